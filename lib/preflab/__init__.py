@@ -1,0 +1,41 @@
+"""A notebook-first kit for research on learning from feedback.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from preflab.data import Episode as Episode
+    from preflab.data import load_episodes as load_episodes
+    from preflab.data import load_labels as load_labels
+    from preflab.data import save_episodes as save_episodes
+    from preflab.errors import InputError as InputError
+    from preflab.policies import load_policy as load_policy
+    from preflab.rewards import load_reward as load_reward
+    from preflab.runs import start_run as start_run
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Episode": "data",
+    "InputError": "errors",
+    "load_episodes": "data",
+    "load_labels": "data",
+    "load_policy": "policies",
+    "load_reward": "rewards",
+    "save_episodes": "data",
+    "start_run": "runs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'preflab' has no attribute {name!r}")
+    return getattr(import_module(f"preflab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,6 @@
+"""Records, file formats and their readers."""
+
+from preflab.data.episodes import EnvRecipe, Episode, Episodes
+from preflab.data.labels import Box, Dialogue, Label, Labels, Message, Query, Segment
+
+__all__ = ["Box", "Dialogue", "EnvRecipe", "Episode", "Episodes", "Label", "Labels", "Message", "Query", "Segment"]

@@ -1,0 +1,128 @@
+"""Episodes in memory: one episode, and a dataset of them."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from gymnasium import Space
+
+from preflab.data.trees import Tree, leaves, map_leaves
+
+MAX_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Episode:
+    """T steps. Observations and actions are arrays, or tuples or dicts of arrays, with time first."""
+
+    observations: Tree  # T + 1
+    actions: Tree  # T
+    terminations: np.ndarray  # T
+    truncations: np.ndarray  # T
+    rewards: np.ndarray | None = None  # T; None where there are none, never zeros
+    seed: int | None = None  # given to reset()
+    texts: Sequence[str] | None = None  # T + 1: each observation in words
+    frames: np.ndarray | None = None  # (T + 1, height, width, 3), uint8
+    video: Path | None = None  # a file that shows the whole episode
+    actor: str | None = None  # who acted
+    infos: dict[str, Any] = field(default_factory=dict)
+    # Flat files may lack the observation after the last action; the one before it then stands in.
+    final_observation_known: bool = True
+
+    def __len__(self) -> int:
+        return len(self.terminations)
+
+    def __repr__(self) -> str:
+        return f"Episode({len(self)} steps)"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies what happened. Rewards, the final observation and number types are left out."""
+        digest = hashlib.sha256()
+        for leaf in [*leaves(map_leaves(lambda x: x[:-1], self.observations)), *leaves(self.actions)]:
+            values = np.asarray(leaf)
+            is_text = values.dtype.kind in "OU"
+            digest.update("\0".join(values).encode() if is_text else values.astype("<f4").tobytes())
+        return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class EnvRecipe:
+    """How to make an environment: a Gymnasium id or `module:name`, and its arguments."""
+
+    name: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_episode_steps: int | None = None
+
+
+class Episodes(Sequence[Episode]):
+    """A dataset. A step's *row* is its place when all episodes are laid end to end."""
+
+    def __init__(
+        self,
+        episodes: Sequence[Episode] | Callable[[int], Episode],
+        observation_space: Space,
+        action_space: Space,
+        *,
+        env: EnvRecipe | None = None,
+        name: str = "the dataset",
+        lengths: Sequence[int] | None = None,
+    ) -> None:
+        """`episodes` may be a function that reads one from disk; `lengths` is then required."""
+        self._read = episodes if callable(episodes) else episodes.__getitem__
+        self.lengths = np.array(lengths if callable(episodes) else [len(e) for e in episodes], dtype=np.int64)
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.env = env
+        self.name = name  # for messages: the path or id that it came from
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @overload
+    def __getitem__(self, index: int) -> Episode: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Episode]: ...
+    def __getitem__(self, index: int | slice) -> Episode | list[Episode]:
+        chosen = range(len(self))[index]
+        return self._read(chosen) if isinstance(chosen, int) else [self._read(i) for i in chosen]
+
+    def __iter__(self) -> Iterator[Episode]:
+        return map(self._read, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"Episodes({len(self):,} episodes, {self.n_steps:,} steps)"
+
+    @property
+    def n_steps(self) -> int:
+        return int(self.lengths.sum())
+
+    @property
+    def task(self) -> str:
+        """The name for the `task` column of results."""
+        return self.env.name if self.env else Path(self.name).stem
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def rewards(self) -> np.ndarray | None:
+        """The reward of every row, or None unless all episodes have rewards."""
+        parts = [episode.rewards for episode in self if episode.rewards is not None]
+        return np.concatenate(parts) if len(parts) == len(self) else None
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Each episode's fold for held-out tests.
+
+        It depends on no seed, so that whoever chooses pairs and whoever scores them agree. Folds are
+        dealt in shuffled rounds, which keeps them level and out of step with any order in the data.
+        """
+        n_folds = int(np.clip(len(self) // 2, 1, MAX_FOLDS))
+        rounds = np.random.default_rng(0).random((len(self) // n_folds + 1, n_folds)).argsort(axis=1)
+        return rounds.ravel()[: len(self)]

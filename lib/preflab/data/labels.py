@@ -1,0 +1,139 @@
+"""Feedback in memory: what is asked, what was answered, and a set of answers."""
+
+import hashlib
+import time as clock
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field, fields
+from typing import TYPE_CHECKING, Literal, Self
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Choice = Literal["left", "right", "tie", "skip"]
+FeedbackType = Literal["comparative", "attribute", "evaluative", "keypoint", "visual"]
+Source = Literal["person", "script", "model", "unknown"]
+# What a segment's `start` counts: steps of its episode, rows of the whole dataset, or the rows that
+# D4RL's qlearning_dataset keeps (all but timeout rows and the last).
+Indexing = Literal["episode", "raw", "qlearning"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Segment:
+    """Steps [start, start + length). Imported segments have no episode and no fingerprint."""
+
+    start: int
+    length: int
+    episode: int | None = None
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Dialogue:
+    """A chat to judge. A reply pair is two dialogues that differ in their last message."""
+
+    messages: tuple[Message, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Query:
+    """One thing to judge, or two to compare. `left` always means the first item."""
+
+    id: str
+    items: tuple[Segment | Dialogue, ...]
+    indexing: Indexing = "episode"
+    task: str | None = None  # for imported segments: the dataset that their files name
+
+    @classmethod
+    def of(cls, *items: Segment | Dialogue) -> Self:
+        """A query whose id follows from its content, so that all who ask it agree on the id."""
+        content = [
+            (item.fingerprint, item.start, item.length) if isinstance(item, Segment) else astuple(item)
+            for item in items
+        ]
+        # The letter keeps a spreadsheet from taking the id for a number.
+        return cls(id="q" + hashlib.sha256(ascii(content).encode()).hexdigest()[:15], items=items)
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """A rectangle on one frame of a segment, in fractions of the frame from its top left."""
+
+    frame: int
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Label:
+    """One answer.
+
+    By feedback type, `value` is a choice (comparative, attribute), a rating from 1 to `scale`
+    (evaluative), frames counted from the segment's start (keypoint) or boxes (visual). "skip" suits
+    every type, and None retracts the earlier label with the same key.
+    """
+
+    query_id: str
+    annotator: str
+    value: Choice | int | tuple[int, ...] | tuple[Box, ...] | None
+    source: Source
+    feedback_type: FeedbackType = "comparative"
+    question: str = ""
+    revealed: str = ""  # what hindsight showed beyond the items
+    time: float = field(default_factory=clock.time)  # seconds since 1970; 0 where unknown
+    scale: int | None = None
+    probability: float | None = None  # that the first item is the better
+    swapped: bool | None = None  # the first item was shown on the right; `value` is already unswapped
+    duration: float | None = None  # seconds
+    note: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.query_id, self.annotator, self.question, self.revealed
+
+
+class Labels:
+    """The labels in force, and the queries that are known, answered or not."""
+
+    def __init__(
+        self,
+        labels: Iterable[Label] = (),
+        queries: Iterable[Query] = (),
+        *,
+        name: str = "the labels",
+        notes: Sequence[str] = (),
+    ) -> None:
+        """Of labels with one key, the last counts."""
+        latest = {label.key: label for label in labels}
+        self._labels = [label for label in latest.values() if label.value is not None]
+        self.queries = {query.id: query for query in queries}
+        self.name = name  # for messages: the path that they came from
+        self.notes = list(notes)  # what reading skipped, for the report
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._labels)
+
+    def __repr__(self) -> str:
+        return f"Labels({len(self):,} labels, {len(self.queries):,} queries)"
+
+    def with_labels(self, labels: Iterable[Label]) -> "Labels":
+        """Other labels on the same queries."""
+        return Labels(labels, self.queries.values(), name=self.name, notes=self.notes)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each label, starting with `query_id`, `annotator` and `label`."""
+        import pandas as pd
+
+        names = [item.name for item in fields(Label)]
+        rows = [[getattr(label, name) for name in names] for label in self]
+        return pd.DataFrame(rows, columns=names).rename(columns={"value": "label"})

@@ -1,0 +1,70 @@
+"""Writing files so that a kill leaves the old one or the new one, and finding a run's artifacts."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from preflab.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden name to write a file or folder under; it becomes `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield partial
+        if partial.is_dir():
+            remove(path)
+        partial.replace(path)
+    finally:
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as JSON: {error}") from error
+
+
+def check_version(found: object, supported: int, where: object) -> None:
+    """Refuse one of our formats that a later release wrote."""
+    if not isinstance(found, int) or not 1 <= found <= supported:
+        raise InputError(
+            f"{where} has format version {found!r}; this preflab reads up to {supported}. Upgrade preflab."
+        )
+
+
+def find_artifact(path: StrPath, name: str) -> Path:
+    """`path` itself or, where it is a run folder, that run's artifact `name`."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not (path / "run.json").is_file():
+        return path
+    record = read_json(path / "run.json")
+    if record.get("status") != "finished":
+        raise InputError(f"The run in {path} has not finished: its status is {record.get('status')!r}.")
+    if not (path / name).exists():
+        raise InputError(f"{path} is a run of {record.get('stage')!r}, which made no {name}.")
+    return path / name

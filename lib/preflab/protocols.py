@@ -1,0 +1,105 @@
+"""The four interfaces that carry the kit, and loading a user's own as `module:name`.
+
+Arguments and results are records, so that a release can add a field without breaking a plug-in.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from preflab.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from preflab.data import Episode, Label, Query
+
+__all__ = ["Actor", "Completion", "LanguageModel", "Prompt", "RewardModel", "Teacher", "Turn"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    """What an actor knows when it must act in one episode."""
+
+    episode: int
+    step: int
+    observation: Any
+    rng: np.random.Generator  # the episode's own stream, so that batching changes nothing
+    text: str | None = None
+    admissible: Sequence[Any] | None = None  # None: the whole action space
+    last_reward: float | None = None  # None on the first step
+
+
+@runtime_checkable
+class Actor(Protocol):
+    """Chooses actions, for several episodes at once. Subclass it to inherit the empty hooks."""
+
+    def act(self, turns: Sequence[Turn]) -> Sequence[Any]:
+        """One action for each turn."""
+
+    def start(self, turn: Turn) -> None:
+        """An episode begins with this turn."""
+        return None
+
+    def end(self, turn: Turn, terminated: bool) -> None:
+        """An episode is over; `turn` holds its last observation and reward."""
+        return None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompt:
+    """A chat of `{role, content}` messages, and how to sample its reply."""
+
+    messages: Sequence[Mapping[str, str]]
+    max_new_tokens: int = 256
+    temperature: float = 0.0
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Completion:
+    text: str
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+
+
+@runtime_checkable
+class LanguageModel(Protocol):
+    def generate(self, prompts: Sequence[Prompt]) -> Sequence[Completion]:
+        """One reply for each prompt."""
+
+    def score(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]]) -> Sequence[np.ndarray]:
+        """For each prompt, the log-likelihood of each of its options as the reply."""
+
+
+@runtime_checkable
+class Teacher(Protocol):
+    def label(self, queries: Sequence[Query]) -> Sequence[Label]:
+        """Labels for the queries; each names the query that it answers."""
+
+
+@runtime_checkable
+class RewardModel(Protocol):
+    def predict(self, episodes: Sequence[Episode]) -> np.ndarray:
+        """Rewards of shape (steps, ensemble members), with the episodes' steps end to end."""
+
+
+def is_reference(value: object) -> bool:
+    """Whether `value` has the form `module:name`."""
+    return isinstance(value, str) and re.fullmatch(r"(?!\d)[\w.]+:(?!\d)[\w.]+", value) is not None
+
+
+def load_reference(reference: str) -> Any:
+    """The object that `module:name` names. The module may lie in the working directory."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(reference)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot load {reference!r}: {error}.") from error
