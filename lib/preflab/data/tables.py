@@ -1,0 +1,205 @@
+"""Reading and writing tables as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from preflab.errors import InputError
+from preflab.files import StrPath, atomic
+
+SEPARATORS = ",;\t"
+MAX_TITLE_LINES = 50
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE_BREAK = r"\r\n?|\n"
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd.DataFrame:
+    """Every cell as text, under headers like `query_id`, indexed by line number in the file.
+
+    A repeated column that is not required is kept as `name.1`.
+    """
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
+    lines = [match[0] for match in islice(_LINE.finditer(text), MAX_TITLE_LINES + 1)]
+    n_titles, separator = _find_header(lines, required, path)
+    cells = _read_cells(text[sum(map(len, lines[:n_titles])) :], separator, n_titles + 1, path)
+
+    names = [_column_name(cell) for cell in cells.iloc[0]]
+    for name in required:
+        if names.count(name) > 1:
+            raise InputError(f"{path} has {names.count(name)} columns named {name!r}. Keep one.")
+    frame = pd.DataFrame({column: _map_distinct(_unguard, cells[column].iloc[1:]) for column in cells})
+    filled = frame.to_numpy() != ""
+    frame.columns = _distinct_names(names)
+    named_or_used = np.array([bool(name) for name in names]) | filled.any(axis=0)
+    frame = frame.loc[filled.any(axis=1), named_or_used].copy()
+    frame.attrs["separator"] = separator
+    return frame
+
+
+def read_text(path: StrPath | zipfile.Path) -> str:
+    try:
+        return (path if isinstance(path, zipfile.Path) else Path(path)).read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
+        ) from error
+
+
+def to_numbers(frame: pd.DataFrame, column: str, path: object) -> np.ndarray:
+    """A column of `read_table` as floats, with NaN for empty cells."""
+    written = cells = frame[column]
+
+    def refuse(line: object, cause: str) -> InputError:
+        return InputError(f"{path}, line {line}: {column} is {written[line][:40]!r}, {cause}.")
+
+    everything = "".join(cells)
+    semicolons = frame.attrs.get("separator") == ";"
+    mark = "," if "," in everything else "."
+    # The mark that goes with the separator is a decimal mark. The other one may group thousands.
+    if mark in everything and (mark == ",") != semicolons:
+        marked = cells[cells.str.contains(mark, regex=False)]
+        if marked.str.fullmatch(_MAYBE_THOUSANDS).all():
+            raise refuse(
+                marked.index[0],
+                f"where {mark!r} may mark decimals or thousands. "
+                "Remove thousands separators, or add a 0 after the decimals",
+            )
+    if mark == ",":
+        if "." in everything:
+            line = cells.index[cells.str.contains(".", regex=False)][0]
+            raise refuse(line, "but the column also has commas. Use one decimal mark and no thousands mark")
+        cells = cells.str.replace(",", ".", regex=False)
+
+    numbers = []
+    for line, cell in zip(cells.index, cells.tolist(), strict=True):
+        try:
+            numbers.append(float(cell or "nan"))
+        except ValueError:
+            raise refuse(line, "which is not a number") from None
+    return np.array(numbers, dtype=float)
+
+
+def write_table(frame: pd.DataFrame, path: StrPath) -> None:
+    """Write CSV in which no text can run as a spreadsheet formula."""
+    safe = frame.rename(columns=_guard)
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = pd.Series([_guard(cell) for cell in safe[column]], index=safe.index, dtype=object)
+    with atomic(Path(path)) as partial:
+        # With any other line ending, a carriage return inside a cell would go unquoted.
+        safe.to_csv(partial, index=False, lineterminator="\r\n", compression=None)
+
+
+def _find_header(lines: list[str], required: Sequence[str], path: object) -> tuple[int, str]:
+    """The number of lines above the header, and the separator."""
+    candidates = [
+        (number, separator, [name for name in map(_column_name, cells) if name])
+        for number, line in enumerate(lines)
+        if not line.strip('"').lower().startswith("sep=")
+        for separator in SEPARATORS
+        for cells in csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    ]
+    candidates = [candidate for candidate in candidates if candidate[2]]
+    if not candidates:
+        raise InputError(f"{path} is empty.")
+
+    def fit(candidate: tuple[int, str, list[str]]) -> tuple[int, ...]:
+        number, _, names = candidate
+        return len(set(required) & set(names)), len(names) > 1, -number, len(names)
+
+    number, separator, names = max(candidates, key=fit)
+    if missing := [name for name in required if name not in names]:
+        raise InputError(
+            f"{path} has no column {' or '.join(map(repr, missing))}. "
+            f"Line {number + 1} has: {', '.join(names)[:200]}."
+        )
+    return number, separator
+
+
+def _read_cells(text: str, separator: str, first_line: int, path: object) -> pd.DataFrame:
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=separator,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        raise InputError(f"{path}, {_find_fault(text, separator, first_line) or error}") from error
+    heights = np.ones(len(cells), dtype=np.int64)
+    n_lines = text.count("\n") + text.count("\r") - text.count("\r\n") + (text[-1] not in "\r\n")
+    if n_lines > len(cells):
+        heights += sum(cells[column].str.count(_LINE_BREAK).to_numpy() for column in cells)
+    cells.index = first_line + np.cumsum(heights) - heights
+    return cells
+
+
+def _find_fault(text: str, separator: str, first_line: int) -> str | None:
+    """Where a table goes wrong, in lines of the file; pandas counts records."""
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    line, width = first_line, 0
+    try:
+        for row in reader:
+            width = width or len(row)
+            if len(row) > width:
+                return (
+                    f"line {line}: {len(row)} cells under a header of {width}. "
+                    f"Put quotes around cells that hold {separator!r}."
+                )
+            line = first_line + reader.line_num
+    except csv.Error:
+        return f"line {line}: a quote is not closed properly. Is the file cut off?"
+    return None
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"(?<=\w)[\s-]+", "_", _unguard(cell).strip().lower())
+
+
+def _distinct_names(names: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        distinct.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return distinct
+
+
+def _map_distinct(function: Callable[[str], str], cells: pd.Series) -> pd.Series:
+    codes, distinct = pd.factorize(cells.to_numpy())
+    return pd.Series(np.array([function(cell) for cell in distinct], dtype=object)[codes], index=cells.index)
+
+
+def _needs_guard(text: str) -> bool:
+    """Whether text looks like a formula, or has outer spaces that reading would strip."""
+    core = text.lstrip("'")
+    return core != core.strip() or (core.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(core))
+
+
+def _guard(cell: Any) -> Any:
+    return "'" + cell if isinstance(cell, str) and _needs_guard(cell) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
