@@ -1,0 +1,6 @@
+"""Run folders: a stage's checked parameters, artifacts, results and report."""
+
+from preflab.runs.results import RESULT_COLUMNS, read_results
+from preflab.runs.run import Run, start_run
+
+__all__ = ["RESULT_COLUMNS", "Run", "read_results", "start_run"]

@@ -1,0 +1,131 @@
+"""A run folder: its names, its record, and who may write into it."""
+
+import hashlib
+import json
+import re
+import reprlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from preflab.errors import InputError
+from preflab.files import atomic, check_version, read_json, remove
+
+VERSION = 1
+RECORD = "run.json"
+RESULTS = "results.csv"
+NOTEBOOK = "notebook.ipynb"
+TRACEBACK = "traceback.txt"
+REPORT_HTML = "report.html"
+REPORT_MARKDOWN = "report.md"
+FIGURES = "figures"
+SCRATCH = ".scratch"
+SIDECAR = "study.json"  # in a run folder that belongs to a study
+STUDY_RECORD = "runs.json"  # in the study's own folder
+OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
+
+MAX_NAME_LENGTH = 60
+MAX_DIFFERENCES_SHOWN = 6
+
+
+def canonical(content: Any) -> str:
+    """Text that is equal for equal JSON. Unlike `==`, it tells `true` from `1`."""
+    return json.dumps(content, sort_keys=True)
+
+
+def short_hash(content: Any) -> str:
+    return hashlib.sha256(canonical(content).encode()).hexdigest()[:10]
+
+
+def safe_name(text: str, limit: int = MAX_NAME_LENGTH) -> str:
+    """`text` as a file name. Where it had to change, a hash keeps it apart from others."""
+    name = re.sub(r"[^A-Za-z0-9_.=+-]+", "_", text)[:limit].strip(".")
+    return name if name and name == text else f"{name}-{short_hash(text)}"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def project_root() -> Path:
+    """The working directory, or its parent where JupyterLab started the kernel in `notebooks`."""
+    here = Path.cwd()
+    return here.parent if here.name == "notebooks" else here
+
+
+def choose_folder(output_dir: str | Path | None, name: str, parameters: Mapping[str, Any]) -> Path:
+    """`output_dir` or, without one, a folder whose name differs with the parameters."""
+    if output_dir:
+        return Path(output_dir).expanduser().resolve()
+    settings = _settings(parameters)
+    suffix = f"-{short_hash(settings)}" if settings else ""
+    return (project_root() / "reports" / "runs" / f"{safe_name(name)}{suffix}").resolve()
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    path = folder / RECORD
+    if not path.is_file():
+        return None
+    record = read_json(path)
+    if (
+        not isinstance(record, dict)
+        or "stage" not in record
+        or not isinstance(record.get("parameters"), dict)
+    ):
+        raise InputError(f"{path} is not the record of a preflab run.")
+    check_version(record.get("version"), VERSION, path)
+    return record
+
+
+def differences(record: Mapping[str, Any], parameters: Mapping[str, Any]) -> list[str]:
+    """How `parameters` differ from a run's, among the names that both have."""
+    old = record["parameters"]
+    return [
+        f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
+        for name, value in _settings(parameters).items()
+        if name in old and canonical(old[name]) != canonical(value)
+    ]
+
+
+def check_folder(folder: Path, stage: str, parameters: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Refuse a folder that holds anything but this same run. Returns its earlier record, if any."""
+    advice = "Choose another output folder, or delete this one."
+    record = read_record(folder)
+    if record is None:
+        check_unused(folder)
+    elif record["stage"] != stage:
+        raise InputError(f"{folder} holds a run of {record['stage']}, not of {stage}. {advice}")
+    elif changes := differences(record, parameters):
+        if (more := len(changes) - MAX_DIFFERENCES_SHOWN) > 0:
+            changes[MAX_DIFFERENCES_SHOWN:] = [f"and {more} more"]
+        raise InputError(f"{folder} holds a run with other parameters: {'; '.join(changes)}. {advice}")
+    return record
+
+
+def check_unused(folder: Path) -> None:
+    """Refuse a folder with more in it than papermill and the runner put there before a run starts."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder.")
+    for path in sorted(folder.iterdir()):
+        if not (path.name.startswith(".") or path.suffix == ".ipynb" or path.name in (SIDECAR, TRACEBACK)):
+            raise InputError(
+                f"{folder} is not empty (it holds {path.name}) and is not this run's folder. "
+                "Choose another output folder."
+            )
+
+
+def clear_outputs(folder: Path) -> None:
+    for name in OUTPUTS:
+        remove(folder / name)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def _settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if name != "output_dir"}

@@ -1,0 +1,102 @@
+"""Hashes of a run's inputs, which change when the content does and only then."""
+
+import csv
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from preflab.errors import InputError
+from preflab.protocols import is_reference
+from preflab.runs.folder import OUTPUTS, RECORD, RESULTS, STUDY_RECORD, TRACEBACK, canonical
+from preflab.runs.parameters import leaves
+
+# Metrics that differ between two runs of the same thing.
+TIMING_SUFFIXES = ("seconds", "per_second")
+
+
+def hash_inputs(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """For each named parameter, the SHA-256 of every path and `module:name` inside its value."""
+    hashes: dict[str, dict[str, str]] = {}
+    for name in names:
+        texts = [leaf for leaf in leaves(values.get(name)) if isinstance(leaf, str) and leaf]
+        try:
+            hashes[name] = {text: _hash_path(path) for text in texts if (path := _locate(text))}
+        except (OSError, csv.Error) as error:
+            raise InputError(f"The input {name} cannot be read: {error}") from error
+    return hashes
+
+
+def _locate(text: str) -> Path | None:
+    # os.path, because pathlib raises on text that is too long or too odd to be a path.
+    expanded = os.path.expanduser(text)  # noqa: PTH111
+    if os.path.isfile(expanded) or os.path.isdir(expanded):  # noqa: PTH112, PTH113
+        return Path(expanded).absolute()
+    return _module_source(text.partition(":")[0]) if is_reference(text) else None
+
+
+def _module_source(module: str) -> Path | None:
+    """Find a module's file without importing it or its packages."""
+    search, spec = [str(Path.cwd()), *sys.path], None
+    for part in module.split("."):
+        spec = PathFinder.find_spec(part, search)
+        if spec is None:
+            return None
+        search = list(spec.submodule_search_locations or [])
+    return Path(spec.origin) if spec and spec.origin and Path(spec.origin).is_file() else None
+
+
+def _hash_path(path: Path) -> str:
+    if path.is_file():
+        return _hash_file(path)
+    parts: dict[str, Any] = {}
+    entries = _visible(path)
+    if (path / STUDY_RECORD).is_file() or (path / RECORD).is_file():
+        parts[RESULTS] = _results_without_timings(path / RESULTS)
+        ignored = (*OUTPUTS, RECORD, TRACEBACK)
+        entries = [entry for entry in entries if entry.name not in ignored and entry.suffix != ".ipynb"]
+        if not (path / RECORD).is_file():
+            entries = []
+    for file in _files(entries, {path.resolve()}):
+        parts[file.relative_to(path).as_posix()] = _hash_file(file)
+    return hashlib.sha256(canonical(parts).encode()).hexdigest()
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__pycache__")))
+
+
+def _files(entries: list[Path], visited: set[Path]) -> Iterator[Path]:
+    for entry in entries:
+        if entry.is_file():
+            yield entry
+        elif entry.is_dir() and entry.resolve() not in visited:  # links may form a loop
+            visited.add(entry.resolve())
+            yield from _files(_visible(entry), visited)
+
+
+def _results_without_timings(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    digest = hashlib.sha256()
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        for row in csv.DictReader(file):
+            if not (row.get("metric") or "").endswith(TIMING_SUFFIXES):
+                digest.update(repr(row).encode())
+    return digest.hexdigest()
+
+
+def _hash_file(path: Path) -> str:
+    status = path.stat()
+    return _digest(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=65536)
+def _digest(path: Path, state: tuple[int, ...]) -> str:
+    """Many runs of a study share one dataset, which is read again only when its `state` changes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

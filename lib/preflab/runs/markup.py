@@ -1,0 +1,103 @@
+"""Markdown in which text stays text, and the self-contained page made from it."""
+
+from __future__ import annotations
+
+import base64
+import html
+import numbers
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from preflab.runs.folder import FIGURES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_TABLE_ROWS = 500
+
+# An underscore inside a word means nothing in Markdown, and names read better without a backslash.
+_SPECIAL = re.compile(r"[\\`*\[\]<>&|#~$]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+](?:[- ]|$)))")
+_STYLE = """
+body { font: 16px/1.6 system-ui, sans-serif; color: #1f2933; background: #fff; max-width: 58rem;
+  margin: 3rem auto; padding: 0 1.5rem; overflow-wrap: break-word }
+h1 { font-size: 2rem; line-height: 1.2; letter-spacing: -.02em; margin: 0 0 1.2rem }
+h2 { font-size: 1.25rem; margin: 2.6rem 0 .8rem; padding-bottom: .3rem; border-bottom: 1px solid #e1e6eb }
+h1 + p { font-size: 1.12rem }
+img { display: block; max-width: 100%; margin: 1.6rem auto .4rem }
+p:has(> em:only-child) { color: #52606d; font-size: .9rem; margin-top: .4rem }
+p:has(> img) { margin-bottom: 0 }
+p:has(> img) + p:has(> em:only-child) { text-align: center }
+table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1.2rem 0 .6rem;
+  font-size: .92rem; font-variant-numeric: tabular-nums }
+th, td { padding: .35rem .9rem; text-align: left; vertical-align: top; border-bottom: 1px solid #e1e6eb }
+th { border-bottom: 2px solid #9aa5b1 }
+tbody tr:hover { background: #f5f7fa }
+blockquote { margin: 1rem 0; padding: .1rem 1rem; background: #fff8e6; border-left: 4px solid #e69f00 }
+a { color: #0072b2 }
+"""
+
+
+def escape(text: object) -> str:
+    """One line of Markdown that shows as `text`."""
+    line = _SPECIAL.sub(r"\\\g<0>", " ".join(str(text).split()))
+    return _LIST_MARKER.sub(r"\g<0>\\", line)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[bool] = ()) -> str:
+    """A table of cells that are already Markdown. Numeric columns align to the right."""
+    rule = ["---:" if is_number else "---" for is_number in numeric or [False] * len(header)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def format_cell(value: Any) -> str:
+    import pandas as pd
+
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, numbers.Integral) or not isinstance(value, numbers.Real):
+        return str(value)
+    number = float(value)
+    if 999.95 <= abs(number) < 1e12:
+        return f"{number:,.0f}"
+    return f"{number:.4g}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def flatten_frame(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
+    """The header, the first rows as text, and which columns are numeric. A bare row number is left out."""
+    import pandas as pd
+
+    frame = frame.head(MAX_TABLE_ROWS)
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    rows = [[format_cell(value) for value in row] for row in frame.itertuples(index=False, name=None)]
+    return header, rows, [dtype.kind in "iuf" for dtype in frame.dtypes]
+
+
+def to_html(markdown: str, folder: Path) -> str:
+    """Render with raw HTML off, and with the folder's figures inlined."""
+    from markdown_it import MarkdownIt
+
+    def inline_image(renderer: Any, tokens: Sequence[Any], index: int, options: Any, env: Any) -> str:
+        path = folder / FIGURES / Path(tokens[index].attrs["src"]).name
+        if not path.is_file():
+            return html.escape(f"[{path.name} is missing]")
+        encoded = base64.b64encode(path.read_bytes()).decode()
+        description = html.escape("".join(child.content for child in tokens[index].children or []))
+        return f'<img src="data:image/{html.escape(path.suffix[1:])};base64,{encoded}" alt="{description}">'
+
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    parser.add_render_rule("image", inline_image)
+    return parser.render(markdown)
+
+
+def to_page(title: str, markdown: str, folder: Path) -> str:
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n"
+        f"<body>\n{to_html(markdown, folder)}</body>\n</html>\n"
+    )

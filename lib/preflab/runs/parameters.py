@@ -1,0 +1,150 @@
+"""A stage's parameters: reading their declarations, checking values, and recording them."""
+
+import ast
+import io
+import math
+import os
+import re
+import reprlib
+import tokenize
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from preflab.errors import InputError, suggest
+from preflab.runs.annotations import fit
+from preflab.runs.yaml_text import read_value
+
+REQUIRED = ("output_dir", "seed", "method")
+COMPUTED: Any = object()  # a default that is no literal, so only the kernel knows it
+
+_SECRET = re.compile(
+    r"(.*[_-])?(api[_-]?key|secret|secret[_-]key|password|authorization)"
+    r"|((access|api|auth|bearer|hf|hub)[_-])?token",
+    re.IGNORECASE,
+)
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+
+
+class Typed(str):
+    """Text from a command line: its YAML reading counts where that fits, and else the text does."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: str
+    default: Any
+    default_source: str
+    meaning: str
+
+    def check(self, value: Any) -> Any:
+        """`value` as this parameter's type, or an InputError."""
+        readings = [read_value(str(value)), str(value)] if isinstance(value, Typed) else [value]
+        _refuse_secrets(self.name, readings[0])
+        for reading in readings:
+            try:
+                fitted = fit(self.annotation, reading)
+            except ValueError:
+                continue
+            if any(isinstance(leaf, float) and math.isnan(leaf) for leaf in leaves(fitted)):
+                raise InputError(f"The parameter {self.name} must not be or hold NaN.")
+            return fitted
+        raise InputError(
+            f"The parameter {self.name} must be {self.annotation}, not {_SHORT.repr(readings[0])}."
+        )
+
+
+def parse_parameters(source: str) -> dict[str, Parameter]:
+    """The lines `name: type = default  # meaning` of a cell. Raises SyntaxError."""
+    statements = ast.parse(source).body
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    comments = {token.start[0]: token.string for token in tokens if token.type == tokenize.COMMENT}
+    parameters = {}
+    for statement in statements:
+        match statement:
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+                annotation = ast.unparse(statement.annotation)
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                annotation = "Any"
+            case _:
+                continue
+        default = COMPUTED
+        with suppress(ValueError, TypeError):
+            default = ast.literal_eval(value)
+        lines = range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+        meaning = " ".join(comments[line].lstrip("# ") for line in lines if line in comments)
+        parameters[name] = Parameter(name, annotation, default, ast.unparse(value), meaning)
+    return parameters
+
+
+def check_declarations(parameters: Mapping[str, Parameter], stage: str) -> None:
+    if missing := [name for name in REQUIRED if name not in parameters]:
+        raise InputError(f"The parameters cell of {stage} must declare {' and '.join(missing)}.")
+    for parameter in parameters.values():
+        try:
+            fit(f"None | ({parameter.annotation})", None)
+        except (SyntaxError, TypeError, ValueError) as error:
+            raise InputError(f"{stage}: the type of {parameter.name} cannot be read: {error}") from error
+
+
+def check_names(names: Iterable[str], parameters: Mapping[str, Parameter], stage: str) -> None:
+    for name in names:
+        if name not in parameters:
+            raise InputError(f"{stage} has no parameter {name!r}. {suggest(name, parameters)}")
+
+
+def check_values(
+    values: Mapping[str, Any], parameters: Mapping[str, Parameter], stage: str
+) -> dict[str, Any]:
+    check_names(values, parameters, stage)
+    return {name: parameters[name].check(value) for name, value in values.items()}
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Everything inside nested lists and dicts, keys included."""
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def to_json(value: Any) -> Any:
+    """`value` as run.json records it. A Python object becomes `module:qualname`."""
+    if isinstance(value, dict):
+        return {str(to_json(key)): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    named = value if hasattr(value, "__qualname__") else type(value)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def _refuse_secrets(name: str, value: Any) -> None:
+    if isinstance(value, str) and value.startswith("{"):
+        value = read_value(value)
+    for key in _filled_keys({name: value}):
+        if _SECRET.fullmatch(key):
+            raise InputError(
+                f"The parameter {name} holds {key!r}, which would be saved in the notebook and the report. "
+                "Put the key in an environment variable, and give that variable's name as api_key_env."
+            )
+
+
+def _filled_keys(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from (str(key) for key, item in value.items() if item is not None)
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _filled_keys(item)

@@ -1,0 +1,204 @@
+"""The run that a stage notebook starts, fills and finishes."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from preflab.errors import InputError
+from preflab.files import remove, write_json
+from preflab.progress import is_headless
+from preflab.runs import folder, provenance
+from preflab.runs.hashing import hash_inputs
+from preflab.runs.parameters import check_names, to_json
+from preflab.runs.report import Report
+from preflab.runs.results import RESULT_COLUMNS, write_results
+from preflab.runs.session import Watcher, current_shell, read_parameters
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_OWN_FILES = (*folder.OUTPUTS, folder.RECORD, folder.NOTEBOOK, folder.TRACEBACK, folder.SIDECAR)
+
+
+def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
+    """Check the notebook's parameters and open its run folder.
+
+    `inputs` names the parameters that hold paths or `module:name`. Their content is hashed, so that
+    a study knows when to run the stage again.
+    """
+    Watcher.stop()
+    shell = current_shell()
+    declared, values = read_parameters(shell, stage)
+    inputs = [inputs] if isinstance(inputs, str) else list(inputs)
+    check_names(inputs, declared, stage)
+    parameters = to_json(values)
+    directory = folder.choose_folder(values["output_dir"], stage, parameters)
+    earlier = folder.check_folder(directory, stage, parameters)
+    record = {
+        "version": folder.VERSION,
+        "stage": stage,
+        "status": "running",
+        "parameters": parameters,
+        "inputs": hash_inputs(values, inputs),
+        "versions": provenance.versions(),
+        "commit": provenance.commit(),
+        "hardware": provenance.hardware(),
+        "started": folder.now(),
+    }
+    try:
+        # In this order, a kill leaves no checkpoint or result under a record that did not make it.
+        if earlier is not None and earlier.get("inputs") != record["inputs"]:
+            remove(directory / folder.SCRATCH)
+        write_json(directory / folder.RECORD, record)
+        folder.clear_outputs(directory)
+    except OSError as error:
+        raise InputError(f"output_dir {directory} cannot be written: {error}") from error
+    run = Run(directory, record)
+    Watcher(shell, run._report.enter_cell, run._fail, run._report.warn)
+    return run
+
+
+class Run:
+    """A stage's folder, results and report. Get one from `start_run`.
+
+    `task` labels the results and `title` heads the report; both may be set at any time before `finish`.
+    """
+
+    def __init__(self, directory: Path, record: Mapping[str, Any]) -> None:
+        self.dir = directory
+        self.task: str = record["stage"]
+        self.title: str = record["stage"]
+        self._record = dict(record)
+        self._status = "running"
+        self._clock = time.monotonic()
+        self._artifacts: set[str] = set()
+        self._values: dict[tuple[int | None, str, str], float] = {}
+        self._foreign_rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        self._report = Report(directory, record["parameters"])
+
+    def __repr__(self) -> str:
+        return f"<Run of {self._record['stage']} in {self.dir}: {self._status}>"
+
+    def path(self, name: str) -> Path:
+        """Where to write the artifact `name`. `finish` refuses if it is then missing."""
+        relative = Path(name)
+        if relative.anchor or ".." in relative.parts or relative.as_posix() in (".", *_OWN_FILES):
+            raise InputError(f"{name!r} cannot name an artifact: use a new name inside the run folder.")
+        self._artifacts.add(relative.as_posix())
+        (self.dir / relative).parent.mkdir(parents=True, exist_ok=True)
+        return self.dir / relative
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for checkpoints. It survives a restart of this same run, and `finish` removes it."""
+        (self.dir / folder.SCRATCH).mkdir(exist_ok=True)
+        return self.dir / folder.SCRATCH
+
+    def record(self, metric: str, value: float, *, step: int | None = None, unit: object = None) -> None:
+        """Add a row to results.csv, in place of any with the same metric, step and unit."""
+        key, number = _check_row(metric, value, step, unit)
+        self._reopen()
+        self._values[key] = number
+
+    def record_each(self, metric: str, values: Iterable[float], *, step: int | None = None) -> None:
+        """One row for each episode or scenario, as the units 0, 1, 2 and so on."""
+        unit = -1
+        for unit, value in enumerate(values):
+            self.record(metric, value, step=step, unit=unit)
+        # An earlier call may have had more values.
+        while self._values.pop((step, str(unit := unit + 1), metric), None) is not None:
+            pass
+
+    def record_frame(self, frame: pd.DataFrame) -> None:
+        """Add rows that have the result columns already, with their own task, method and seed."""
+        if missing := [column for column in RESULT_COLUMNS if column not in frame.columns]:
+            raise InputError(f"The frame to record has no column {', '.join(missing)}.")
+        cells = frame[list(RESULT_COLUMNS)].astype(object)
+        rows = cells.where(cells.notna(), None).itertuples(index=False, name=None)
+        seen: Counter[tuple[Any, ...]] = Counter()
+        self._reopen()
+        for task, method, seed, step, unit, metric, value in rows:
+            key, number = _check_row(metric, float("nan") if value is None else value, step, unit)
+            labels = (task, method, _whole_number("seed", seed, metric), *key)
+            seen[labels] += 1  # rows of different runs may share all their labels
+            self._foreign_rows[labels, seen[labels]] = (*labels, number)
+
+    def say(self, text: str) -> None:
+        """Show plain text, and add it to the report."""
+        self._report.say(text)
+
+    def heading(self, text: str) -> None:
+        """Start a section of the report."""
+        self._report.heading(text)
+
+    def show(self, thing: Figure | pd.DataFrame | bytes, name: str, caption: str = "") -> None:
+        """Show a figure, a table or a GIF, and put it in the report in place of any of that name."""
+        self._report.show(thing, name, caption)
+
+    def finish(self) -> None:
+        """Write the results and the report, and only then mark the run as finished."""
+        import pandas as pd
+
+        if missing := sorted(name for name in self._artifacts if not (self.dir / name).exists()):
+            raise InputError(f"The run cannot finish: {', '.join(missing)} was not written in {self.dir}.")
+        parameters = self._record["parameters"]
+        labels = (self.task, parameters["method"], parameters["seed"])
+        rows = [
+            *((*labels, *key, value) for key, value in self._values.items()),
+            *self._foreign_rows.values(),
+        ]
+        write_results(pd.DataFrame(rows, columns=RESULT_COLUMNS, dtype=object), self.dir / folder.RESULTS)
+        ending = {**self._ending(), "artifacts": sorted(self._artifacts), "warnings": self._report.warnings}
+        self._report.write(self.title, self._record | ending)
+        for leftover in [
+            self.dir / folder.SCRATCH,
+            self.dir / folder.TRACEBACK,
+            *self.dir.glob(".partial-*"),
+        ]:
+            remove(leftover)
+        self._set_status("finished", ending)
+        print(self.dir / folder.REPORT_HTML)
+
+    def _ending(self) -> dict[str, Any]:
+        return {"ended": folder.now(), "seconds": round(time.monotonic() - self._clock, 2)}
+
+    def _set_status(self, status: str, details: Mapping[str, Any]) -> None:
+        self._status = status
+        write_json(self.dir / folder.RECORD, {**self._record, "status": status, **details})
+
+    def _reopen(self) -> None:
+        if self._status == "finished":  # results.csv is out of date until the next finish
+            self._set_status("running", {})
+
+    def _fail(self, error: BaseException) -> None:
+        # A slip while exploring a finished run in JupyterLab does not undo the run.
+        if self._status != "finished" or is_headless():
+            folder.write_text(self.dir / folder.TRACEBACK, "".join(traceback.format_exception(error)))
+            self._set_status("failed", self._ending())
+
+
+def _check_row(metric: str, value: Any, step: Any, unit: object) -> tuple[tuple[int | None, str, str], float]:
+    if not isinstance(metric, str) or not metric.strip():
+        raise InputError(f"A metric's name must be text, not {metric!r}.")
+    try:
+        number = float(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The value of {metric} must be one number, not {value!r:.60}.") from error
+    return (_whole_number("step", step, metric), "" if unit is None else str(unit), metric), number
+
+
+def _whole_number(name: str, value: Any, metric: str) -> int | None:
+    if value is None or value == "":
+        return None
+    try:
+        if float(value).is_integer():
+            return int(value)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The {name} of {metric} must be a whole number, not {value!r:.60}.")
