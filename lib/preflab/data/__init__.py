@@ -1,6 +1,20 @@
 """Records, file formats and their readers."""
 
+from preflab.data.episode_store import load_episodes, save_episodes
 from preflab.data.episodes import EnvRecipe, Episode, Episodes
 from preflab.data.labels import Box, Dialogue, Label, Labels, Message, Query, Segment
 
-__all__ = ["Box", "Dialogue", "EnvRecipe", "Episode", "Episodes", "Label", "Labels", "Message", "Query", "Segment"]
+__all__ = [
+    "Box",
+    "Dialogue",
+    "EnvRecipe",
+    "Episode",
+    "Episodes",
+    "Label",
+    "Labels",
+    "Message",
+    "Query",
+    "Segment",
+    "load_episodes",
+    "save_episodes",
+]

@@ -1,0 +1,213 @@
+"""Opening and saving datasets of episodes."""
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from preflab.data.episode_checks import check_episode, flags, infer_space, per_step
+from preflab.data.episodes import EnvRecipe, Episode, Episodes
+from preflab.data.flat_episodes import append_last, open_flat
+from preflab.data.minari_files import open_minari, write_minari
+from preflab.data.trees import Tree, leaves, map_leaves, stack
+from preflab.errors import InputError, suggest
+from preflab.files import StrPath, atomic, find_artifact
+
+CACHED_EPISODES = 32
+_KEYS = [*(item.name for item in fields(Episode)), "next_observations"]
+# What h5py, NumPy and Minari's space reader raise on files that are cut off or are something else.
+_DAMAGE = (
+    *(OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
+    *(ValueError, LookupError, TypeError, AttributeError, AssertionError),
+)
+
+
+def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
+    """Open a Minari folder or local id, a run folder, or a flat HDF5 or NPZ file.
+
+    With `lazy`, each episode is read and checked only when it is used. Stored frames always stay on
+    disk, as an array that reads what is sliced from it.
+    """
+    if isinstance(path, Episodes):
+        return path
+    found = _find(path)
+    with _reading(found):
+        stored = open_flat(found) if found.is_file() else open_minari(found)
+    if not stored:
+        raise InputError(f"{path} holds no episodes.")
+
+    def read(index: int) -> Episode:
+        where = f"{path}, episode {index}"
+        with _reading(where):
+            episode = stored[index]
+            check_episode(episode, stored.observation_space, stored.action_space, where)
+        if len(episode) != stored.lengths[index]:
+            raise InputError(
+                f"{where} has {len(episode)} steps, and the metadata says {stored.lengths[index]}."
+            )
+        return episode
+
+    return Episodes(
+        lru_cache(CACHED_EPISODES)(read) if lazy else [read(index) for index in range(len(stored))],
+        stored.observation_space,
+        stored.action_space,
+        env=stored.env,
+        name=str(path),
+        lengths=stored.lengths.tolist(),
+    )
+
+
+def save_episodes(
+    path: StrPath,
+    episodes: Episodes | Sequence[Episode | Mapping[str, Any]],
+    *,
+    observation_space: Space | None = None,
+    action_space: Space | None = None,
+    env: EnvRecipe | str | None = None,
+    videos: Sequence[StrPath] | None = None,
+) -> Path:
+    """Write a new Minari dataset at `path`, which must not exist.
+
+    An episode may be a dict with the fields of `Episode`, of which only `observations` and `actions`
+    are needed. Spaces that are not given are inferred. `videos` has one file for each episode.
+    """
+    path = Path(path).expanduser()
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists. Remove it, or choose another path.")
+    if isinstance(episodes, Mapping | Episode):
+        raise InputError("episodes must be a list with an entry for each episode.")
+    if isinstance(episodes, Episodes):
+        observation_space = episodes.observation_space if observation_space is None else observation_space
+        action_space = episodes.action_space if action_space is None else action_space
+        env = env or episodes.env
+    ready = [
+        _as_episode(episode, observation_space, action_space, f"episode {index}")
+        for index, episode in enumerate(episodes)
+    ]
+    if not ready:
+        raise InputError(f"There are no episodes to save in {path}.")
+    if videos is not None:
+        if isinstance(videos, str | os.PathLike) or len(videos) != len(ready):
+            raise InputError(f"videos must list one file for each of the {len(ready)} episodes.")
+        ready = [replace(e, video=Path(video).expanduser()) for e, video in zip(ready, videos, strict=True)]
+    if observation_space is None:
+        observation_space = infer_space([e.observations for e in ready], "observations", "episodes")
+    if action_space is None:
+        action_space = infer_space([e.actions for e in ready], "actions", "episodes")
+    for index, episode in enumerate(ready):
+        check_episode(episode, observation_space, action_space, f"episode {index}")
+        if episode.video is not None and not Path(episode.video).is_file():
+            raise InputError(f"episode {index}: the video {episode.video} does not exist.")
+
+    recipe = EnvRecipe(env) if isinstance(env, str) else env
+    with atomic(path) as partial:
+        write_minari(partial / "data", Episodes(ready, observation_space, action_space, env=recipe))
+    return path
+
+
+def _find(path: StrPath) -> Path:
+    """A flat file, or a Minari `data` folder."""
+    if not Path(path).expanduser().exists() and re.fullmatch(r"\w[\w/-]*-v\d+", str(path)):
+        root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
+        if not (root / path).is_dir():
+            raise InputError(
+                f"{path} does not exist, here or in {root}. For a Minari id, run: minari download {path}"
+            )
+        path = root / path
+    found = find_artifact(path, "dataset")
+    if found.name == "main_data.hdf5" and found.with_name("metadata.json").is_file():
+        return found.parent
+    if found.is_file():
+        return found
+    for folder in (found / "data", found):
+        if (folder / "metadata.json").is_file():
+            return folder
+    raise InputError(f"{found} is not a dataset: it has no data/metadata.json, as Minari folders do.")
+
+
+@contextmanager
+def _reading(where: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        cause = f"{type(error).__name__}: {str(error)[:300]}"
+        raise InputError(f"{where} is cut off, damaged or not a dataset. {cause}") from error
+
+
+def _as_episode(
+    given: Any, observation_space: Space | None, action_space: Space | None, where: str
+) -> Episode:
+    if isinstance(given, Episode):
+        given = {item.name: getattr(given, item.name) for item in fields(Episode)}
+    if not isinstance(given, Mapping):
+        raise InputError(f"{where} must be a dict of arrays or an Episode, not {type(given).__name__}.")
+    parts = {key: value for key, value in given.items() if value is not None}
+    for key in parts:
+        if key not in _KEYS:
+            raise InputError(f"{where} has an unknown key {key!r}. {suggest(str(key), _KEYS)}")
+    for key in ("observations", "actions"):
+        if key not in parts:
+            raise InputError(f"{where} has no {key}.")
+    for key in ("observations", "next_observations", "actions", "frames"):
+        # Stored frames are arrays already, and are read one episode at a time while writing.
+        if key in parts and not (key == "frames" and hasattr(parts[key], "chunks")):
+            space = {"actions": action_space, "frames": None}.get(key, observation_space)
+            parts[key] = _as_arrays(parts[key], space, f"{where}: {key}")
+
+    steps = len(leaves(parts["actions"])[0])
+    following = parts.pop("next_observations", None)
+    if len(leaves(parts["observations"])[0]) == steps:
+        _add_final_observation(parts, following, steps, where)
+    if "rewards" in parts:
+        parts["rewards"] = per_step(parts["rewards"], "rewards", where)
+    for key in ("terminations", "truncations"):
+        parts[key] = flags(parts.get(key, np.zeros(steps)), key, where)
+        if len(parts[key]) != steps:
+            raise InputError(f"{where} has {steps:,} actions and {len(parts[key]):,} {key}.")
+        if parts[key][:-1].any():
+            raise InputError(f"{where} goes on after step {parts[key].argmax()}, where its {key} end it.")
+    parts["truncations"][-1] |= not parts["terminations"][-1]
+    return Episode(**parts)
+
+
+def _add_final_observation(parts: dict[str, Any], following: Tree, steps: int, where: str) -> None:
+    observations = parts["observations"]
+    parts["final_observation_known"] = following is not None
+    if following is not None and list(map(np.shape, leaves(following))) != list(
+        map(np.shape, leaves(observations))
+    ):
+        raise InputError(f"{where}: next_observations must have the shape of observations.")
+    parts["observations"] = append_last(observations, observations if following is None else following)
+    if len(parts.get("texts", ())) == steps:
+        parts["texts"] = [*parts["texts"], parts["texts"][-1]]
+    if len(parts.get("frames", ())) == steps:
+        parts["frames"] = append_last(parts["frames"], parts["frames"])
+
+
+def _as_arrays(tree: Tree, space: Space | None, where: str) -> Tree:
+    """Leaves as arrays, or as lists where they are text."""
+
+    def convert(values: Any) -> Any:
+        if len(values) == 0:
+            raise ValueError("there are no steps")
+        if isinstance(values[0], Mapping):
+            return {key: convert([value[key] for value in values]) for key in values[0]}
+        return list(values) if all(isinstance(value, str) for value in values) else np.asarray(values)
+
+    try:
+        if isinstance(tree, list) and isinstance(space, spaces.Tuple | spaces.Dict):
+            tree = stack(space, tree)
+        return map_leaves(convert, tree)
+    except (ValueError, TypeError, LookupError) as error:
+        raise InputError(f"{where} must have an entry of one shape for each step: {error}") from error
