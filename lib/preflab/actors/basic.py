@@ -1,0 +1,104 @@
+"""Actors that learn nothing: random play, a plain function, and noise on top of another actor."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from preflab.errors import InputError
+from preflab.protocols import Actor, Turn
+
+
+class RandomActor(Actor):
+    """Uniform over the admissible actions, or else over the action space."""
+
+    def __init__(self, action_space: Space) -> None:
+        self.space = copy.deepcopy(action_space)
+
+    def act(self, turns: Sequence[Turn]) -> list[Any]:
+        return [self.sample(turn) for turn in turns]
+
+    def sample(self, turn: Turn) -> Any:
+        space = self.space
+        if turn.admissible is not None:
+            return turn.admissible[turn.rng.integers(len(turn.admissible))]
+        if isinstance(space, spaces.Discrete):
+            return int(space.start + turn.rng.integers(space.n))
+        # reset(seed=...) leaves the action space unseeded.
+        space.seed(int(turn.rng.integers(2**31)))
+        return space.sample()
+
+
+class BiasedRandomActor(RandomActor):
+    """Random play that leans toward one action for a whole episode, and so reaches more states."""
+
+    def __init__(self, action_space: Space) -> None:
+        super().__init__(action_space)
+        self.favourites: dict[int, Any] = {}
+
+    def start(self, turn: Turn) -> None:
+        self.favourites[turn.episode] = self.sample(turn)
+
+    def act(self, turns: Sequence[Turn]) -> list[Any]:
+        return [self.favourites[t.episode] if t.rng.random() < 0.5 else self.sample(t) for t in turns]
+
+    def end(self, turn: Turn, terminated: bool) -> None:
+        del self.favourites[turn.episode]
+
+
+class FunctionActor(Actor):
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def act(self, turns: Sequence[Turn]) -> list[Any]:
+        return [self.function(turn.observation) for turn in turns]
+
+
+class NoisyActor(Actor):
+    """Gaussian noise on Box actions, in half-ranges; otherwise a random action with that probability."""
+
+    def __init__(self, actor: Actor, action_space: Space, noise: float) -> None:
+        is_box = isinstance(action_space, spaces.Box)
+        if noise < 0 or (noise > 1 and not is_box):
+            bounds = "at least 0" if is_box else "a probability for discrete actions"
+            raise InputError(f"action_noise must be {bounds}, not {noise}.")
+        self.actor = actor
+        self.noise = noise
+        self.random = RandomActor(action_space)
+
+    def start(self, turn: Turn) -> None:
+        self.actor.start(turn)
+
+    def end(self, turn: Turn, terminated: bool) -> None:
+        self.actor.end(turn, terminated)
+
+    def act(self, turns: Sequence[Turn]) -> list[Any]:
+        chosen, space = zip(turns, self.actor.act(turns), strict=True), self.random.space
+        if not isinstance(space, spaces.Box):
+            return [self.random.sample(t) if t.rng.random() < self.noise else action for t, action in chosen]
+        width = space.high - space.low
+        scale = self.noise * np.where(np.isfinite(width), width / 2, 1)
+        return [
+            np.clip(action + scale * turn.rng.standard_normal(space.shape), space.low, space.high)
+            for turn, action in chosen
+        ]
+
+
+class BareActor(Actor):
+    """A user's object that has `act` but perhaps not the hooks."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+    def act(self, turns: Sequence[Turn]) -> Sequence[Any]:
+        return self.inner.act(turns)
+
+    def start(self, turn: Turn) -> None:
+        if hasattr(self.inner, "start"):
+            self.inner.start(turn)
+
+    def end(self, turn: Turn, terminated: bool) -> None:
+        if hasattr(self.inner, "end"):
+            self.inner.end(turn, terminated)

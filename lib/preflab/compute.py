@@ -1,0 +1,38 @@
+"""Where and in what precision networks run."""
+
+from typing import Literal
+
+import torch
+
+from preflab.errors import InputError
+
+Precision = Literal["auto", "fp32", "bf16"]
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """The named device, or for "auto" a GPU where there is one."""
+    accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    if name == "auto":
+        return accelerator or torch.device("cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise InputError(f"device {name!r} is unknown. Use auto, cpu, cuda, cuda:N or mps.") from None
+    is_present = accelerator is not None and accelerator.type == device.type
+    if device.type != "cpu" and not (is_present and (device.index or 0) < torch.accelerator.device_count()):
+        raise InputError(f"device {name!r} is not available on this machine. Use auto or cpu.")
+    return device
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def pick_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """The type for matrix products. Emulated bf16 is slower than fp32, so "auto" asks the hardware."""
+    if precision not in ("auto", "fp32", "bf16"):
+        raise InputError(f"precision must be auto, fp32 or bf16, not {precision!r}.")
+    use_bf16 = has_native_bf16(device) if precision == "auto" else precision == "bf16"
+    return torch.bfloat16 if use_bf16 else torch.float32

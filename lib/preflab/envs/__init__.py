@@ -1,0 +1,6 @@
+"""Making environments, and showing what happened in them."""
+
+from preflab.envs.make import dataset_env, make_env
+from preflab.envs.replay import NotRenderable, replay_frames
+
+__all__ = ["NotRenderable", "dataset_env", "make_env", "replay_frames"]

@@ -1,0 +1,67 @@
+"""From a recipe to a Gymnasium environment."""
+
+import importlib.machinery
+import sys
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from preflab.data import EnvRecipe, Episodes
+from preflab.errors import InputError
+from preflab.protocols import is_reference, load_reference
+
+# For environments with no limit of their own, where a poor actor might never finish.
+DEFAULT_STEP_LIMIT = 1000
+
+
+def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
+    """A new environment whose episodes are sure to end."""
+    kwargs = recipe.kwargs | overrides
+    limit = recipe.max_episode_steps
+    if limit is not None and limit < 1:
+        raise InputError(f"max_episode_steps must be at least 1, not {limit}.")
+    try:
+        if is_reference(recipe.name):
+            env = load_reference(recipe.name)(**kwargs)
+        else:
+            env = gym.make(recipe.name, max_episode_steps=limit, disable_env_checker=True, **kwargs)
+    except (gym.error.Error, ImportError, TypeError, AssertionError) as error:
+        raise InputError(f"env {recipe.name!r} with env_kwargs {kwargs} cannot be made: {error}") from error
+    if not isinstance(env, gym.Env):
+        raise InputError(f"env {recipe.name!r} gave a {type(env).__name__}, not a gymnasium.Env.")
+    own_limit = env.spec.max_episode_steps if env.spec else None
+    if own_limit is None or limit not in (None, own_limit):
+        env = gym.wrappers.TimeLimit(env, limit or DEFAULT_STEP_LIMIT)
+    return env
+
+
+def dataset_env(
+    episodes: Episodes,
+    env: str | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    max_episode_steps: int | None = None,
+) -> EnvRecipe:
+    """The environment that a dataset names, with the user's changes."""
+    recorded = episodes.env
+    if recorded is None or env not in (None, recorded.name):
+        if env is None:
+            raise InputError(f"{episodes.name} does not name its environment. Give one as env.")
+        return EnvRecipe(env, env_kwargs or {}, max_episode_steps)
+    if env is None and ":" in recorded.name and not _is_users_own(recorded.name.partition(":")[0]):
+        # Otherwise a downloaded dataset could call any installed function, with its own arguments.
+        raise InputError(
+            f"{episodes.name} asks to run {recorded.name!r} with {recorded.kwargs}, which is not in your "
+            f"working directory or PYTHONPATH. If you trust it, give it as env."
+        )
+    limit = recorded.max_episode_steps if max_episode_steps is None else max_episode_steps
+    return EnvRecipe(recorded.name, recorded.kwargs | (env_kwargs or {}), limit)
+
+
+def _is_users_own(module: str) -> bool:
+    package = module.partition(".")[0]
+    spec = importlib.machinery.PathFinder.find_spec(package, [*sys.path, str(Path.cwd())])
+    if spec is None or package == "preflab" or package in sys.stdlib_module_names:
+        return False
+    places = [spec.origin] if spec.origin else list(spec.submodule_search_locations or [])
+    return not any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places)

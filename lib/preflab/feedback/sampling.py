@@ -1,0 +1,116 @@
+"""Choosing which segments to ask about."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import numpy as np
+
+from preflab.data import Episodes, Query, Segment
+from preflab.data.locate import Locator
+from preflab.errors import InputError, check_range, suggest
+from preflab.protocols import RewardModel
+from preflab.seeds import stream
+
+Sampler = Literal["random", "disagreement", "schedule"]
+
+MAX_QUERIES = 1_000_000
+CANDIDATES_PER_QUERY = 10  # for disagreement sampling, as in PEBBLE
+SCHEDULE_HALF_LIFE = 0.1  # an episode's chance halves with each such share of the dataset that is newer
+
+
+def sample_queries(
+    episodes: Episodes,
+    num_query: int,
+    len_query: int,
+    *,
+    sampler: Sampler = "random",
+    reward_model: RewardModel | None = None,
+    n_items: int = 2,
+    include_ends: bool = True,
+    exclude: Collection[str] = (),
+    seed: int = 0,
+) -> list[Query]:
+    """Distinct queries of `n_items` segments, each within an episode, none with an id in `exclude`.
+
+    A query's segments come from one fold, so that every label can be held out whole. With
+    `include_ends`, an episode's first and last steps are shown as often as any other; with uniform
+    starts they are `len_query` times rarer, though the end is often what matters most.
+    """
+    check_range(1, MAX_QUERIES, num_query=num_query)
+    check_range(1, len_query=len_query)
+    if sampler not in (known := ("random", "disagreement", "schedule")):
+        raise InputError(f"sampler {sampler!r} is unknown. {suggest(sampler, known)}")
+    chances = (episodes.lengths >= len_query).astype(float)
+    if not chances.any():
+        raise InputError(
+            f"len_query is {len_query}, but the longest episode of {episodes.name} has "
+            f"{episodes.lengths.max()} steps."
+        )
+    if sampler == "schedule":
+        chances *= 0.5 ** (np.linspace(1, 0, len(episodes)) / SCHEDULE_HALF_LIFE)
+    if sampler == "disagreement" and reward_model is None:
+        raise InputError("sampler 'disagreement' needs a reward model: give reward_model_path.")
+    n_wanted = num_query * (CANDIDATES_PER_QUERY if sampler == "disagreement" else 1)
+    rng = stream(seed, "queries", len(exclude))
+    found: dict[str, Query] = {}
+    for _ in range(20):
+        for query in _draw(episodes, chances, max(n_wanted, 16), len_query, n_items, include_ends, rng):
+            if query.id not in exclude and len(found) < n_wanted:
+                found[query.id] = query
+        if len(found) == n_wanted:
+            break
+    if len(found) < num_query:
+        raise InputError(
+            f"num_query is {num_query:,}, but {episodes.name} gave only {len(found):,} distinct new queries "
+            f"of {len_query} steps. Ask for fewer or shorter ones, or roll out more episodes."
+        )
+    queries = list(found.values())
+    if sampler == "disagreement" and reward_model is not None:
+        order = np.argsort(-disagreement(episodes, queries, reward_model), kind="stable")
+        queries = [queries[index] for index in order]
+    return queries[:num_query]
+
+
+def _draw(
+    episodes: Episodes,
+    chances: np.ndarray,
+    n_queries: int,
+    length: int,
+    n_items: int,
+    include_ends: bool,
+    rng: np.random.Generator,
+) -> list[Query]:
+    chosen = np.empty((n_queries, n_items), dtype=int)
+    chosen[:, 0] = rng.choice(len(episodes), n_queries, p=chances / chances.sum())
+    query_folds = episodes.folds[chosen[:, 0]]
+    for fold in np.unique(query_folds):
+        in_fold = chances * (episodes.folds == fold)
+        shape = ((query_folds == fold).sum(), n_items - 1)
+        chosen[query_folds == fold, 1:] = rng.choice(len(episodes), shape, p=in_fold / in_fold.sum())
+    last_starts = episodes.lengths[chosen] - length
+    overhang = length - 1 if include_ends else 0
+    starts = rng.integers(-overhang, last_starts + overhang + 1).clip(0, last_starts)
+    fingerprints = {index: episodes[index].fingerprint for index in np.unique(chosen).tolist()}
+    queries = []
+    for indices, firsts in zip(chosen.tolist(), starts.tolist(), strict=True):
+        segments = [
+            Segment(episode=index, fingerprint=fingerprints[index], start=start, length=length)
+            for index, start in zip(indices, firsts, strict=True)
+        ]
+        if len({(segment.fingerprint, segment.start) for segment in segments}) == n_items:
+            queries.append(Query.of(*segments))
+    return queries
+
+
+def disagreement(episodes: Episodes, queries: list[Query], reward_model: RewardModel) -> np.ndarray:
+    """The members' standard deviation in each pair's preference, or in a single segment's score."""
+    rewards = np.asarray(reward_model.predict(episodes))
+    if rewards.ndim != 2 or rewards.shape[1] < 2:
+        raise InputError("sampler 'disagreement' needs a reward model with an ensemble_size of at least 2.")
+    # Comparisons leave each member's offset free, so a difference in it is no disagreement.
+    rewards = rewards - rewards.mean(axis=0)
+    locator = Locator(episodes)
+    scores = np.array([[rewards[rows].sum(axis=0) for rows in locator.rows(query)] for query in queries])
+    if scores.shape[1] == 1:
+        return scores[:, 0].std(axis=1)
+    return (np.tanh((scores[:, 0] - scores[:, 1]) / 2) / 2).std(axis=1)

@@ -1,0 +1,145 @@
+"""Parts that reward models and policies share: stacked MLPs, input scaling and weight files."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from preflab.errors import InputError
+from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
+
+WEIGHTS_VERSION = 1
+
+
+class StackedMLP(nn.Module):
+    """`n_members` independent MLPs, run as one batched matrix product for each layer."""
+
+    def __init__(
+        self, n_members: int, sizes: Sequence[int], generator: torch.Generator, leak: float = 0.0
+    ) -> None:
+        super().__init__()
+        if min(sizes) < 1:
+            raise InputError(f"hidden_sizes must all be at least 1, not {list(sizes[1:-1])}.")
+        self.leak = leak
+        self.compute_dtype = torch.float32
+        self.layers: list[tuple[nn.Parameter, nn.Parameter]] = []
+        for index, (n_in, n_out) in enumerate(pairwise(sizes)):
+            # Initialised as nn.Linear is.
+            weight, bias = (
+                nn.Parameter(torch.empty(shape).uniform_(-(n_in**-0.5), n_in**-0.5, generator=generator))
+                for shape in [(n_members, n_in, n_out), (n_members, 1, n_out)]
+            )
+            self.register_parameter(f"weight{index}", weight)
+            self.register_parameter(f"bias{index}", bias)
+            self.layers.append((weight, bias))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(batch, in) for all members, or (members, batch, in), to (members, batch, out)."""
+        dtype = self.compute_dtype
+        *hidden_layers, (last_weight, last_bias) = self.layers
+        hidden = inputs.to(dtype).expand(len(last_weight), -1, -1)
+        for weight, bias in hidden_layers:
+            hidden = torch.baddbmm(bias.to(dtype), hidden, weight.to(dtype))
+            hidden = nn.functional.leaky_relu_(hidden, self.leak) if self.leak else hidden.relu_()
+        # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
+        return torch.baddbmm(last_bias, hidden.float(), last_weight)
+
+
+class Standardizer(nn.Module):
+    """(x - mean) / (std + 0.001) by column, with the statistics saved beside the weights."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def fit(self, rows: Tensor) -> None:
+        self.mean.copy_(rows.mean(0))
+        self.scale.copy_(rows.std(0, correction=0) + 1e-3)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) / self.scale
+
+
+def outline(space: Space) -> str:
+    """A space without its bounds, which differ between files that hold the same data."""
+    if isinstance(space, spaces.Dict):
+        return "{" + ", ".join(f"{key}: {outline(space[key])}" for key in sorted(space.keys())) + "}"
+    if isinstance(space, spaces.Tuple):
+        return "(" + ", ".join(map(outline, space)) + ")"
+    return f"{space.n} choices" if isinstance(space, spaces.Discrete) else f"shape {space.shape}"
+
+
+class SavedModel(nn.Module):
+    """A network for one pair of spaces. `settings` are the other arguments that rebuild it."""
+
+    kind: str
+
+    def __init__(self, observation_space: Space, action_space: Space, **settings: Any) -> None:
+        super().__init__()
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.settings = settings
+        self.name = f"The {self.kind}"
+
+    def check_spaces(self, observation_space: Space, action_space: Space, owner: str) -> None:
+        for what, ours, theirs in [
+            ("observations", self.observation_space, observation_space),
+            ("actions", self.action_space, action_space),
+        ]:
+            if outline(ours) != outline(theirs):
+                raise InputError(
+                    f"{self.name} was made for {what} of {outline(ours)}, but {owner} has {outline(theirs)}."
+                )
+
+    def save(self, path: StrPath) -> None:
+        from minari.serialization import serialize_space
+
+        path = Path(path)
+        if path.exists() and {item.name for item in path.iterdir()} - {"config.json", "model.safetensors"}:
+            raise InputError(f"{path} holds other files. Save the {self.kind} to a folder of its own.")
+        config = {
+            "version": WEIGHTS_VERSION,
+            "kind": self.kind,
+            "observation_space": json.loads(str(serialize_space(self.observation_space))),
+            "action_space": json.loads(str(serialize_space(self.action_space))),
+            "settings": self.settings,
+        }
+        with atomic(path) as folder:
+            write_json(folder / "config.json", config)
+            save_file(self.state_dict(), folder / "model.safetensors")
+
+
+def load_model(path: StrPath, artifact: str, model_class: type[SavedModel]) -> Any:
+    """Open what `SavedModel.save` wrote, or a run folder's `artifact`, on the CPU."""
+    from minari.serialization import deserialize_space
+
+    folder = find_artifact(path, artifact)
+    config = read_json(folder / "config.json")
+    if not isinstance(config, dict) or config.get("kind") != model_class.kind:
+        raise InputError(f"{folder} does not hold a preflab {model_class.kind}.")
+    check_version(config.get("version"), WEIGHTS_VERSION, folder)
+    try:
+        both_spaces = [deserialize_space(config[key]) for key in ("observation_space", "action_space")]
+        model = model_class(*both_spaces, **config["settings"])
+        model.load_state_dict(load_file(folder / "model.safetensors"))
+    except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
+        raise InputError(f"The {model_class.kind} in {folder} is damaged: {error}") from error
+    model.name = f"The {model_class.kind} in {folder}"
+    return model
+
+
+def check_finite(loss: float, where: str) -> None:
+    if not np.isfinite(loss):
+        raise InputError(f"The loss became {loss} {where}. Lower learning_rate, or rescale the data.")

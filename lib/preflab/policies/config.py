@@ -1,0 +1,29 @@
+"""The settings of offline training. The defaults are Uni-RLHF's for MuJoCo, but for the length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from preflab.compute import Precision
+from preflab.errors import check_range
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyConfig:
+    algorithm: Literal["iql", "bc"] = "iql"
+    n_updates: int = 10_000
+    batch_size: int = 256
+    hidden_sizes: Sequence[int] = (256, 256)
+    learning_rate: float = 3e-4  # the policy's falls to zero along a cosine
+    discount: float = 0.99
+    expectile: float = 0.7  # above 0.5, a state's value leans toward its best actions
+    beta: float = 3.0  # how strongly the policy favours actions that did better than expected
+    polyak: float = 0.005  # the share of the critics that their targets take on at each update
+    device: str = "auto"
+    precision: Precision = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_range(1, n_updates=self.n_updates, batch_size=self.batch_size)
+        check_range(0, learning_rate=self.learning_rate, beta=self.beta)
+        check_range(0, 1, discount=self.discount, expectile=self.expectile, polyak=self.polyak)

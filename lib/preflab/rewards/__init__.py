@@ -1,0 +1,7 @@
+"""Learning a reward from labels, and testing it on episodes that it has not seen."""
+
+from preflab.rewards.bradley_terry import RewardConfig, fit_reward
+from preflab.rewards.comparisons import Comparisons
+from preflab.rewards.mlp import load_reward
+
+__all__ = ["Comparisons", "RewardConfig", "fit_reward", "load_reward"]
