@@ -1,0 +1,283 @@
+"""One annotator at work: what is on screen, and the labels that answers make."""
+
+import statistics
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from preflab.data import Label, LabelReader, LabelWriter, Query
+from preflab.errors import InputError, check_range
+from preflab.feedback.session.agenda import LOOKAHEAD, Agenda, draw
+from preflab.feedback.session.batches import Batches
+from preflab.feedback.session.task import LabelingTask
+from preflab.files import StrPath
+
+MAX_NOTE_LENGTH = 2000
+PACE_WINDOW = 20
+CORRECTION_GAP_SECONDS = 0.001
+OTHER_SIDE = {"left": "right", "right": "left"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Showing:
+    """A query as the annotator sees it: in `value`, left and right are the sides of the screen."""
+
+    query: Query
+    swapped: bool = False
+    mode: Literal["ask", "review", "example"] = "ask"
+    number: int = 0  # among the examples or the earlier answers, from 1
+    value: Any = None  # the earlier answer, the example's, or the one just undone
+    note: str = ""  # the earlier note, or the example's explanation
+
+
+class Session:
+    """Everything is rebuilt from `folder`, so a new session carries on where the last one stopped.
+
+    `current` is what to show, or None when nothing is left. `turn` changes whenever `current` does.
+    """
+
+    def __init__(self, folder: StrPath, annotator: str, task: LabelingTask = LabelingTask()) -> None:  # noqa: B008
+        if not isinstance(annotator, str) or not annotator.strip():
+            raise InputError(f"annotator must be a name, not {annotator!r}.")
+        self.folder, self.annotator, self.task = Path(folder).expanduser(), annotator, task
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder} is not a folder of queries.")
+        self.current: Showing | None = None
+        self.turn = 0
+        self._reader, self._writer = LabelReader(self.folder), LabelWriter(self.folder)
+        self._batches, self._agenda = Batches(self.folder), Agenda(annotator, task)
+        self._queries: dict[str, Query] = {}
+        self._unsuited: set[str] = set()
+        self._examples = {example.query.id for example in task.examples}
+        self._labels: dict[str, dict[tuple[str, str], Label]] = {}  # query id -> annotator, question
+        self._history: dict[str, None] = {}  # the ids that this annotator answered, oldest first
+        self._read()
+        if unknown := set(task.gold) - set(self._queries):
+            raise InputError(
+                f"gold names {min(unknown)!r}, and {self.folder} has no such query "
+                f"for {task.feedback_type} feedback."
+            )
+        if task.examples and not self._history:
+            self.show_examples()
+        else:
+            self._ask()
+
+    @property
+    def n_answered(self) -> int:
+        return len(self._history)
+
+    @property
+    def n_remaining(self) -> int:
+        return len(self._agenda)
+
+    @property
+    def pace(self) -> float | None:
+        """The median seconds of the latest answers."""
+        latest = zip(range(PACE_WINDOW), reversed(self._history), strict=False)
+        durations = [self._own(query_id)[0].duration for _, query_id in latest]
+        known = [duration for duration in durations if duration is not None]
+        return statistics.median(known) if known else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, for the annotator to see."""
+        unsuited = f"Not asked, as unsuited to {self.task.feedback_type} feedback: {len(self._unsuited):,}."
+        return [*self._reader.notes, *([unsuited] if self._unsuited else [])]
+
+    def upcoming(self) -> list[Showing]:
+        """What will be shown next, if nobody else answers it first."""
+        current = self.current
+        n_seen = current.number if current and current.mode == "example" else len(self.task.examples)
+        examples = [self._example(index) for index in range(n_seen, len(self.task.examples))]
+        planned = [self._showing(query_id) for query_id in self._agenda.plan(self.n_answered)]
+        return [*examples, *planned[bool(current and current.mode == "ask") :]][:LOOKAHEAD]
+
+    def refresh(self) -> None:
+        """Take in what others have written. What is on screen stays."""
+        self._read()
+        if self.current is None and self.n_remaining:
+            self._ask()
+
+    def add(self, queries: Iterable[Query], *, keep_current: bool = False) -> None:
+        """Store more queries, to be asked before the unanswered ones."""
+        unique = {query.id: query for query in queries}
+        if not unique:
+            return
+        self._read()
+        self._writer.add(queries=[query for query in unique.values() if query.id not in self._queries])
+        self._batches.add(self.annotator, list(unique))
+        self._read()
+        self._agenda.replan(keep_first=keep_current)
+        if self.current is None or not keep_current:
+            self._ask()
+
+    def answer(self, turn: int, value: Any, *, note: str = "", duration: float | None = None) -> bool:
+        """Store an answer, in the screen's sides, and move on. False: `turn` is over, and nothing happened.
+
+        If storing fails, the error is raised and the same query stays.
+        """
+        current = self.current
+        if turn != self.turn or current is None or current.mode == "example":
+            return False
+        check_range(0, MAX_NOTE_LENGTH, **{"A note's length": len(note)})
+        check_range(0, duration=duration or 0)
+        values = self.task.split(current.query, _swap(value) if current.swapped else value)
+        self._write(
+            current.query.id,
+            values,
+            scale=self.task.scale if self.task.feedback_type == "evaluative" else None,
+            swapped=current.swapped if self.task.is_pairwise else None,
+            duration=duration,
+            note=note,
+        )
+        self._ask()
+        return True
+
+    def undo(self) -> None:
+        """Retract the answer under review, or else the latest, and ask its query again."""
+        if not self._history:
+            return
+        is_review = self.current and self.current.mode == "review"
+        query_id = self.current.query.id if self.current and is_review else next(reversed(self._history))
+        undone = self._showing(query_id)
+        self._write(query_id, dict.fromkeys(self.task.asked))
+        self._agenda.put_first(query_id)
+        self._show(undone)
+
+    def back(self) -> None:
+        """Show the answer or example before this one."""
+        current = self.current
+        if current and current.mode == "example":
+            self._show(self._example(max(current.number - 2, 0)))
+        elif self._history:
+            self._review(max(current.number - 2, 0) if current and current.number else self.n_answered - 1)
+
+    def forward(self) -> None:
+        """Show the next answer or example, and after the last, the query that waits."""
+        current = self.current
+        if current and current.mode == "example" and current.number < len(self.task.examples):
+            self._show(self._example(current.number))
+        elif current and current.mode == "review" and current.number < self.n_answered:
+            self._review(current.number)
+        elif current and current.mode != "ask":
+            self._ask()
+
+    def show_examples(self) -> None:
+        if self.task.examples:
+            self._show(self._example(0))
+
+    def _show(self, showing: Showing | None) -> None:
+        self.current = showing
+        self.turn += 1
+
+    def _ask(self) -> None:
+        plan = self._agenda.plan(self.n_answered)
+        self._show(self._showing(plan[0]) if plan else None)
+
+    def _review(self, index: int) -> None:
+        index = min(index, self.n_answered - 1)  # another window may have retracted answers
+        self._show(replace(self._showing(list(self._history)[index]), mode="review", number=index + 1))
+
+    def _example(self, index: int) -> Showing:
+        example = self.task.examples[index]
+        value, note = example.value, example.explanation
+        return Showing(query=example.query, mode="example", number=index + 1, value=value, note=note)
+
+    def _showing(self, query_id: str) -> Showing:
+        swapped = self.task.is_pairwise and draw("side", self.annotator, query_id) < 0.5
+        labels = self._own(query_id)
+        value: Any = labels[0].value if labels else None
+        if self.task.feedback_type == "attribute" and any(label.value != "skip" for label in labels):
+            value = {label.question: label.value for label in labels}
+        return Showing(
+            query=self._queries[query_id],
+            swapped=swapped,
+            value=_swap(value) if swapped else value,
+            note=labels[0].note if labels else "",
+        )
+
+    def _own(self, query_id: str) -> list[Label]:
+        known = self._labels.get(query_id, {})
+        labels = [known.get((self.annotator, question)) for question in self.task.asked]
+        return [label for label in labels if label and label.value is not None]
+
+    def _write(self, query_id: str, values: Mapping[str, Any], **details: Any) -> None:
+        self._read()
+        # The latest label counts, and the one that this corrects may come from a clock that is ahead.
+        known = self._labels.get(query_id, {})
+        earlier = [label.time for (annotator, _), label in known.items() if annotator == self.annotator]
+        now = max(time.time(), max(earlier, default=0) + CORRECTION_GAP_SECONDS)
+        common = {"query_id": query_id, "annotator": self.annotator, "time": now, **details}
+        labels = [
+            Label(
+                value=value,
+                question=question,
+                source="person",
+                feedback_type=self.task.feedback_type,
+                **common,
+            )
+            for question, value in values.items()
+        ]
+        self._writer.add(labels=labels)
+        self._history.pop(query_id, None)  # a correction becomes the latest answer
+        self._take(labels)
+
+    def _read(self) -> None:
+        is_opening = self.turn == 0
+        records = list(self._reader.read())
+        if not is_opening:
+            for name in {record.annotator for record in records if isinstance(record, Label)}:
+                self._agenda.hear_from(name)
+        self._take(records)
+        for number, annotator, query_ids in self._batches.read():
+            self._agenda.add_batch(number, query_ids, is_own=annotator == self.annotator)
+
+    def _take(self, records: Iterable[Query | Label]) -> None:
+        changed: set[str] = set()
+        asked, feedback_type = self.task.asked, self.task.feedback_type
+        for record in records:
+            if isinstance(record, Query):
+                if self.task.suits(record):
+                    self._queries[record.id] = record
+                    changed.add(record.id)
+                else:
+                    self._unsuited.add(record.id)
+            elif (
+                record.feedback_type == feedback_type
+                and record.question in asked
+                and record.source == "person"
+                and not record.revealed
+            ):
+                known, key = self._labels.setdefault(record.query_id, {}), (record.annotator, record.question)
+                if key not in known or (record.time >= known[key].time and record != known[key]):
+                    known[key] = record
+                    changed.add(record.query_id)
+        answered = []
+        for query_id in (changed & self._queries.keys()) - self._examples:
+            answers = self._answers(query_id)
+            self._agenda.update(query_id, answers)
+            if self.annotator in answers:
+                answered.append((self._labels[query_id][self.annotator, asked[0]].time, query_id))
+            else:
+                self._history.pop(query_id, None)
+        for _, query_id in sorted(answered):
+            self._history.setdefault(query_id)
+
+    def _answers(self, query_id: str) -> dict[str, bool]:
+        """Who has answered every question, and whether with more than a skip."""
+        values: dict[str, list[Any]] = {}
+        for (annotator, _), label in self._labels.get(query_id, {}).items():
+            if label.value is not None:
+                values.setdefault(annotator, []).append(label.value)
+        n_asked = len(self.task.asked)
+        return {
+            name: given.count("skip") < n_asked for name, given in values.items() if len(given) == n_asked
+        }
+
+
+def _swap(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {question: _swap(choice) for question, choice in value.items()}
+    return OTHER_SIDE.get(value, value) if isinstance(value, str) else value

@@ -1,0 +1,166 @@
+"""The labeling widget: it passes messages between the page and a `Session`."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from preflab.data import Box, Episodes, Query, Segment
+from preflab.errors import InputError
+from preflab.feedback.session import LabelingTask, Session
+from preflab.feedback.session.session import MAX_NOTE_LENGTH
+from preflab.files import StrPath
+from preflab.progress import is_headless
+from preflab.widgets.delivery import Delivery, Json, explain
+from preflab.widgets.media import Media
+
+PAGE = Path(__file__).parent / "page"
+
+
+def _joined(pattern: str) -> str:
+    """The page's files share one scope. They only declare things, so their order does not matter."""
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(PAGE.glob(pattern)))
+
+
+class LabelingWidget(anywidget.AnyWidget):
+    """Asks `annotator` the queries stored in `folder`, and stores each answer there before moving on.
+
+    `dataset` holds the episodes that the queries are about. `retrain` gets a button: it is called in a
+    background thread, and returns a message to show and queries to ask next.
+    """
+
+    _esm = _joined("*.js")
+    _css = _joined("*.css")
+    _task = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        folder: StrPath,
+        *,
+        annotator: str,
+        dataset: Episodes | StrPath | None = None,
+        task: LabelingTask = LabelingTask(),  # noqa: B008
+        retrain: Callable[[], tuple[str, Sequence[Query]]] | None = None,
+    ) -> None:
+        self._session = session = Session(folder, annotator, task)
+        first = session.current
+        if dataset is None and first and isinstance(first.query.items[0], Segment):
+            raise InputError(f"dataset is needed: the queries in {folder} are about episodes.")
+        self._delivery = Delivery(Media(dataset), self.send, needs_frames=task.feedback_type == "visual")
+        self._retrain, self._is_retraining = retrain, False
+        self._session_lock = threading.Lock()
+        self._is_headless = is_headless()
+        super().__init__(
+            _task={
+                "type": task.feedback_type,
+                "questions": list(task.questions),
+                "scale": int(task.scale),
+                "instructions": task.instructions,
+                "examples": len(task.examples),
+                "annotator": annotator,
+                "canRetrain": retrain is not None,
+                "maxNote": MAX_NOTE_LENGTH,
+            }
+        )
+        self.on_msg(self._receive)
+        if first and not self._is_headless:
+            self._delivery.warm_up(first)
+
+    def __repr__(self) -> str:
+        session = self._session
+        return (
+            f"Waiting for people to label: {session.annotator} has answered {session.n_answered:,} "
+            f"and has {session.n_remaining:,} left. Run this notebook in JupyterLab to go on."
+        )
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        return ({"text/plain": repr(self)}, {}) if self._is_headless else super()._repr_mimebundle_(**kwargs)
+
+    def close(self) -> None:
+        # Also called on a widget whose constructor refused its input.
+        if hasattr(self, "_delivery"):
+            self._delivery.close()
+        super().close()
+
+    def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
+        if message["type"] == "want":
+            self._delivery.request(message["keys"])
+            return
+        with self._session_lock:
+            error = ""
+            try:
+                self._obey(message)
+            except Exception as cause:  # otherwise it would go to a log that nobody has open
+                error = explain(cause)
+                if message["type"] in ("answer", "undo"):
+                    error = f"Not saved. {error}"
+            self._send_state(request=message.get("request"), error=error)
+
+    def _obey(self, message: Json) -> None:
+        session, kind = self._session, message["type"]
+        if kind == "hello":
+            session.refresh()
+        elif kind == "retrain":
+            if self._retrain and not self._is_retraining:
+                self._is_retraining = True
+                threading.Thread(target=self._run_retrain, args=[self._retrain], daemon=True).start()
+        elif message["turn"] != session.turn:
+            raise InputError("The query changed in another view before this key arrived.")
+        elif kind == "answer":
+            value = self._from_page(message["value"])
+            session.answer(message["turn"], value, note=message["note"], duration=message["duration"])
+        else:
+            moves = {"undo": session.undo, "back": session.back, "forward": session.forward}
+            (moves | {"examples": session.show_examples})[kind]()
+
+    def _run_retrain(self, retrain: Callable[[], tuple[str, Sequence[Query]]]) -> None:
+        news = {"error": "Retraining stopped."}
+        try:
+            message, queries = retrain()
+            with self._session_lock:
+                # The annotator may be halfway through the query on screen.
+                self._session.add(queries, keep_current=True)
+            news = {"message": str(message)}
+        except Exception as error:
+            news = {"error": f"Retraining failed. {explain(error)}"}
+        finally:
+            with self._session_lock:
+                self._is_retraining = False
+                self._send_state(**news)
+
+    def _send_state(self, **news: Any) -> None:
+        session, current = self._session, self._session.current
+        state = {
+            "type": "state",
+            "turn": session.turn,
+            "mode": "done",
+            "keys": self._delivery.offer([current, *session.upcoming()] if current else []),
+            "answered": session.n_answered,
+            "remaining": session.n_remaining,
+            "pace": session.pace,
+            "notes": session.notes,
+            "retraining": self._is_retraining,
+        }
+        if current:
+            value = self._to_page(current.value)
+            state |= {"mode": current.mode, "number": current.number, "value": value, "note": current.note}
+        self.send(state | news)
+
+    def _from_page(self, value: Any) -> Any:
+        task = self._session.task
+        if value != "skip" and task.feedback_type == "attribute":
+            return dict(zip(task.questions, value, strict=True))
+        if value != "skip" and task.feedback_type == "visual":
+            return [Box(**box) for box in value]
+        return value
+
+    def _to_page(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return [value.get(question) for question in self._session.task.questions]
+        if isinstance(value, list | tuple):
+            return [asdict(mark) if isinstance(mark, Box) else mark for mark in value]
+        return value

@@ -1,0 +1,161 @@
+"""Deciding how each item of a query is shown, and making that. It holds nothing that tells who acted."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from gymnasium import spaces
+from PIL import Image
+
+from preflab.data import Dialogue, Episodes, Query, load_episodes
+from preflab.data.locate import Locator
+from preflab.envs import NotRenderable, replay_frames
+from preflab.errors import InputError
+from preflab.files import StrPath
+from preflab.widgets.traces import describe, traces
+from preflab.widgets.video import Video
+
+MAX_STEPS = 1000
+MAX_FRAME_SIZE = (640, 480)
+# Small frames are enlarged in the page, where JPEG's blur would show.
+LOSSLESS_WIDTH = 200
+FRAMES_AT_ONCE = 256  # bounds the memory that a long clip takes before it is compressed
+STEPS_PER_SECOND = 30.0
+TEXT_STEPS_PER_SECOND = 1.0
+
+
+@dataclass
+class Clip:
+    """A segment of L steps has L + 1 moments. Each list is empty, or has an entry for every moment."""
+
+    n_moments: int
+    steps_per_second: float = STEPS_PER_SECOND
+    frames: list[bytes] = field(default_factory=list)  # image files
+    texts: list[str] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)  # beside the texts; none follows the last moment
+    traces: dict[str, np.ndarray] = field(default_factory=dict)
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Steps [start, stop) of one episode, and observations [start, end)."""
+
+    episode: int
+    start: int
+    stop: int
+    end: int
+
+
+class Media:
+    def __init__(self, dataset: Episodes | StrPath | None) -> None:
+        if dataset is not None and not isinstance(dataset, Episodes):
+            dataset = load_episodes(dataset, lazy=True)
+        self._locator = None if dataset is None else Locator(dataset)
+
+    def items(self, query: Query) -> list[Clip | Dialogue]:
+        """Raises InputError if the query cannot be shown."""
+        dialogues: list[Clip | Dialogue] = [item for item in query.items if isinstance(item, Dialogue)]
+        if len(dialogues) == len(query.items):
+            return dialogues
+        if self._locator is None:
+            raise InputError("It is about steps of a dataset, and no dataset was given.")
+        return [
+            _clip(self._locator.episodes, _runs(self._locator, rows)) for rows in self._locator.rows(query)
+        ]
+
+    def blind(self, message: str, query: Query) -> str:
+        """A message without the names and numbers by which an annotator could know an item."""
+        if self._locator:
+            name = re.escape(self._locator.episodes.name)
+            message = re.sub(rf"(?<!\S){name}(?![\w/])", "the dataset", message)
+        message = message.replace(f"query {query.id}", "this query")
+        message = re.sub(r"\bepisode \d+(,\d{3})*", "the episode", message, flags=re.IGNORECASE)
+        return message[:1].upper() + message[1:]
+
+
+def _runs(locator: Locator, rows: np.ndarray) -> list[Run]:
+    """An imported segment may cross from one episode into the next."""
+    if len(rows) > MAX_STEPS:
+        raise InputError(f"It has {len(rows):,} steps, and a clip may have {MAX_STEPS:,}.")
+    owners = locator.episode_of(rows)
+    runs = []
+    for index in np.unique(owners).tolist():
+        steps = rows[owners == index] - locator.episodes.first_rows[index]
+        stop = int(steps[-1]) + 1
+        runs.append(Run(index, int(steps[0]), stop, stop + int(index == owners[-1])))
+    return runs
+
+
+def _clip(episodes: Episodes, runs: list[Run]) -> Clip:
+    clip = Clip(n_moments=sum(run.end - run.start for run in runs))
+    remarks = ["This clip runs on into the next episode."] if len(runs) > 1 else []
+    _add_texts(clip, episodes, runs)
+    try:
+        clip.frames = [_compress(frame) for run in runs for frame in _frames(clip, episodes, run)]
+    except NotRenderable as reason:
+        if clip.texts:
+            clip.steps_per_second = TEXT_STEPS_PER_SECOND
+        else:
+            remarks.append(f"Traces are shown: {reason}")
+            if n_hidden := _add_traces(clip, episodes, runs):
+                remarks.append(f"{n_hidden:,} more traces are not drawn.")
+    clip.remark = " ".join(remarks)
+    return clip
+
+
+def _frames(clip: Clip, episodes: Episodes, run: Run) -> Iterator[np.ndarray]:
+    episode = episodes[run.episode]
+    if episode.video is not None:
+        video = Video(episode.video, len(episode))
+        clip.steps_per_second = video.steps_per_second
+        yield from video.frames(run.start, run.end - 1)
+        return
+    try:
+        for start in range(run.start, run.end, FRAMES_AT_ONCE):
+            last = min(start + FRAMES_AT_ONCE, run.end) - 1
+            yield from replay_frames(episodes, run.episode, start, last, width=MAX_FRAME_SIZE[0])
+    except NotRenderable:
+        if not _is_image(episodes.observation_space):
+            raise
+        yield from episode.observations[run.start : run.end]
+
+
+def _is_image(space: spaces.Space) -> bool:
+    shape = space.shape or ()
+    return space.dtype == np.uint8 and len(shape) >= 2 and shape[2:] in ((), (3,))
+
+
+def _compress(frame: np.ndarray) -> bytes:
+    image, file = Image.fromarray(frame), io.BytesIO()
+    image.thumbnail(MAX_FRAME_SIZE)
+    if image.width <= LOSSLESS_WIDTH:
+        image.save(file, "PNG", compress_level=1)
+    else:
+        image.save(file, "JPEG", quality=85)
+    return file.getvalue()
+
+
+def _add_texts(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
+    is_text = isinstance(episodes.observation_space, spaces.Text)
+    if not is_text and any(episodes[run.episode].texts is None for run in runs):
+        return
+    for run in runs:
+        episode = episodes[run.episode]
+        texts = episode.observations if episode.texts is None else episode.texts
+        clip.texts += map(str, texts[run.start : run.end])
+        clip.actions += [describe(episode.actions, step) for step in range(run.start, run.stop)]
+
+
+def _add_traces(clip: Clip, episodes: Episodes, runs: list[Run]) -> int:
+    """Returns how many were left out."""
+    parts = []
+    for run in runs:
+        episode = episodes[run.episode]
+        observations, more_observations = traces(episode.observations, "obs", slice(run.start, run.end))
+        actions, more_actions = traces(episode.actions, "action", slice(run.start, run.stop))
+        parts.append(observations | actions)
+    clip.traces = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return more_observations + more_actions

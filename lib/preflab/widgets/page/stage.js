@@ -1,0 +1,94 @@
+// The items of a query, side by side: frames, steps in words, traces or chats.
+
+const SHARP_BELOW = 200; // narrower frames are enlarged without smoothing
+const TALLEST_FRAME = 400;
+
+function stageView(items, player) {
+  const isPair = items.length === 2;
+  const nShared = isPair && items[0].messages ? sharedLength(items[0].messages, items[1].messages) : 0;
+  const ranges = traceRanges(items);
+  const panels = items.map((item, side) => {
+    const title = isPair && h("div", "panel-title", side ? "Right" : "Left");
+    const body = item.messages ? [chatView(item.messages.slice(nShared))] : clipViews(item, ranges, player);
+    return h("section", "panel", title, ...body);
+  });
+  const remarks = new Set(items.map((item) => item.remark).filter(Boolean));
+  const element = h(
+    "div", "items",
+    nShared > 0 && h("section", "context", chatView(items[0].messages.slice(0, nShared))),
+    h("div", isPair ? "panels pair" : "panels", ...panels),
+    ...[...remarks].map((remark) => h("div", "remark", remark)),
+  );
+  return { element, panels };
+}
+
+function clipViews(clip, ranges, player) {
+  const ended = h("div", "ended", "Ended");
+  ended.hidden = true;
+  player.onFrame((frame) => (ended.hidden = frame < clip.moments));
+  return [
+    ended,
+    h(
+      "div", "clip",
+      clip.reel && frameView(clip, player),
+      clip.texts.length > 0 && stepsView(clip, player),
+      clip.traces.length > 0 && tracesView(clip, ranges, player),
+    ),
+  ];
+}
+
+function frameView({ reel, size: [width, height] }, player) {
+  const canvas = Object.assign(h("canvas", width <= SHARP_BELOW ? "sharp" : ""), { width, height });
+  const context = canvas.getContext("2d", { alpha: false });
+  player.onFrame((frame) => context.drawImage(reel.bitmap(frame), 0, 0, width, height));
+  const screen = h("div", "screen", canvas);
+  screen.style.maxWidth = `${(TALLEST_FRAME * width) / height}px`;
+  return screen;
+}
+
+function stepsView({ texts, actions }, player) {
+  const rows = texts.map((text, step) => {
+    const action = step < actions.length && h("div", "step-action", actions[step]);
+    const row = h("div", "step", h("span", "step-number", step), h("div", "text", text, action));
+    row.addEventListener("click", () => player.goTo(step));
+    return row;
+  });
+  const list = h("div", "steps", ...rows);
+  let current;
+  player.onFrame((frame) => {
+    current?.classList.remove("pl-current");
+    current = rows[Math.min(frame, rows.length - 1)];
+    current.classList.add("pl-current");
+    // scrollIntoView would move the notebook too.
+    list.scrollTop = current.offsetTop - Math.max(list.clientHeight - current.offsetHeight, 0) / 2;
+  });
+  return list;
+}
+
+function chatView(messages) {
+  return h("div", "chat", ...messages.map(({ role, content }) => h(
+    "div", role === "user" ? "message from-user" : "message",
+    h("div", "role", role),
+    content.trim() ? h("div", "text", content) : h("div", "text empty", "(empty)"),
+  )));
+}
+
+// How many messages two chats begin with in common. Each keeps at least its last.
+function sharedLength(first, second) {
+  const most = Math.min(first.length, second.length) - 1;
+  let n = 0;
+  while (n < most && first[n].role === second[n].role && first[n].content === second[n].content) n++;
+  return n;
+}
+
+// The chats' own scrolling, since the focus stays on the widget.
+function scrollActions(stage) {
+  const scroll = (key, way) => ({
+    keys: [key],
+    repeats: true,
+    run: () => stage.querySelectorAll(".pl-chat, .pl-steps, .pl-traces").forEach((part) => {
+      part.scrollTop += way * part.clientHeight * 0.8;
+    }),
+  });
+  return [scroll("PageUp", -1), scroll("PageDown", 1)];
+}
