@@ -2,6 +2,8 @@
 
 from preflab.data.episode_store import load_episodes, save_episodes
 from preflab.data.episodes import EnvRecipe, Episode, Episodes
+from preflab.data.label_readers import load_labels
+from preflab.data.label_store import LabelReader, LabelWriter, save_labels
 from preflab.data.labels import Box, Dialogue, Label, Labels, Message, Query, Segment
 
 __all__ = [
@@ -11,10 +13,14 @@ __all__ = [
     "Episode",
     "Episodes",
     "Label",
+    "LabelReader",
+    "LabelWriter",
     "Labels",
     "Message",
     "Query",
     "Segment",
     "load_episodes",
+    "load_labels",
     "save_episodes",
+    "save_labels",
 ]

@@ -64,16 +64,17 @@ class Locator:
         """Imported labels have no fingerprint, so the task in their file names is all there is to check."""
         if task is None or task in self._checked_tasks:
             return
-        self._checked_tasks.add(task)
         env = self.episodes.env
         family = _letters(task.split("-")[0])
         if family in _letters(self.episodes.task) or (env is None and family in _letters(self.episodes.name)):
+            self._checked_tasks.add(task)
             return
         if env is not None:
             raise InputError(
                 f"{self.source} belong to another dataset: they were made for {task}, "
                 f"and {self.episodes.name} holds episodes of {env.name}."
             )
+        self._checked_tasks.add(task)
         warnings.warn(
             f"{self.source} were made for {task}, and nothing shows that {self.episodes.name} is that data.",
             InputWarning,
