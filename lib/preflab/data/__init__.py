@@ -2,6 +2,7 @@
 
 from preflab.data.episode_store import load_episodes, save_episodes
 from preflab.data.episodes import EnvRecipe, Episode, Episodes
+from preflab.data.label_export import export_labels
 from preflab.data.label_readers import load_labels
 from preflab.data.label_store import LabelReader, LabelWriter, save_labels
 from preflab.data.labels import Box, Dialogue, Label, Labels, Message, Query, Segment
@@ -19,6 +20,7 @@ __all__ = [
     "Message",
     "Query",
     "Segment",
+    "export_labels",
     "load_episodes",
     "load_labels",
     "save_episodes",

@@ -1,4 +1,4 @@
-"""Opening labels in any format."""
+"""Opening labels in any format. The readers that need pandas are imported when they are used."""
 
 import warnings
 from pathlib import Path
@@ -9,14 +9,22 @@ from preflab.data.unirlhf import label_files, read_unirlhf
 from preflab.errors import InputError, InputWarning
 from preflab.files import StrPath, find_artifact
 
+_FORMATS = (
+    "a label store, a run folder, a Uni-RLHF label folder or platform export, "
+    "a table (.csv, .tsv, .txt), or reply pairs (.jsonl, .json)"
+)
+
 
 def load_labels(path: StrPath | Labels) -> Labels:
-    """Open a label store, a run folder or a Uni-RLHF label folder."""
+    """Open a label store, a run folder, Uni-RLHF's labels or exports, a table, or reply pairs.
+
+    What reading skipped or assumed is in the result's `notes`, and is raised as an InputWarning.
+    """
     if isinstance(path, Labels):
         return path
     found = find_artifact(path, "labels")
     try:
-        labels = _read(found)
+        labels = _read_folder(found) if found.is_dir() else _read_file(found)
     except OSError as error:
         raise InputError(f"{error.filename or found} cannot be read: {error.strerror or error}.") from error
     labels.name = str(path)
@@ -25,5 +33,59 @@ def load_labels(path: StrPath | Labels) -> Labels:
     return labels
 
 
-def _read(path: Path) -> Labels:
-    return read_unirlhf(path) if path.is_dir() and label_files(path) else read_store(path)
+def _read_folder(folder: Path) -> Labels:
+    names = sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
+    is_store, is_unirlhf = any(name.endswith(".jsonl") for name in names), bool(label_files(folder))
+    is_export = "meta_data.json" in names or "label.csv" in names
+    if is_store + is_unirlhf + ("meta_data.json" in names) > 1:
+        raise InputError(f"{folder} holds labels in several formats. Give each a folder of its own.")
+    if is_store or not names:
+        return read_store(folder)
+    if is_unirlhf:
+        return read_unirlhf(folder)
+    if is_export:
+        return _read_export(folder)
+    raise InputError(f"{folder} holds no labels, only {', '.join(names)[:200]}. Name {_FORMATS}.")
+
+
+def _read_file(path: Path) -> Labels:
+    suffix = path.suffix.lower()
+    if path.name == "meta_data.json" or (path.name == "label.csv" and _is_export_table(path)):
+        return _read_export(path.parent)
+    if suffix == ".zip":
+        from preflab.data.platform_export import read_zipped_export
+
+        return read_zipped_export(path)
+    if suffix in (".csv", ".tsv", ".txt"):
+        from preflab.data.label_table import read_label_table
+
+        return read_label_table(path)
+    if suffix == ".jsonl" and _is_store_file(path):
+        return read_store(path)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        from preflab.data.text_labels import read_text_labels
+
+        return read_text_labels(path)
+    if suffix == ".pkl":
+        raise InputError(f"{path} is a pickle. For Uni-RLHF's labels, name the folder with all three files.")
+    raise InputError(f"{path} is not in a format for labels. Name {_FORMATS}.")
+
+
+def _read_export(folder: Path) -> Labels:
+    from preflab.data.platform_export import read_export
+
+    return read_export(folder / "meta_data.json", folder / "label.csv")
+
+
+def _is_export_table(path: Path) -> bool:
+    return path.with_name("meta_data.json").exists() or b"start_indices" in _first_line(path)
+
+
+def _is_store_file(path: Path) -> bool:
+    line = _first_line(path)
+    return b'"version"' in line and (b'"label"' in line or b'"query"' in line) and b'"chosen":' not in line
+
+
+def _first_line(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return next((line for line in file if line.strip()), b"")

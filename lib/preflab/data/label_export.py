@@ -1,0 +1,148 @@
+"""Writing labels for other tools."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from operator import itemgetter
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from preflab.data.episode_store import load_episodes
+from preflab.data.episodes import Episodes
+from preflab.data.label_readers import load_labels
+from preflab.data.labels import Dialogue, Label, Labels, Message, Query
+from preflab.data.locate import Locator
+from preflab.data.trees import map_leaves
+from preflab.data.unirlhf import write_unirlhf
+from preflab.errors import InputError, suggest
+from preflab.files import StrPath, atomic
+
+Format = Literal["table", "unirlhf", "trl"]
+
+
+@dataclass(frozen=True)
+class Export:
+    """What `export_labels` wrote."""
+
+    path: Path
+    n_written: int
+    left_out: dict[str, int]  # how many labels, by reason
+
+    def __str__(self) -> str:
+        left_out = f" Left out: {_reasons(self.left_out)}." if self.left_out else ""
+        return f"Wrote {self.n_written:,} labels to {self.path}.{left_out}"
+
+
+def export_labels(
+    labels: Labels | StrPath, path: StrPath, format: Format, *, dataset: Episodes | StrPath | None = None
+) -> Export:
+    """Write a CSV table, a Uni-RLHF label folder or TRL's preference JSON Lines.
+
+    "unirlhf" needs the `dataset`, and so does "trl" for segments of text episodes.
+    """
+    if format not in get_args(Format):
+        raise InputError(f"Unknown format {format!r}. {suggest(str(format), get_args(Format))}")
+    labels, path = load_labels(labels), Path(path).expanduser()
+    if path.is_dir() and (format != "unirlhf" or any(path.iterdir())):
+        raise InputError(f"{path} is a folder that already exists. Choose another path.")
+    if path.is_file() and (format == "unirlhf" or path.resolve() == Path(labels.name).resolve()):
+        raise InputError(f"{path} already exists, and exporting would destroy it. Choose another path.")
+    if format == "unirlhf" and dataset is None:
+        raise InputError("The format 'unirlhf' needs the dataset, to number its rows.")
+    locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True), labels.name)
+
+    left_out: Counter[str] = Counter()
+    with atomic(path) as partial:
+        if format == "table":
+            from preflab.data.label_table import write_label_table
+
+            write_label_table(labels, partial)
+        elif format == "trl":
+            _write_trl(labels, partial, locator, left_out)
+        elif locator:
+            _write_unirlhf(labels, partial, locator, left_out)
+        n_written = len(labels) - left_out.total()
+        if n_written == 0:
+            cause = f"Left out: {_reasons(left_out)}" if left_out else "There are no labels"
+            raise InputError(f"{labels.name}: nothing to write as {format!r}. {cause}.")
+    return Export(path, n_written, dict(left_out))
+
+
+def _reasons(left_out: dict[str, int]) -> str:
+    return ", ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
+
+
+def _comparisons(labels: Labels, left_out: Counter[str], *, ties: bool) -> Iterator[tuple[Label, Query]]:
+    for label in labels:
+        query = labels.queries.get(label.query_id)
+        if label.feedback_type != "comparative":
+            left_out[f"{label.feedback_type} feedback"] += 1
+        elif label.value == "skip" or (label.value == "tie" and not ties):
+            left_out[f"{label.value}s"] += 1
+        elif query is None or len(query.items) != 2:
+            left_out["queries whose two items are unknown"] += 1
+        else:
+            yield label, query
+
+
+def _write_unirlhf(labels: Labels, folder: Path, locator: Locator, left_out: Counter[str]) -> None:
+    view = locator.view("qlearning")
+    position = np.full(locator.episodes.n_steps, -1)
+    position[view] = np.arange(len(view))
+    found = []
+    for label, query in _comparisons(labels, left_out, ties=True):
+        if any(isinstance(item, Dialogue) for item in query.items):
+            left_out["dialogues"] += 1
+            continue
+        first, second = (position[rows] for rows in locator.rows(query))
+        if min(first.min(), second.min()) < 0:
+            left_out["segments with a timeout step or the dataset's last step"] += 1
+        elif len(first) != len(second):
+            left_out["pairs of unequal length"] += 1
+        else:
+            found.append((len(first), label, query.task, (int(first[0]), int(second[0]), label.value)))
+    if not found:
+        return
+    length, count = Counter(size for size, *_ in found).most_common(1)[0]
+    if count < len(found):
+        left_out[f"segments not of {length} steps"] += len(found) - count
+    _, kept, tasks, votes = zip(*(entry for entry in found if entry[0] == length), strict=True)
+    scripted = all(label.source == "script" for label in kept)
+    write_unirlhf(folder, votes, task=tasks[0] or locator.episodes.task, length=length, scripted=scripted)
+
+
+def _write_trl(labels: Labels, path: Path, locator: Locator | None, left_out: Counter[str]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for label, query in _comparisons(labels, left_out, ties=False):
+            chats = [item.messages for item in query.items if isinstance(item, Dialogue)]
+            if not chats and locator is None:
+                left_out["segments, which need the dataset"] += 1
+                continue
+            if not chats and locator:
+                chats = [_chat(locator, rows) for rows in locator.rows(query)]
+            if len(chats) != 2 or not all(chats):
+                left_out["items without text"] += 1
+                continue
+            chosen, rejected = chats if label.value == "left" else chats[::-1]
+            shared = 0
+            while shared < min(len(chosen), len(rejected)) - 1 and chosen[shared] == rejected[shared]:
+                shared += 1
+            parts = {"prompt": chosen[:shared], "chosen": chosen[shared:], "rejected": rejected[shared:]}
+            file.write(json.dumps(parts, default=asdict) + "\n")
+
+
+def _chat(locator: Locator, rows: np.ndarray) -> tuple[Message, ...]:
+    """Steps as a chat, in which the user says each observation and the assistant each action."""
+    messages: list[Message] = []
+    for row, index in zip(rows, locator.episode_of(rows), strict=True):
+        episode, step = locator.episodes[index], row - locator.episodes.first_rows[index]
+        texts = episode.observations if episode.texts is None else episode.texts
+        if isinstance(texts, dict) or not isinstance(texts[0], str):
+            return ()
+        action = map_leaves(itemgetter(step), episode.actions)
+        said = action if isinstance(action, str) else json.dumps(action, default=lambda x: x.tolist())
+        messages += [Message("user", texts[step]), Message("assistant", said)]
+    return tuple(messages)

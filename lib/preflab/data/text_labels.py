@@ -1,0 +1,118 @@
+"""Preferences between replies: chosen/rejected records, and PandaLM's test file."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from preflab.data.labels import Choice, Dialogue, Label, Labels, Message, Query
+from preflab.data.tables import read_text
+from preflab.errors import InputError
+
+_PANDALM_CODES: dict[str, Choice] = {"0": "tie", "1": "left", "2": "right"}
+_SPEAKERS = {"Human": "user", "Assistant": "assistant"}
+
+
+def read_text_labels(path: Path) -> Labels:
+    queries: dict[str, Query] = {}
+    labels: list[Label] = []
+    seen: Counter[str] = Counter()
+    for place, record in _records(path):
+        try:
+            if not isinstance(record, dict):
+                raise InputError("expected an object with chosen and rejected.")
+            if "response1" in record:
+                query, votes = _pandalm(record)
+                if query.id in queries:
+                    raise InputError(f"idx {query.id} occurs twice.")
+            else:
+                query = Query.of(*(_dialogue(record, side) for side in ("chosen", "rejected")))
+                seen[query.id] += 1
+                # A repeated pair is a query of its own, or its second label would replace its first.
+                if seen[query.id] > 1:
+                    query = replace(query, id=f"{query.id}-{seen[query.id]}")
+                votes = [
+                    Label(query_id=query.id, annotator="imported", value="left", source="unknown", time=0.0)
+                ]
+        except InputError as error:
+            raise InputError(f"{path}, {place}: {error}") from error
+        queries[query.id] = query
+        labels += votes
+    if not labels:
+        raise InputError(f"{path} holds no labels.")
+    return Labels(labels, queries.values())
+
+
+def _records(path: Path) -> Iterator[tuple[str, Any]]:
+    """The objects of a JSON list or of JSON Lines, each with its place."""
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        for number, record in enumerate(_parse(text, path, 1), 1):
+            yield f"record {number}", record
+        return
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            yield f"line {number}", _parse(line, path, number)
+
+
+def _parse(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"{path}, line {line}: this is not JSON, or is cut off ({error.msg}).") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}, line {first_line}: this JSON cannot be read ({error}).") from error
+
+
+def _dialogue(record: dict[str, Any], side: str) -> Dialogue:
+    reply = _field(record, side)
+    if not record.get("prompt") and isinstance(reply, str) and reply.startswith("\n\nHuman: "):
+        # Anthropic's HH-RLHF writes the whole chat as one string.
+        _, *parts = re.split(r"\n\n(Human|Assistant): ", reply)
+        turns = zip(parts[::2], parts[1::2], strict=True)
+        return Dialogue(tuple(Message(_SPEAKERS[speaker], content) for speaker, content in turns))
+    prompt = _messages(record["prompt"], "prompt", "user") if record.get("prompt") else ()
+    messages = _messages(reply, side, "assistant")
+    # Some files give the prompt both by itself and inside each side.
+    is_repeated = messages[: len(prompt)] == prompt or (len(prompt) == 1 and prompt[0] in messages[:2])
+    return Dialogue(messages if is_repeated and len(messages) > len(prompt) else prompt + messages)
+
+
+def _messages(value: Any, name: str, role: str) -> tuple[Message, ...]:
+    if isinstance(value, str):
+        return (Message(role, value),)
+    if value and isinstance(value, list) and all(map(_is_message, value)):
+        return tuple(Message(item["role"], item["content"]) for item in value)
+    raise InputError(
+        f"{name} must be text or a list of {{role, content}} messages, not {json.dumps(value)[:60]}."
+    )
+
+
+def _is_message(item: Any) -> bool:
+    return isinstance(item, dict) and all(isinstance(item.get(key), str) for key in ("role", "content"))
+
+
+def _pandalm(record: dict[str, Any]) -> tuple[Query, list[Label]]:
+    def text(name: str) -> str:
+        value = _field(record, name)
+        return value if isinstance(value, str) else json.dumps(value)
+
+    prompt = Message("user", text("instruction") + (f"\n\n{text('input')}" if record.get("input") else ""))
+    items = tuple(Dialogue((prompt, Message("assistant", text(f"response{side}")))) for side in (1, 2))
+    query = Query(id=text("idx"), items=items)
+    labels = []
+    for name in filter(re.compile(r"annotator\d+").fullmatch, record):
+        if (choice := _PANDALM_CODES.get(text(name))) is None:
+            raise InputError(f"{name} is {text(name)[:40]}, not 0 (tie), 1 (first) or 2 (second).")
+        labels.append(Label(query_id=query.id, annotator=name, value=choice, source="person", time=0.0))
+    return query, labels
+
+
+def _field(record: dict[str, Any], name: str) -> Any:
+    if record.get(name) is None:
+        raise InputError(f"{name!r} is missing or null. The fields are: {', '.join(record)[:200]}.")
+    return record[name]
