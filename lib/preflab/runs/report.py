@@ -86,7 +86,8 @@ class Report:
     def _escape(self, text: object) -> str:
         shortened = str(text)
         for path, short in self._short_paths:
-            shortened = shortened.replace(path, short)
+            if path in shortened:
+                shortened = short.join(re.split(rf"(?<![\w.~/-]){re.escape(path)}", shortened))
         return escape(shortened)
 
     def _table(self, frame: Any) -> str:

@@ -1,0 +1,77 @@
+"""The `preflab` command. The runner is imported late, so that `--help` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from preflab.errors import InputError
+
+app = typer.Typer(
+    help="Run the notebooks and studies of preflab.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class _PairedOptions(TyperCommand):
+    """Typer cannot repeat an option that takes two words, so each pair is joined before it looks."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        joined, words = [], iter(args)
+        for word in words:
+            if word in ("-p", "--parameter"):
+                name, value = next(words, "="), next(words, None)
+                if "=" in name or value is None:
+                    raise InputError("-p takes a name and a value as two words, as in: -p seed 3")
+                word = f"--parameter={name}={value}"
+            joined.append(word)
+        return super().parse_args(ctx, joined)
+
+
+@app.command("run", cls=_PairedOptions)
+def run(
+    target: Annotated[str, typer.Argument(metavar="STAGE_OR_STUDY", help="A name or a path.")],
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("-p", "--parameter", metavar="NAME VALUE", help="Set a parameter. VALUE is YAML."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The output folder; by default under reports/runs.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Runs at a time; by default one for each core.")
+    ] = None,
+) -> None:
+    """Run a stage or a study, and print the path of its report."""
+    from preflab import runner
+
+    overrides: dict[str, str] = {}
+    for pair in parameters or []:
+        name, _, value = pair.partition("=")
+        if name in overrides:
+            raise InputError(f"-p {name} is given twice.")
+        overrides[name] = value
+    report = runner.run(target, overrides, out, jobs)
+    if report is None:
+        raise typer.Exit(1)
+    print(report)
+
+
+@app.command("list")
+def list_(name: Annotated[str | None, typer.Argument(help="A stage or a study.")] = None) -> None:
+    """List the stages and studies, or the parameters of one."""
+    from preflab import runner
+
+    print(runner.describe(name))
+
+
+def main() -> None:
+    try:
+        app(prog_name="preflab")
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,136 @@
+"""A study's runs: every grid point of every step, with its folder, its values and what it waits for."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from preflab.errors import InputError
+from preflab.runner.job import Job
+from preflab.runner.settings import MAX_RUNS, Point, Settings, resolve_settings
+from preflab.runner.study_file import Study
+from preflab.runs.folder import safe_name, short_hash
+from preflab.runs.parameters import check_values
+from preflab.runs.results import as_label
+
+MAX_RUN_NAME_LENGTH = 150
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    job: Job
+    step: str
+    varied: dict[str, Any]  # by axis, its own and those that it inherits
+    needs: tuple[str, ...]  # names of runs
+
+    @property
+    def name(self) -> str:
+        return self.job.name
+
+
+@dataclass(frozen=True)
+class _Combination:
+    varied: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+
+    def labels(self, axes: list[str]) -> tuple[str, ...]:
+        return tuple(as_label(self.varied[axis]) for axis in axes)
+
+
+def plan_study(study: Study, overrides: Mapping[str, str], folder: Path) -> list[PlannedRun]:
+    """All runs, checked, each after those that it needs. Nothing is written."""
+    settings = resolve_settings(study, overrides)
+    planned: dict[str, list[PlannedRun]] = {}
+    taken: set[str] = set()
+    for step in study.stages:
+        with study.places.at("stages", step):
+            combinations = _combine(study, step, settings[step], planned, MAX_RUNS - len(taken))
+            planned[step] = _make_runs(study, step, settings[step], combinations, planned, folder, taken)
+    report = study.content.report
+    if report is not None and len(planned[report]) != 1:
+        raise study.places.error(("report",), f"{report} must be one run, but is {len(planned[report])}.")
+    return [run for runs in planned.values() for run in runs]
+
+
+def _combine(
+    study: Study, step: str, settings: Settings, planned: Mapping[str, list[PlannedRun]], room: int
+) -> list[_Combination]:
+    combinations = [_Combination()]
+    for parameter, source in study.content.stages[step].inputs.items():
+        options = [
+            _Combination(run.varied, {parameter: str(run.job.folder)}, (run.name,)) for run in planned[source]
+        ]
+        combinations = _join(combinations, options, room)
+        if not combinations:
+            raise InputError(f"No run of {source} agrees with the other inputs on the axes that they share.")
+    for name, axis in settings.axes.items():
+        combinations = _join(combinations, [_at(name, point) for point in axis.values()], room)
+        reached = {as_label(combination.varied[name]) for combination in combinations}
+        if unmatched := [label for label in axis if label not in reached]:
+            raise InputError(f"The grid has {name}={unmatched[0]}, but no run of the inputs has.")
+    _check_size(len(combinations), room)
+    return combinations
+
+
+def _at(axis: str, point: Point) -> _Combination:
+    return _Combination({axis: point.value}, point.sets)
+
+
+def _join(left: list[_Combination], right: list[_Combination], room: int) -> list[_Combination]:
+    """Every pair that agrees on the axes that both have."""
+    shared = [axis for axis in left[0].varied if axis in right[0].varied]
+    partners = defaultdict(list)
+    for option in right:
+        partners[option.labels(shared)].append(option)
+    _check_size(sum(len(partners[one.labels(shared)]) for one in left), room)
+    return [
+        _Combination(one.varied | other.varied, one.values | other.values, one.needs + other.needs)
+        for one in left
+        for other in partners[one.labels(shared)]
+    ]
+
+
+def _check_size(n_runs: int, room: int) -> None:
+    if n_runs > room:
+        raise InputError(f"With this step the study has more than {MAX_RUNS:,} runs, which is the limit.")
+
+
+def _make_runs(
+    study: Study,
+    step: str,
+    settings: Settings,
+    combinations: list[_Combination],
+    planned: Mapping[str, list[PlannedRun]],
+    folder: Path,
+    taken: set[str],
+) -> list[PlannedRun]:
+    wiring, stage = study.content.stages[step], study.stages[step]
+    lists = {
+        parameter: [str(run.job.folder) for source in sources for run in planned[source]]
+        for parameter, sources in wiring.collect.items()
+    }
+    collected = check_values(lists, stage.parameters, stage.name)
+    waits_for = tuple(run.name for source in wiring.collected for run in planned[source])
+    runs = []
+    for combination in combinations:
+        varied = combination.varied
+        implied = {"method": as_label(varied.get("method", step))}
+        if "seed" in varied:
+            implied["seed"] = varied["seed"]
+        values = implied | settings.parameters | combination.values
+        values = check_values(values, stage.parameters, stage.name) | collected | settings.forced
+        name = _name_run(step, varied, taken)
+        needs = tuple(dict.fromkeys(combination.needs + waits_for)) if combination.needs else waits_for
+        runs.append(PlannedRun(Job(name, stage, values, folder / name), step, varied, needs))
+    return runs
+
+
+def _name_run(step: str, varied: Mapping[str, Any], taken: set[str]) -> str:
+    parts = [step, *(f"{axis}={as_label(value)}" for axis, value in varied.items())]
+    name = safe_name("-".join(parts), MAX_RUN_NAME_LENGTH)
+    if name.lower() in taken:  # some file systems ignore case
+        name = f"{name}-{short_hash(parts)}"
+    taken.add(name.lower())
+    return name

@@ -1,0 +1,145 @@
+"""Reading a study file, with errors that name the place in it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from preflab.errors import InputError, suggest
+from preflab.files import check_version
+from preflab.runner.catalog import STAGE_SUFFIX, Stage, find, known_stages, read_stage
+from preflab.runs.folder import FIGURES
+from preflab.runs.parameters import check_names
+from preflab.runs.yaml_text import line_of, read_document
+
+VERSION = 1
+
+_STEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}")
+_Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    stage: str
+    parameters: dict[str, Any] = {}
+    grid: dict[str, Any] = {}
+    inputs: dict[str, str] = {}
+    collect: dict[str, _Names] = {}
+
+    @property
+    def collected(self) -> list[str]:
+        return [name for names in self.collect.values() for name in names]
+
+
+class Content(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: int
+    description: str = ""
+    parameters: dict[str, Any] = {}
+    stages: dict[str, Step]
+    report: str | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    path: Path
+    tree: yaml.Node | None
+
+    def error(self, keys: tuple[str | int, ...], message: object) -> InputError:
+        place = f"{self.path}, line {line_of(self.tree, keys)} ({'.'.join(map(str, keys))})"
+        return InputError(f"{place}: {message}")
+
+    @contextmanager
+    def at(self, *keys: str) -> Iterator[None]:
+        """Add the place to any InputError raised inside."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(keys, error) from error
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    content: Content
+    stages: dict[str, Stage]  # by step, each after those that it needs
+    places: Places
+
+
+def read_content(path: Path) -> tuple[Content, Places]:
+    try:
+        document, tree = read_document(path.read_bytes())
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}.") from error
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+    if not isinstance(document, dict):
+        raise InputError(f"{path} is not a study: it needs the keys version and stages.")
+    if "version" in document:
+        check_version(document["version"], VERSION, path)
+    places = Places(path, tree)
+    try:
+        return Content.model_validate(document), places
+    except ValidationError as error:
+        # A mistyped key also leaves the right one missing, and is the more useful of the two to hear of.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        keys, message = problem["loc"], f"{problem['msg']}."
+        if problem["type"] == "extra_forbidden":
+            message = f"Unknown key. {suggest(str(keys[-1]), (Step if keys[1:] else Content).model_fields)}"
+        elif problem["type"] in ("model_type", "dict_type"):
+            message = "This must be a mapping, as in {key: value}."
+        raise places.error(keys, message) from error
+
+
+def read_study(path: Path) -> Study:
+    content, places = read_content(path)
+    steps = content.stages
+    if not steps:
+        raise places.error(("stages",), "A study needs at least one step.")
+    known, notebooks, stages = known_stages(), {}, {}
+    for name, step in steps.items():
+        if not _STEP_NAME.fullmatch(name) or name.lower() == FIGURES:
+            rule = f"A step's name has up to 50 letters, digits, '_' and '-', and is not {FIGURES!r}."
+            raise places.error(("stages", name), rule)
+        with places.at("stages", name, "stage"):
+            file = find(step.stage, known, "stage", path.parent)
+            if file.suffix != STAGE_SUFFIX:
+                raise InputError(f"{file} is not a notebook.")
+            if file not in notebooks:
+                notebooks[file] = read_stage(file)
+        stages[name] = notebooks[file]
+        _check_wiring(name, content, stages[name], places)
+    if content.report is not None and content.report not in steps:
+        raise places.error(
+            ("report",), f"There is no step {content.report!r}. {suggest(content.report, steps)}"
+        )
+    needs = {name: [*step.inputs.values(), *step.collected] for name, step in steps.items()}
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        raise places.error(("stages", cycle[0]), f"The steps form a cycle: {' -> '.join(cycle)}.") from error
+    return Study(path.stem, content, {name: stages[name] for name in order}, places)
+
+
+def _check_wiring(name: str, content: Content, stage: Stage, places: Places) -> None:
+    step = content.stages[name]
+    inputs = {parameter: [source] for parameter, source in step.inputs.items()}
+    for section, wires in (("inputs", inputs), ("collect", step.collect)):
+        for parameter, sources in wires.items():
+            with places.at("stages", name, section, parameter):
+                check_names([parameter], stage.parameters, stage.name)
+                for source in sources:
+                    if source not in content.stages:
+                        raise InputError(f"There is no step {source!r}. {suggest(source, content.stages)}")
+                if len(set(sources)) < len(sources):
+                    raise InputError("A step is collected twice.")
