@@ -36,7 +36,7 @@ def labels_of(kind, values, **more):
         question=TEXT,
         revealed=TEXT,
         note=TEXT,
-        time=st.floats(0, 2e9),
+        time=st.just(0.0) | st.floats(1e9, 2e9),
         probability=st.none() | FRACTION,
         swapped=st.none() | st.booleans(),
         duration=st.none() | FRACTION,

@@ -30,6 +30,12 @@ def test_table_words_and_ids(load):
     ]
 
 
+def test_accents_and_spreadsheet_dates(load):
+    with pytest.warns(InputWarning, match="ignored times"):
+        labels = load(f"{HEADER},time\nq,\u00e9,left,45352.4\nr,e\u0301,left,\n")
+    assert {(label.annotator, label.time) for label in labels} == {("\u00e9", 0)}
+
+
 def test_consensus_table(load):
     (label,) = load("query_id,label,confidence,n_votes\nq,tie,0.9,3\n")
     assert (label.annotator, label.value) == ("consensus", "tie")

@@ -53,6 +53,7 @@ def test_other_doubled_columns_are_kept(read):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("query_id,value\na,1\nb", "line 3.*cut off"),
         ("query_id,worth\na,1\n", "no column 'value'.*query_id, worth"),
         ("query_id,value,Value\na,1,2\n", "2 columns named 'value'"),
         ('query_id,value\n"a\nb",1\nc,1,5\n', "line 4: 3 cells"),

@@ -44,14 +44,16 @@ def _read_folder(folder: Path) -> Labels:
     if is_unirlhf:
         return read_unirlhf(folder)
     if is_export:
-        return _read_export(folder)
+        return _read_export(folder / "label.csv")
     raise InputError(f"{folder} holds no labels, only {', '.join(names)[:200]}. Name {_FORMATS}.")
 
 
 def _read_file(path: Path) -> Labels:
     suffix = path.suffix.lower()
-    if path.name == "meta_data.json" or (path.name == "label.csv" and _is_export_table(path)):
-        return _read_export(path.parent)
+    if path.name == "meta_data.json":
+        return _read_export(path.with_name("label.csv"))
+    if suffix == ".csv" and _is_export_table(path):
+        return _read_export(path)
     if suffix == ".zip":
         from preflab.data.platform_export import read_zipped_export
 
@@ -71,14 +73,16 @@ def _read_file(path: Path) -> Labels:
     raise InputError(f"{path} is not in a format for labels. Name {_FORMATS}.")
 
 
-def _read_export(folder: Path) -> Labels:
+def _read_export(table: Path) -> Labels:
     from preflab.data.platform_export import read_export
 
-    return read_export(folder / "meta_data.json", folder / "label.csv")
+    return read_export(table.with_name("meta_data.json"), table)
 
 
 def _is_export_table(path: Path) -> bool:
-    return path.with_name("meta_data.json").exists() or b"start_indices" in _first_line(path)
+    if path.name.lower() == "label.csv" and path.with_name("meta_data.json").exists():
+        return True
+    return all(column in _first_line(path) for column in (b"start_indices", b"project_id"))
 
 
 def _is_store_file(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -44,7 +45,8 @@ def choice_of(word: str) -> Choice | None:
 def seconds_of(text: str) -> float | None:
     """Seconds since 1970, from that number or an ISO date (UTC unless it says); 0 for no text."""
     if re.fullmatch(r"-?\d+([.,]\d+)?([eE][+-]?\d+)?|", text):
-        return float(text.replace(",", ".") or 0)
+        seconds = float(text.replace(",", ".") or 0)
+        return None if 30_000 < seconds < 70_000 else seconds  # a spreadsheet's count of days
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -112,7 +114,7 @@ def _as_label(row: Any, remarks: defaultdict[str, list[int]]) -> Label:
         remarks["ignored sources other than person, script and model"].append(row.Index)
     label = Label(
         query_id=row.query_id,
-        annotator=row.annotator,
+        annotator=unicodedata.normalize("NFC", row.annotator),  # or an accent could make two people of one
         value=_value(row.label, kind),
         source=_SOURCES.get(row.source.lower(), "unknown"),
         feedback_type=kind,

@@ -24,7 +24,7 @@ from preflab.errors import InputError
 from preflab.files import check_version, read_json
 
 VERSION = 1
-# The oldest Minari that honours `jpeg_encoding`; naming it lets later ones read the dataset too.
+# The Minari release whose layout is written here.
 MINARI_VERSION = "0.5.4"
 
 

@@ -162,15 +162,15 @@ def _annotator_names(frame: pd.DataFrame) -> dict[str, str]:
     """Names by user id. Each row names only its first annotator."""
     if not {"annotator_id", "annotator_name"} <= set(frame):
         return {}
-    names = {
-        user: name for user, name in zip(frame["annotator_id"], frame["annotator_name"], strict=True) if name
-    }
+    users = frame["annotator_id"].str.removesuffix(".0")
+    names = {user: name for user, name in zip(users, frame["annotator_name"], strict=True) if name}
     uses = Counter(names.values())
     return {user: name if uses[name] == 1 else f"{name} ({user})" for user, name in names.items()}
 
 
 def _query(row: dict[Any, str], bounds: list[tuple[str, str]], project: _Project) -> Query:
     for name in (name for pair in bounds for name in pair):
+        row[name] = row[name].removesuffix(".0")  # as pandas saves a column with gaps
         if not row[name].isdecimal() or len(row[name]) > 18:
             raise InputError(f"{name} is {row[name][:40]!r}, which is not the number of a row.")
     items = tuple(

@@ -41,6 +41,10 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     for name in required:
         if names.count(name) > 1:
             raise InputError(f"{path} has {names.count(name)} columns named {name!r}. Keep one.")
+    # pandas pads a short row, which is right unless the file ends in the middle of it.
+    ends_in_a_cell = text[-1] not in f'\r\n" {separator}'
+    if required and ends_in_a_cell and not any(cells.iloc[-1, max(map(names.index, required)) :]):
+        raise InputError(f"{path}, line {cells.index[-1]}: the last row is incomplete. Is the file cut off?")
     frame = pd.DataFrame({column: _map_distinct(_unguard, cells[column].iloc[1:]) for column in cells})
     filled = frame.to_numpy() != ""
     frame.columns = _distinct_names(names)

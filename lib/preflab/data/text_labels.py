@@ -86,7 +86,7 @@ def _messages(value: Any, name: str, role: str) -> tuple[Message, ...]:
     if isinstance(value, str):
         return (Message(role, value),)
     if value and isinstance(value, list) and all(map(_is_message, value)):
-        return tuple(Message(item["role"], item["content"]) for item in value)
+        return tuple(Message(item["role"].strip().lower(), item["content"]) for item in value)
     raise InputError(
         f"{name} must be text or a list of {{role, content}} messages, not {json.dumps(value)[:60]}."
     )
