@@ -19,6 +19,7 @@ from preflab.widgets.delivery import Delivery, Json, explain
 from preflab.widgets.media import Media
 
 PAGE = Path(__file__).parent / "page"
+NO_NEWS = {"text": "", "failed": False}
 
 
 def _joined(pattern: str) -> str:
@@ -51,7 +52,7 @@ class LabelingWidget(anywidget.AnyWidget):
         if dataset is None and first and isinstance(first.query.items[0], Segment):
             raise InputError(f"dataset is needed: the queries in {folder} are about episodes.")
         self._delivery = Delivery(Media(dataset), self.send, needs_frames=task.feedback_type == "visual")
-        self._retrain, self._is_retraining = retrain, False
+        self._retrain, self._is_retraining, self._news = retrain, False, NO_NEWS
         self._session_lock = threading.Lock()
         self._is_headless = is_headless()
         super().__init__(
@@ -106,7 +107,7 @@ class LabelingWidget(anywidget.AnyWidget):
             session.refresh()
         elif kind == "retrain":
             if self._retrain and not self._is_retraining:
-                self._is_retraining = True
+                self._is_retraining, self._news = True, NO_NEWS
                 threading.Thread(target=self._run_retrain, args=[self._retrain], daemon=True).start()
         elif message["turn"] != session.turn:
             raise InputError("The query changed in another view before this key arrived.")
@@ -118,24 +119,26 @@ class LabelingWidget(anywidget.AnyWidget):
             (moves | {"examples": session.show_examples})[kind]()
 
     def _run_retrain(self, retrain: Callable[[], tuple[str, Sequence[Query]]]) -> None:
-        news = {"error": "Retraining stopped."}
+        news = {"text": "Retraining stopped.", "failed": True}
         try:
             message, queries = retrain()
             with self._session_lock:
                 # The annotator may be halfway through the query on screen.
                 self._session.add(queries, keep_current=True)
-            news = {"message": str(message)}
+            news = {"text": str(message), "failed": False}
         except Exception as error:
-            news = {"error": f"Retraining failed. {explain(error)}"}
+            news = {"text": f"Retraining failed. {explain(error)}", "failed": True}
         finally:
             with self._session_lock:
-                self._is_retraining = False
-                self._send_state(**news)
+                self._is_retraining, self._news = False, news
+                self._send_state()
 
-    def _send_state(self, **news: Any) -> None:
+    def _send_state(self, request: str | None = None, error: str = "") -> None:
         session, current = self._session, self._session.current
         state = {
             "type": "state",
+            "request": request,
+            "error": error,
             "turn": session.turn,
             "mode": "done",
             "keys": self._delivery.offer([current, *session.upcoming()] if current else []),
@@ -144,11 +147,12 @@ class LabelingWidget(anywidget.AnyWidget):
             "pace": session.pace,
             "notes": session.notes,
             "retraining": self._is_retraining,
+            "news": self._news,
         }
         if current:
             value = self._to_page(current.value)
             state |= {"mode": current.mode, "number": current.number, "value": value, "note": current.note}
-        self.send(state | news)
+        self.send(state)
 
     def _from_page(self, value: Any) -> Any:
         task = self._session.task

@@ -55,7 +55,7 @@ class App {
       ...scrollActions(stage),
       ...Object.keys(this.commands).filter((name) => !buttons[name].disabled).map((name) => this.commands[name]),
       { keys: ["n"], run: () => note.focus({ preventScroll: true }) },
-      { keys: ["Escape"], run: () => root.blur() },
+      { keys: ["Escape"], run: () => leave(root) },
     ];
   }
 
@@ -70,8 +70,7 @@ class App {
     this.#state = state;
     layout.showState(state);
     const error = state.error || (lostAnswer && !isNew ? "Your answer did not arrive. Give it again." : "");
-    if (reply || !state.request) say(layout.error, error);
-    if (state.message || state.retraining) say(layout.message, state.message ?? "");
+    if (reply || isNew) say(layout.error, reply ? error : "");
     const missing = this.#shelf.want(state.keys);
     if (isNew) this.#begin();
     if (missing.length) this.kernel.tell({ type: "want", keys: missing });
@@ -130,9 +129,11 @@ class App {
     player.element.hidden = !clips.length;
     const { element, panels } = stageView(media.items, player);
     const forms = { comparativeForm, attributeForm, evaluativeForm, keypointForm, visualForm };
+    // A choice that was undone must not look chosen. Marks and boxes stay, as a draft.
+    const isUndone = state.mode === "ask" && !Array.isArray(state.value);
     const form = (this.#form = forms[`${task.type}Form`]({
       task, locked, player, panels,
-      value: state.value,
+      value: isUndone ? null : state.value,
       submit: (value) => this.#submit(value),
       hint: (text) => this.#hint(text),
     }));
@@ -168,7 +169,10 @@ class App {
   }
 
   #submit(value) {
-    if ("early" in this.layout.root.dataset && !this.kernel.isStalled) {
+    const { dataset } = this.layout.root;
+    if ("early" in dataset && !this.kernel.isStalled) {
+      // If the wait is for a kernel that has died, this finds out.
+      if (dataset.status === "loading") this.kernel.request({ type: "hello" });
       return this.#hint("Not counted: that key came before you could see this one.");
     }
     const duration = Math.round(performance.now() - this.#shownAt) / 1000;

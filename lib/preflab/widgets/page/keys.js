@@ -5,7 +5,7 @@ const KEY_NAMES = {
 };
 
 function keycap(key) {
-  return h("kbd", "", KEY_NAMES[key] ?? (key.length === 1 ? key.toUpperCase() : key));
+  return h("kbd", "key", KEY_NAMES[key] ?? (key.length === 1 ? key.toUpperCase() : key));
 }
 
 function actionButton(action, className = "") {
@@ -48,4 +48,10 @@ function listenForKeys(root, actions) {
   root.addEventListener("click", (event) => {
     if (event.target.closest("button")) root.focus({ preventScroll: true });
   }, true);
+}
+
+// Hands the keys back to the notebook's cell.
+function leave(root) {
+  root.blur();
+  root.parentElement.closest("[tabindex]")?.focus({ preventScroll: true });
 }

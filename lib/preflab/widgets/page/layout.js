@@ -26,7 +26,7 @@ class Layout {
     this.note = Object.assign(h("input", "note"), { placeholder: "Note", ariaLabel: "Note", maxLength: task.maxNote });
     this.noteField = h("label", "note-field", keycap("n"), this.note);
     this.error = Object.assign(h("div", "notice error text"), { role: "alert", hidden: true });
-    this.message = Object.assign(h("div", "notice news text"), { role: "status", hidden: true });
+    this.news = Object.assign(h("div", "notice news text"), { role: "status", hidden: true });
     this.notes = Object.assign(h("div", "notice warning text"), { hidden: true });
     this.hint = Object.assign(h("span", "hint"), { role: "status" });
     this.legend = h("span", "legend");
@@ -39,7 +39,7 @@ class Layout {
       h(
         "div", "body", this.instructions, this.banner, this.stage, playerElement, this.form,
         h("div", "tools", this.noteField, h("div", "cluster", skip, undo, back, forward, instructions, examples, retrain)),
-        this.error, this.message, this.notes,
+        this.error, this.news, this.notes,
       ),
       h("footer", "footer", cue, this.legend, this.hint),
     );
@@ -47,18 +47,20 @@ class Layout {
     say(this.banner, "");
   }
 
-  showState({ mode, number, value, note, answered, remaining, pace, notes, retraining }) {
+  showState({ mode, number, value, note, answered, remaining, pace, notes, retraining, news }) {
     const facts = [`${answered.toLocaleString("en")} done`, `${remaining.toLocaleString("en")} left`];
     if (pace !== null) facts.push(`${pace.toFixed(1)} s each`);
     if (pace !== null && remaining) facts.push(timeLeft(pace * remaining));
     this.progress.textContent = facts.join(" · ");
     this.bar.style.setProperty("--pl-at", percent(answered / (answered + remaining || 1)));
     this.root.dataset.mode = mode;
-    const earlier = value === "skip" ? "You skipped it." : "";
+    const earlier = value === "skip" ? " was a skip" : "";
     say(this.banner, {
       example: `Example ${number} of ${this.task.examples}. ${note}`,
-      review: `Your answer ${number} of ${answered}. ${earlier} Answer again to correct it.`.replace("  ", " "),
+      review: `Your answer ${number} of ${answered}${earlier}. Answer again to correct it.`,
     }[mode] ?? "");
+    say(this.news, news.text);
+    this.news.classList.toggle("pl-failed", news.failed);
     say(this.notes, notes.join("\n"));
 
     const { skip, undo, back, forward, retrain } = this.buttons;
