@@ -1,0 +1,84 @@
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+PARAMETERS = """\
+output_dir: str | None = None  # where the run goes
+seed: int = 0  # of the random numbers
+method: str = "toy"
+source: str | None = None
+other: str | None = None
+results: list[str] = []
+rate: float = 1.0
+hidden: list[int] = [8]
+reward: Literal["learned", "true"] = "learned"
+anything: Any = None
+fault: str = ""
+"""
+BODY = """\
+files = [find_artifact(path, "n.txt") for path in [source, *results] if path]
+total = seed + rate + sum(float(file.read_text()) for file in files)
+run.path("n.txt").write_text(str(total))
+run.record("total", total)
+run.say(f"The total is {total}.")
+if fault == "raise":
+    raise RuntimeError("long\\n" * 100)
+if fault == "exit":
+    sys.exit(0)
+if fault == "die":
+    os.kill(os.getpid(), 9)
+if fault == "hang":
+    run.path("pid").write_text(str(os.getpid()))
+    time.sleep(600)
+"""
+
+
+class Project:
+    """A user's folder with the stage `toy`, which adds up its seed, its rate and its inputs."""
+
+    def __init__(self, root):
+        self.root = root
+        (root / "notebooks" / "studies").mkdir(parents=True)
+        self.write_stage()
+
+    def write_stage(self, extra=""):
+        code = nbformat.v4.new_code_cell
+        cells = [
+            nbformat.v4.new_markdown_cell("# Toy\n\nAdds *numbers* up. Nothing else."),
+            code(
+                "import os, sys, time\nfrom typing import Any, Literal\n"
+                "import preflab\nfrom preflab.files import find_artifact"
+            ),
+            code(PARAMETERS, metadata={"tags": ["parameters"]}),
+            code('run = preflab.start_run("toy", inputs=["source", "results"])'),
+            code(BODY + extra),
+            code("run.finish()"),
+        ]
+        kernel = {"name": "the-authors-conda", "display_name": "conda", "language": "python"}
+        notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+        nbformat.write(notebook, self.root / "notebooks" / "toy.ipynb")
+
+    def write_study(self, text):
+        path = self.root / "notebooks" / "studies" / "demo.yaml"
+        path.write_text("version: 1\n" + text)
+        return path
+
+    def start(self, *arguments):
+        command = [sys.executable, "-m", "preflab", *arguments]
+        return subprocess.Popen(
+            command, cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+
+    def call(self, *arguments, status=0):
+        process = self.start(*arguments)
+        output = process.communicate(timeout=300)[0]
+        assert process.returncode == status, output
+        return output
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)

@@ -1,0 +1,152 @@
+"""Runs in one real kernel, driven as JupyterLab and as papermill drive it."""
+
+import json
+
+import pytest
+from jupyter_client import KernelManager
+
+from preflab.runs import read_results
+
+PARAMETERS = """
+output_dir: str | None = "run"
+seed: int = 0
+method: str = "NA"
+flag: bool = True
+data: str | list[str] = "data.txt"
+"""
+START = "run = preflab.start_run('toy', inputs=['data'])"
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    sockets = tmp_path_factory.mktemp("k")
+    manager = KernelManager(transport="ipc", connection_file=str(sockets / "k.json"), ip=str(sockets / "s"))
+    manager.start_kernel(extra_arguments=["--HistoryManager.enabled=False"])
+    client = manager.client()
+    client.start_channels()
+    client.wait_for_ready(120)
+    yield client
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def cell(client, tmp_path):
+    """Run a cell, and return its outputs. Cells with one `id` are the same cell, edited."""
+
+    def execute(source, id=None, fails=False):
+        content = {"code": source, "silent": False, "store_history": True, "allow_stdin": True}
+        request = client.session.msg(
+            "execute_request", content | {"stop_on_error": False}, metadata={"cellId": id}
+        )
+        client.shell_channel.send(request)
+        outputs = []
+        while (message := client.get_iopub_msg(timeout=120))["content"].get("execution_state") != "idle" or (
+            message["parent_header"].get("msg_id") != request["msg_id"]
+        ):
+            if message["msg_type"] in ("stream", "display_data", "execute_result", "error"):
+                outputs.append(message["content"])
+        assert any("ename" in output for output in outputs) == fails, outputs
+        return outputs
+
+    execute(f"import os, warnings, preflab\nfrom preflab.errors import *\nos.chdir({str(tmp_path)!r})")
+    execute(PARAMETERS)
+    return execute
+
+
+def record(folder):
+    return json.loads((folder / "run" / "run.json").read_text())
+
+
+def test_results_and_record(cell, tmp_path):
+    (tmp_path / "data.txt").write_text("abc")
+    cell(START)
+    cell("run.record('a', 1); run.record('a', 2); run.record_each('r', [9, 9, 9], step=5)")
+    cell("run.record_each('r', [3, 4], step=5); run.task = 'maze'")
+    assert record(tmp_path)["status"] == "running"
+    assert cell("run.finish()")[0]["text"].strip() == str(tmp_path / "run" / "report.html")
+    rows = (tmp_path / "run" / "results.csv").read_text().splitlines()
+    assert rows[1:] == ["maze,NA,0,,,a,2.0", "maze,NA,0,5,0,r,3.0", "maze,NA,0,5,1,r,4.0"]
+    assert record(tmp_path)["status"] == "finished"
+    assert record(tmp_path)["inputs"]["data"]["data.txt"].startswith("ba7816bf")
+
+    cell("old = preflab.runs.read_results('run'); output_dir = 'copy'\n" + START)
+    cell("run.record_frame(old); run.record_frame(old); run.finish()")
+    assert read_results(tmp_path / "copy").equals(read_results(tmp_path / "run"))
+
+
+def test_the_report_replaces_what_is_run_again(cell, tmp_path):
+    cell(START)
+    cell("run.say('first draft')", id="text")
+    figure = (
+        "import matplotlib.pyplot as plt\nfigure, axes = plt.subplots()\nrun.show(figure, 'a/b', 'A curve')"
+    )
+    shown = cell("%matplotlib inline\n" + figure)
+    assert sum("image/png" in output.get("data", {}) for output in shown) == 1
+    cell(figure)
+    cell("import pandas as pd\nrun.show(pd.DataFrame({'x': ['<script>|']}), 'table')")
+    warned = cell("for _ in 1, 2: warnings.warn(f'{os.getcwd()}/a.csv lost rows', InputWarning)")
+    assert [output["text"].count("\n") for output in warned] == [1]
+    cell("run.finish()")
+    cell("run.say('<b>final</b> ![x](/etc/hosts)')", id="text")
+    cell("typo", fails=True)
+    assert record(tmp_path)["status"] == "finished"
+    cell("run.finish()")
+
+    markdown, page = ((tmp_path / "run" / name).read_text() for name in ("report.md", "report.html"))
+    assert "first draft" not in markdown
+    assert markdown.index("final") < markdown.index("](figures/") < markdown.index("** a.csv lost rows")
+    assert markdown.count("](figures/") == page.count('<img src="data:image/png') == page.count("<img") == 1
+    assert "<script>" not in page
+    assert "&lt;b&gt;final" in page
+    assert str(tmp_path) not in markdown
+    assert "Provenance" in page
+    assert "Provenance" not in markdown
+
+
+def test_an_error_is_kept_until_the_run_finishes(cell, tmp_path):
+    cell(START + "; path = run.path('model.txt')")
+    shown = cell("try: 1 / 0\nexcept Exception as error: raise InputError('bad file') from error", fails=True)
+    assert shown[0]["traceback"] == ["InputError: bad file"]
+    assert record(tmp_path)["status"] == "failed"
+    assert "ZeroDivisionError" in (tmp_path / "run" / "traceback.txt").read_text()
+    assert "model.txt was not written" in cell("run.finish()", fails=True)[0]["evalue"]
+    cell("path.write_text('1'); run.finish()")
+    assert record(tmp_path)["status"] == "finished"
+    assert not (tmp_path / "run" / "traceback.txt").exists()
+    assert len(read_results(tmp_path / "run")) == 0
+
+
+def test_scratch_outlives_only_a_restart_of_the_same_run(cell, tmp_path):
+    checkpoint, save = tmp_path / "run" / ".scratch" / "step", "; (run.scratch / 'step').touch()"
+    cell(START + save)
+    cell(START)
+    assert checkpoint.exists()
+    (tmp_path / "data.txt").write_text("new")
+    cell(START)
+    assert not checkpoint.exists()
+    cell(START + save + "; run.finish()")
+    assert not checkpoint.parent.exists()
+
+
+def test_other_parameters_leave_the_folder_untouched(cell, tmp_path):
+    cell(START + "; run.finish()")
+    before = {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
+    assert "seed was 0 and is now 1" in cell("seed = 1; " + START, fails=True)[0]["evalue"]
+    assert before == {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
+    cell("seed = 0; " + START)
+    assert not (tmp_path / "run" / "results.csv").exists()
+
+
+def test_injected_text_is_converted(cell):
+    cell('# Parameters\nflag = "false"\ndata = "[a, b]"\n')
+    assert cell(START + "; print(flag, data)")[0]["text"] == "False ['a', 'b']\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("sead = 3", "Did you mean 'seed'"), ("seed = 0.5", "must be int")]
+)
+def test_bad_injected_parameters_are_refused(cell, tmp_path, line, message):
+    cell(f"# Parameters\n{line}\n")
+    assert message in cell(START, fails=True)[0]["evalue"]
+    assert not (tmp_path / "run").exists()
