@@ -23,6 +23,4 @@ def is_headless() -> bool:
 
 def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
     interval = BATCH_INTERVAL_SECONDS if is_headless() else INTERVAL_SECONDS
-    return tqdm(
-        items, description, mininterval=interval, maxinterval=interval, delay=interval, **options
-    )
+    return tqdm(items, description, mininterval=interval, maxinterval=interval, delay=interval, **options)

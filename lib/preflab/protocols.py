@@ -5,6 +5,7 @@ Arguments and results are records, so that a release can add a field without bre
 
 from __future__ import annotations
 
+import inspect
 import pkgutil
 import re
 import sys
@@ -103,3 +104,12 @@ def load_reference(reference: str) -> Any:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot load {reference!r}: {error}.") from error
+
+
+def load_part(part: Any, **offered: Any) -> Any:
+    """A user's object, given as itself or as `module:name`. A class is called with what it asks for."""
+    found: Any = load_reference(part) if isinstance(part, str) else part
+    if not isinstance(found, type):
+        return found
+    wanted = inspect.signature(found).parameters
+    return found(**{name: value for name, value in offered.items() if name in wanted})

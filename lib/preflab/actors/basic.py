@@ -23,7 +23,7 @@ class RandomActor(Actor):
     def sample(self, turn: Turn) -> Any:
         space = self.space
         if turn.admissible is not None:
-            return turn.admissible[turn.rng.integers(len(turn.admissible))]
+            return turn.admissible[int(turn.rng.integers(len(turn.admissible)))]
         if isinstance(space, spaces.Discrete):
             return int(space.start + turn.rng.integers(space.n))
         # reset(seed=...) leaves the action space unseeded.

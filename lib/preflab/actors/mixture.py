@@ -1,6 +1,5 @@
 """From the `actor` parameter to actors, and which of them plays each episode."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.envs.heuristics import heuristic_for
 from preflab.errors import InputError, suggest
-from preflab.protocols import Actor, is_reference, load_reference
+from preflab.protocols import Actor, is_reference, load_part
 
 PolicyLoader = Callable[[str], Any]
 
@@ -98,9 +97,7 @@ def _make_actor(spec: Any, env: gym.Env, load_policy: PolicyLoader | None) -> Ac
             f"actor {spec!r} is no built-in actor, saved policy or module:name. "
             + suggest(spec, [*_BUILT_IN, "policy"])
         )
-    found = load_reference(spec) if isinstance(spec, str) else spec
-    if inspect.isclass(found):
-        found = found(env=env) if "env" in inspect.signature(found).parameters else found()
+    found = load_part(spec, env=env)
     if hasattr(found, "act"):
         return found if isinstance(found, Actor) else BareActor(found)
     if callable(found):

@@ -95,8 +95,9 @@ class Label:
     note: str = ""
 
     @property
-    def key(self) -> tuple[str, str, str, str]:
-        return self.query_id, self.annotator, self.question, self.revealed
+    def key(self) -> tuple[str, ...]:
+        # With the type, or marking a segment's keypoints would replace its rating.
+        return self.query_id, self.annotator, self.feedback_type, self.question, self.revealed
 
 
 class Labels:

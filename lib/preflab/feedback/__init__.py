@@ -1,6 +1,27 @@
 """Choosing queries, teachers, and the quality of their labels."""
 
+from preflab.feedback.collecting import QueryChooser, ask, make_teacher
+from preflab.feedback.quality import assess_labels
+from preflab.feedback.queue import add_gold, fill_queue, has_queries, label_folder, with_known_answers
+from preflab.feedback.run_files import save_assessment, training_labels
 from preflab.feedback.sampling import sample_queries
 from preflab.feedback.scripted import ScriptedTeacher
+from preflab.feedback.session import Example, LabelingTask
 
-__all__ = ["ScriptedTeacher", "sample_queries"]
+__all__ = [
+    "Example",
+    "LabelingTask",
+    "QueryChooser",
+    "ScriptedTeacher",
+    "add_gold",
+    "ask",
+    "assess_labels",
+    "fill_queue",
+    "has_queries",
+    "label_folder",
+    "make_teacher",
+    "sample_queries",
+    "save_assessment",
+    "training_labels",
+    "with_known_answers",
+]

@@ -26,21 +26,24 @@ def sample_queries(
     sampler: Sampler = "random",
     reward_model: RewardModel | None = None,
     n_items: int = 2,
-    include_ends: bool = True,
+    include_ends: bool = False,
     exclude: Collection[str] = (),
     seed: int = 0,
 ) -> list[Query]:
     """Distinct queries of `n_items` segments, each within an episode, none with an id in `exclude`.
 
-    A query's segments come from one fold, so that every label can be held out whole. With
-    `include_ends`, an episode's first and last steps are shown as often as any other; with uniform
-    starts they are `len_query` times rarer, though the end is often what matters most.
+    A query's segments come from one fold, so that every label can be held out whole.
+
+    With `include_ends`, a segment may start late and be cut short by the episode's end, down to a fifth
+    of `len_query`. Ends are then shown about as often as other steps, and the labels say what ending is
+    worth beside going on, which pairs of equal length cannot.
     """
     check_range(1, MAX_QUERIES, num_query=num_query)
     check_range(1, len_query=len_query)
     if sampler not in (known := ("random", "disagreement", "schedule")):
         raise InputError(f"sampler {sampler!r} is unknown. {suggest(sampler, known)}")
-    chances = (episodes.lengths >= len_query).astype(float)
+    shortest = shortest_segment(len_query, include_ends)
+    chances = (episodes.lengths >= shortest).astype(float)
     if not chances.any():
         raise InputError(
             f"len_query is {len_query}, but the longest episode of {episodes.name} has "
@@ -54,7 +57,7 @@ def sample_queries(
     rng = stream(seed, "queries", len(exclude))
     found: dict[str, Query] = {}
     for _ in range(20):
-        for query in _draw(episodes, chances, max(n_wanted, 16), len_query, n_items, include_ends, rng):
+        for query in _draw(episodes, chances, max(n_wanted, 16), len_query, shortest, n_items, rng):
             if query.id not in exclude and len(found) < n_wanted:
                 found[query.id] = query
         if len(found) == n_wanted:
@@ -71,13 +74,18 @@ def sample_queries(
     return queries[:num_query]
 
 
+def shortest_segment(len_query: int, include_ends: bool) -> int:
+    """Episodes shorter than this are never shown."""
+    return -(-len_query // 5) if include_ends else len_query
+
+
 def _draw(
     episodes: Episodes,
     chances: np.ndarray,
     n_queries: int,
     length: int,
+    shortest: int,
     n_items: int,
-    include_ends: bool,
     rng: np.random.Generator,
 ) -> list[Query]:
     chosen = np.empty((n_queries, n_items), dtype=int)
@@ -87,15 +95,14 @@ def _draw(
         in_fold = chances * (episodes.folds == fold)
         shape = ((query_folds == fold).sum(), n_items - 1)
         chosen[query_folds == fold, 1:] = rng.choice(len(episodes), shape, p=in_fold / in_fold.sum())
-    last_starts = episodes.lengths[chosen] - length
-    overhang = length - 1 if include_ends else 0
-    starts = rng.integers(-overhang, last_starts + overhang + 1).clip(0, last_starts)
+    starts = rng.integers(episodes.lengths[chosen] - shortest + 1)
+    lengths = np.minimum(length, episodes.lengths[chosen] - starts)
     fingerprints = {index: episodes[index].fingerprint for index in np.unique(chosen).tolist()}
     queries = []
-    for indices, firsts in zip(chosen.tolist(), starts.tolist(), strict=True):
+    for spans in np.stack([chosen, starts, lengths], axis=2).tolist():
         segments = [
-            Segment(episode=index, fingerprint=fingerprints[index], start=start, length=length)
-            for index, start in zip(indices, firsts, strict=True)
+            Segment(episode=index, fingerprint=fingerprints[index], start=start, length=n_steps)
+            for index, start, n_steps in spans
         ]
         if len({(segment.fingerprint, segment.start) for segment in segments}) == n_items:
             queries.append(Query.of(*segments))
@@ -107,10 +114,9 @@ def disagreement(episodes: Episodes, queries: list[Query], reward_model: RewardM
     rewards = np.asarray(reward_model.predict(episodes))
     if rewards.ndim != 2 or rewards.shape[1] < 2:
         raise InputError("sampler 'disagreement' needs a reward model with an ensemble_size of at least 2.")
-    # Comparisons leave each member's offset free, so a difference in it is no disagreement.
-    rewards = rewards - rewards.mean(axis=0)
     locator = Locator(episodes)
     scores = np.array([[rewards[rows].sum(axis=0) for rows in locator.rows(query)] for query in queries])
     if scores.shape[1] == 1:
-        return scores[:, 0].std(axis=1)
+        # Comparisons may leave each member's level free, so a difference in it is no disagreement.
+        return (scores[:, 0] - scores[:, 0].mean(axis=0)).std(axis=1)
     return (np.tanh((scores[:, 0] - scores[:, 1]) / 2) / 2).std(axis=1)

@@ -1,4 +1,4 @@
-"""The settings of offline training. The defaults are Uni-RLHF's for MuJoCo, but for the length."""
+"""The settings of offline training. The defaults suit short runs; docs/papers.md has Uni-RLHF's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ class PolicyConfig:
     algorithm: Literal["iql", "bc"] = "iql"
     n_updates: int = 10_000
     batch_size: int = 256
-    hidden_sizes: Sequence[int] = (256, 256)
-    learning_rate: float = 3e-4  # the policy's falls to zero along a cosine
+    hidden_sizes: Sequence[int] = (64, 64)
+    learning_rate: float = 3e-3  # the policy's falls to zero along a cosine
     discount: float = 0.99
-    expectile: float = 0.7  # above 0.5, a state's value leans toward its best actions
-    beta: float = 3.0  # how strongly the policy favours actions that did better than expected
-    polyak: float = 0.005  # the share of the critics that their targets take on at each update
+    expectile: float = 0.8  # above 0.5, a state's value leans toward its best actions
+    beta: float = 2.0  # how strongly the policy favours actions that did better than expected
+    polyak: float = 0.05  # the share of the critics that their targets take on at each update
     device: str = "auto"
     precision: Precision = "auto"
     seed: int = 0

@@ -22,7 +22,9 @@ from preflab.rewards.comparisons import Comparisons
 from preflab.rewards.mlp import MLPReward
 from preflab.seeds import derive_seed, stream
 
-STEPS_PER_BATCH = 8192
+# Up to this many distinct steps, all pairs make one batch, which gains most from their overlap.
+MAX_STEPS_IN_ONE_BATCH = 8192
+DEFAULT_BATCH_SIZE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +33,9 @@ class RewardConfig:
     hidden_sizes: Sequence[int] = (64, 64)
     use_next_observation: bool = True  # also see the change in the observation, and termination
     bounded: bool = False  # squash each step's reward with tanh
-    n_epochs: int = 40
-    batch_size: int | None = None  # pairs; None: one batch for every STEPS_PER_BATCH distinct steps
-    learning_rate: float = 3e-3  # at the start; it falls to zero along a cosine
+    n_epochs: int = 30
+    batch_size: int | None = None  # pairs; None: all of them where they show few steps, or else 64
+    learning_rate: float = 5e-3  # at the start; it falls to zero along a cosine
     weight_decay: float = 0.0
     device: str = "auto"
     precision: Precision = "auto"
@@ -74,10 +76,10 @@ def fit_reward(comparisons: Comparisons, config: RewardConfig) -> tuple[MLPRewar
     model.standardize.fit(inputs[comparisons.rows])
     inputs = model.standardize(inputs)
 
-    if config.batch_size is None:
-        n_batches = min(len(comparisons), math.ceil(len(comparisons.rows) / STEPS_PER_BATCH))
-    else:
-        n_batches = math.ceil(len(comparisons) / config.batch_size)
+    fits_one_batch = config.batch_size is None and len(comparisons.rows) <= MAX_STEPS_IN_ONE_BATCH
+    n_batches = (
+        1 if fits_one_batch else math.ceil(len(comparisons) / (config.batch_size or DEFAULT_BATCH_SIZE))
+    )
     optimizer = Adam(model.parameters(), config.weight_decay)
     rng = stream(config.seed, "reward batches")
     losses = []

@@ -64,6 +64,22 @@ class Comparisons:
     def is_decisive(self) -> np.ndarray:
         return self.targets != 0.5
 
+    def describe(self) -> str:
+        text = f"There are {len(self):,} comparisons, {(~self.is_decisive).sum():,} of them ties."
+        left_out = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        return f"{text} Labels left out: {left_out}." if left_out else text
+
+    def check_apart_from(self, training: Self) -> None:
+        """Refuse test pairs that show an episode which training pairs show too."""
+        if shared := self._fingerprints() & training._fingerprints():
+            raise InputError(
+                f"test_labels share {len(shared):,} episodes with labels, so they are not held out."
+            )
+
+    def _fingerprints(self) -> set[str]:
+        shown = np.unique(Locator(self.episodes).episode_of(self.rows))
+        return {self.episodes[index].fingerprint for index in shown.tolist()}
+
     def select(self, pairs: np.ndarray) -> Self:
         """Some of the pairs, with `rows` cut down to the steps that they show."""
         starts, stops = self.starts[pairs], self.stops[pairs]

@@ -12,7 +12,7 @@ from preflab.data.trees import features
 from preflab.errors import InputError
 from preflab.files import StrPath
 from preflab.networks import SavedModel, StackedMLP, Standardizer, load_model
-from preflab.protocols import RewardModel, is_reference, load_reference
+from preflab.protocols import RewardModel, is_reference, load_part
 
 
 class MLPReward(SavedModel):
@@ -69,8 +69,7 @@ def load_reward(path: StrPath) -> RewardModel:
     """A saved reward model, the one in a `reward_learning` run, or your own as `module:name`."""
     if not is_reference(path):
         return load_model(path, "reward_model", MLPReward)
-    found = load_reference(str(path))
-    model = found() if isinstance(found, type) else found
+    model = load_part(path)
     if not isinstance(model, RewardModel):
         raise InputError(f"{path} is no reward model: it has no predict(episodes) method.")
     return model

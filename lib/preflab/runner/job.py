@@ -69,7 +69,7 @@ class Job:
         if record["stage"] != self.stage.name or runs.differences(record, self.parameters):
             return "changed"
         stamp = read_json(self.folder / STAMP) if (self.folder / STAMP).is_file() else None
-        if record.get("status") != "finished" or stamp is None:
+        if record.get("status") != "finished" or stamp is None or "watches" in record:
             return "interrupted"
         files = [runs.NOTEBOOK, runs.RESULTS, runs.REPORT_HTML, runs.REPORT_MARKDOWN, *record["artifacts"]]
         is_current = (

@@ -85,14 +85,23 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run of {self._record['stage']} in {self.dir}: {self._status}>"
 
-    def path(self, name: str) -> Path:
-        """Where to write the artifact `name`. `finish` refuses if it is then missing."""
+    def path(self, name: str, *, fresh: bool = False) -> Path:
+        """Where to write the artifact `name`. `finish` refuses if it is then missing.
+
+        `fresh` first removes what an earlier attempt left there, for writers that never overwrite.
+        """
         relative = Path(name)
         if relative.anchor or ".." in relative.parts or relative.as_posix() in (".", *_OWN_FILES):
             raise InputError(f"{name!r} cannot name an artifact: use a new name inside the run folder.")
         self._artifacts.add(relative.as_posix())
         (self.dir / relative).parent.mkdir(parents=True, exist_ok=True)
+        if fresh:
+            remove(self.dir / relative)
         return self.dir / relative
+
+    def watch(self, path: Path) -> None:
+        """Count `path` as an input that others go on changing: the runner never skips this run."""
+        self._record["watches"] = str(path)
 
     @property
     def scratch(self) -> Path:

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+STUDY ?= quickstart
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+TORCH := $(shell grep '^torch==' constraints.txt)
+
+.PHONY: report test lab bench publish
+
+report: .venv/installed
+	@$(BIN)/preflab run quickstart --out reports/runs/quickstart
+
+test: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/mypy
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lab: .venv/installed
+	$(BIN)/jupyter lab notebooks/start_here.ipynb
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/iql.py
+	$(BIN)/python benchmarks/reward.py
+	$(BIN)/python benchmarks/widget.py
+
+# Runs a study, and copies its report to where it is committed.
+publish: .venv/installed
+	$(BIN)/preflab run $(STUDY) --out reports/runs/$(STUDY)
+	rm -rf reports/$(STUDY)/figures
+	mkdir -p reports/$(STUDY)
+	cp reports/runs/$(STUDY)/report.md reports/$(STUDY)/README.md
+	cp -R reports/runs/$(STUDY)/figures reports/$(STUDY)/
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, the CPU build is tried first.
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a few minutes the first time."
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		$(INSTALL) --no-deps '$(TORCH)+cpu' 2>/dev/null \
+		|| $(INSTALL) --no-deps --retries 1 --index-url https://download.pytorch.org/whl/cpu torch \
+		|| echo "Found no CPU build of torch; taking the default one."; \
+	fi
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@

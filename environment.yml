@@ -1,0 +1,11 @@
+# From a clone: conda env create -f environment.yml
+name: preflab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - --constraint constraints.txt
+      - --editable .

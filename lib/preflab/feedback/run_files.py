@@ -1,0 +1,37 @@
+"""What a `labeling` run stores, and reading back from it the labels to train on."""
+
+from pathlib import Path
+from typing import Literal
+
+from preflab.data import Labels, load_labels, save_labels
+from preflab.data.tables import read_table, write_table
+from preflab.feedback.quality import LabelQuality, assess_labels
+from preflab.files import StrPath
+from preflab.runs import Run
+
+
+def save_assessment(run: Run, labels: Labels, quality: LabelQuality) -> None:
+    """A copy of all labels as they stand now, their consensus, and the table of annotators."""
+    save_labels(run.path("labels"), labels)
+    write_table(quality.consensus, run.path("consensus.csv"))
+    write_table(quality.annotators.reset_index(), run.path("annotators.csv"))
+
+
+def training_labels(source: StrPath | Labels, votes: Literal["consensus", "single"] = "consensus") -> Labels:
+    """One label for each query, or every vote. A `labeling` run's aggregation and exclusions hold.
+
+    Labels from elsewhere are aggregated with the defaults of `assess_labels`.
+    """
+    folder = None if isinstance(source, Labels) else Path(source).expanduser()
+    if folder and folder.name == "consensus.csv" and folder.with_name("run.json").is_file():
+        source = folder = folder.parent
+    labels = load_labels(source)
+    if not (folder and (folder / "run.json").is_file() and (folder / "consensus.csv").is_file()):
+        quality = assess_labels(labels)
+        return quality.votes if votes == "single" or not quality.alphas else quality.consensus_labels()
+    table = read_table(folder / "annotators.csv", ["annotator", "excluded"])
+    trusted = {name for name, reason in zip(table["annotator"], table["excluded"], strict=True) if not reason}
+    single = labels.with_labels(label for label in labels if label.annotator.strip() in trusted)
+    if votes == "single" or all(label.value == "skip" for label in single):
+        return single
+    return labels.with_labels(load_labels(folder / "consensus.csv"))

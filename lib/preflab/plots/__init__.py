@@ -1,0 +1,27 @@
+"""Figures, clips and tables, in one colour-blind-safe style."""
+
+from preflab.plots.clips import clip, show_clip, show_run_clips, side_by_side
+from preflab.plots.episodes import plot_returns, plot_segments
+from preflab.plots.labels import plot_annotators, plot_label_counts
+from preflab.plots.results import plot_curves, plot_scores
+from preflab.plots.rewards import plot_heldout, plot_learned_against_true
+from preflab.plots.statistics import describe_scores, final_scores, score_table, select_metrics
+
+__all__ = [
+    "clip",
+    "describe_scores",
+    "final_scores",
+    "plot_annotators",
+    "plot_curves",
+    "plot_heldout",
+    "plot_label_counts",
+    "plot_learned_against_true",
+    "plot_returns",
+    "plot_scores",
+    "plot_segments",
+    "score_table",
+    "select_metrics",
+    "show_clip",
+    "show_run_clips",
+    "side_by_side",
+]

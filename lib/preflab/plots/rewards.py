@@ -1,0 +1,61 @@
+"""Figures of a reward model."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from preflab.plots.style import GREY, color, panels, styled
+
+if TYPE_CHECKING:  # it would load torch
+    from preflab.rewards import HeldOut
+
+MAX_POINTS = 20_000
+
+
+@styled
+def plot_heldout(heldout: "HeldOut", losses: Sequence[float]) -> Figure:
+    """The training loss, calibration, and whether the members disagree where the ensemble is wrong."""
+    figure, (training, calibration, doubt) = panels(3, width=3.5)
+    training.plot(range(1, len(losses) + 1), losses, color=color(0))
+    training.set(title="Training", xlabel="epoch", ylabel="loss", ylim=(0, None))
+
+    bins = np.minimum(heldout.probabilities * 10, 9).astype(int)
+    members = [bins == index for index in np.unique(bins)]
+    calibration.plot([0, 1], [0, 1], "--", color=GREY)
+    calibration.scatter(
+        [heldout.probabilities[inside].mean() for inside in members],
+        [heldout.left_won[inside].mean() for inside in members],
+        s=[12 + 400 * inside.mean() for inside in members],
+        color=color(0),
+        clip_on=False,
+    )
+    calibration.set(
+        title="Calibration", xlabel="predicted chance that left wins", ylabel="share that left won"
+    )
+
+    edges = np.linspace(0, max(heldout.disagreement.max(), 0.05), 13).tolist()
+    for shade, name, pairs in [(0, "right", heldout.is_correct), (3, "wrong", ~heldout.is_correct)]:
+        shares = np.full(pairs.sum(), 1 / max(pairs.sum(), 1))
+        values = heldout.disagreement[pairs]
+        doubt.hist(
+            values, edges, weights=shares, color=color(shade), alpha=0.6, label=f"{name} ({pairs.sum()})"
+        )
+    doubt.set(title="Disagreement", xlabel="members' standard deviation", ylabel="share of pairs")
+    doubt.legend()
+    return figure
+
+
+@styled
+def plot_learned_against_true(learned: np.ndarray, true: np.ndarray) -> Figure:
+    """Each step's rewards, and the same without the most extreme hundredth on either side."""
+    every = -(-len(true) // MAX_POINTS)
+    learned, true = learned[::every], true[::every]
+    low, high = np.quantile(true, [0.01, 0.99])
+    figure, axes = panels(2)
+    views = [("All steps", np.isfinite(true)), ("The middle 98%", (low <= true) & (true <= high))]
+    for ax, (title, shown) in zip(axes, views, strict=True):
+        ax.plot(true[shown], learned[shown], ".", color=color(0), alpha=0.25, ms=3)
+        ax.set(title=title, xlabel="true reward", ylabel="learned reward")
+    return figure

@@ -1,0 +1,149 @@
+"""Means and intervals from rows of results, and the sentences and table that state them."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from preflab.errors import InputError, InputWarning, suggest
+
+# What a row can differ in, within one run.
+_WITHIN_RUN = ("step", "unit", "metric", "value")
+
+
+def select_metrics(results: pd.DataFrame, metrics: Sequence[str] | None = None) -> pd.DataFrame:
+    """The rows of those metrics, in that order. Values that are not finite are dropped, with a warning."""
+    known = list(results["metric"].unique())
+    for metric in metrics or ():
+        if metric not in known:
+            raise InputError(f"metrics: the results have no {metric!r}. {suggest(metric, known)}")
+    chosen = pd.concat([results[results["metric"] == m] for m in metrics]) if metrics else results
+    is_finite = np.isfinite(chosen["value"])
+    if not is_finite.any():
+        raise InputError("The results hold no values to draw.")
+    if not is_finite.all():
+        message = f"Left out: {(~is_finite).sum():,} of {len(chosen):,} values are empty or infinite."
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return chosen[is_finite]
+
+
+def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """For each task, metric and group: the mean of the seeds' means, with a 95% t interval.
+
+    Seeds are the independent repeats, so the interval is over them. With one seed it is over that
+    seed's rows, and says nothing of how another seed would do; `over` tells which.
+    """
+    for column in by:
+        if column not in results.columns:
+            raise InputError(f"The results have no column {column!r}. {suggest(column, results.columns)}")
+    keys = list(dict.fromkeys(["task", "metric", *by]))
+    by_seed = results.groupby(list(dict.fromkeys([*keys, "seed"])), sort=False, dropna=False)["value"]
+    runs = by_seed.agg(level="mean", spread="std", n_rows="count").reset_index()
+    runs["each"] = list(zip(runs["seed"], runs["level"], strict=True))
+    summary = runs.groupby(keys, sort=False, dropna=False).agg(
+        mean=("level", "mean"),
+        between=("level", "std"),
+        within=("spread", "first"),
+        n_seeds=("level", "count"),
+        n_rows=("n_rows", "sum"),
+        by_seed=("each", list),
+    )
+    has_seeds = summary["n_seeds"] > 1
+    count = summary["n_seeds"].where(has_seeds, summary["n_rows"])
+    spread = summary.pop("between").where(has_seeds, summary.pop("within"))
+    half_width = stdtrit(count - 1, 0.975) * spread / np.sqrt(count)
+    over = np.select([has_seeds, count > 1], ["seeds", "episodes"], "")
+    summary = summary.assign(low=summary["mean"] - half_width, high=summary["mean"] + half_width, over=over)
+    return summary.reset_index()
+
+
+def group_names(frame: pd.DataFrame, by: Sequence[str]) -> pd.Series:
+    """A label for each row, such as "iql, noise=0.1"."""
+
+    def name(values: tuple) -> str:
+        pairs = [(column, value) for column, value in zip(by, values, strict=True) if str(value)]
+        return ", ".join(str(v) if column == "method" else f"{column}={v}" for column, v in pairs) or "all"
+
+    rows = frame[list(by)].itertuples(index=False, name=None) if by else [()] * len(frame)
+    return pd.Series([name(values) for values in rows], index=frame.index, dtype=object)
+
+
+def final_scores(
+    results: pd.DataFrame,
+    by: Sequence[str] = (),
+    *,
+    x: str | None = None,
+    baseline: str | None = None,
+    oracle: str | None = None,
+) -> pd.DataFrame:
+    """`summarize` of the final values, with a `group` name, and each one's `share` of the way from
+    the group `baseline` to the group `oracle`. By default it groups by method and all that varied."""
+    by = list(dict.fromkeys([*(by or default_groups(results)), *([x] if x else [])]))
+    scores = summarize(results[results["step"].isna()], by)
+    scores["group"] = group_names(scores, by)
+    if baseline is None and oracle is None:
+        return scores
+    ends = []
+    for role, name in [("baseline", baseline), ("oracle", oracle)]:
+        if name not in (known := list(scores["group"].unique())):
+            raise InputError(f"{role} {name!r} is not among the results. {suggest(str(name), known)}")
+        means = scores[scores["group"] == name].set_index(["task", "metric"])["mean"].rename(role)
+        ends.append(scores.join(means, on=["task", "metric"])[role])
+    gap = ends[1] - ends[0]
+    return scores.assign(share=(scores["mean"] - ends[0]) / gap.where(gap != 0))
+
+
+def default_groups(results: pd.DataFrame) -> list[str]:
+    """The method, and whatever a study varied but the seed, so that unlike runs are never pooled."""
+    return [column for column in results.columns if column not in ("task", "seed", "run", *_WITHIN_RUN)]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def score_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """`final_scores` for reading."""
+    table = pd.DataFrame(
+        {
+            "task": scores["task"],
+            "metric": scores["metric"],
+            "method": scores["group"],
+            "mean": scores["mean"].map(number),
+            "95% interval": [_interval(row) for row in scores.itertuples()],
+            "seeds": scores["n_seeds"],
+            "by seed": [", ".join(number(level) for _, level in each[:10]) for each in scores["by_seed"]],
+        }
+    )
+    if "share" in scores:
+        table["share of the gap"] = ["" if np.isnan(share) else f"{share:.0%}" for share in scores["share"]]
+    return table.drop(columns="task") if scores["task"].nunique() == 1 else table
+
+
+def describe_scores(scores: pd.DataFrame, focus: str | None = None) -> str:
+    """The first metric in a few sentences for each task: `focus`, or else the highest, beside the rest."""
+    paragraphs = []
+    first = scores[scores["metric"] == scores["metric"].iloc[0]]
+    if focus is not None and focus not in (known := list(first["group"].unique())):
+        raise InputError(f"focus {focus!r} is not among the results. {suggest(focus, known)}")
+    for task, rows in first.groupby("task", sort=False):
+        ranked = list(rows.sort_values("mean", ascending=False).itertuples())
+        lead = next((row for row in ranked if row.group == focus), ranked[0])
+        basis = f"{lead.n_seeds} seed{'s' * (lead.n_seeds > 1)}"
+        basis += f"; 95% interval {_interval(lead)}" if lead.over else ""
+        text = f"On {task}, {lead.group} has a mean {lead.metric} of {number(lead.mean)} ({basis})."
+        if "share" in rows and {0, 1} <= set(rows["share"]) and lead.share not in (0, 1):
+            start, end = (rows.loc[rows["share"] == share, "group"].iloc[0] for share in (0, 1))
+            text += f" That closes {lead.share:.0%} of the gap from {start} to {end}."
+        others = [f"{row.group} {number(row.mean)}" for row in ranked if row is not lead]
+        if 0 < len(others) <= 8:
+            text += f" Beside it: {'; '.join(others)}."
+        paragraphs.append(text)
+    return "\n\n".join(paragraphs)
+
+
+def _interval(row: tuple) -> str:
+    low, high, over = (getattr(row, name) for name in ("low", "high", "over"))
+    return f"{number(low)} to {number(high)}{'' if over == 'seeds' else ' over episodes'}" if over else ""

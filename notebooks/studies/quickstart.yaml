@@ -1,0 +1,76 @@
+version: 1
+description: A lunar lander learns to land from comparisons alone, beside three controls.
+
+parameters:
+  seeds: [0, 1, 2]  # the recipe was tuned on seeds from 100 up
+  n_demonstrations: 800
+  num_query: 6000
+  n_updates: 10000
+  n_episodes: 50
+
+stages:
+  demonstrations:
+    stage: rollouts
+    grid: {seed: $seeds}
+    parameters:
+      env: LunarLander-v3
+      env_kwargs: {continuous: true}
+      max_episode_steps: 400
+      n_episodes: $n_demonstrations
+      actor:
+        - {actor: heuristic, action_noise: 0.2, weight: 15}
+        - {actor: heuristic, action_noise: 1.0, weight: 10}
+        - {actor: biased_random, weight: 75}
+
+  labels:
+    stage: labeling
+    inputs: {dataset: demonstrations}
+    parameters: {teacher: scripted, num_query: $num_query, len_query: 10, include_ends: true}
+
+  reward:
+    stage: reward_learning
+    inputs: {dataset: demonstrations, labels: labels}
+    parameters: {method: learned_reward, n_epochs: 20, learning_rate: 0.01, precision: fp32}
+
+  learned_reward:
+    stage: offline_rl
+    inputs: {dataset: demonstrations, reward_model_path: reward}
+    parameters: &training
+      n_updates: $n_updates
+      n_episodes: $n_episodes
+      max_episode_steps: 600
+      precision: fp32
+
+  true_reward:
+    stage: offline_rl
+    inputs: {dataset: demonstrations}
+    parameters: {<<: *training, reward: "true"}
+
+  zero_reward:
+    stage: offline_rl
+    inputs: {dataset: demonstrations}
+    parameters: {<<: *training, reward: zero}
+
+  bc:
+    stage: offline_rl
+    inputs: {dataset: demonstrations}
+    parameters: {<<: *training, algorithm: bc}
+
+  report:
+    stage: plots
+    collect: {results: [demonstrations, bc, zero_reward, learned_reward, true_reward, reward]}
+    parameters:
+      title: Landing from preferences alone
+      metrics: [return, solved, heldout_accuracy]
+      focus: learned_reward
+      baseline: bc
+      oracle: true_reward
+      clips: [bc, zero_reward, learned_reward, true_reward]
+      about: >
+        Each seed records its own demonstrations on continuous LunarLander: 15% by a controller with a
+        little noise, 10% by the same with much noise, and 75% by random play. A scripted teacher compares
+        short segments by their true return, and an ensemble learns a reward from its answers. All four
+        methods then get the same data, network, updates and test starts. bc clones the data; the others
+        are IQL on the zero, learned and true reward. An episode is solved at a return of 200.
+
+report: report
