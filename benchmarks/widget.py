@@ -93,6 +93,9 @@ def report_memory(lab: Lab, count: int) -> None:
     children = psutil.Process().children(recursive=True)
     renderers = [child for child in children if "--type=renderer" in " ".join(child.cmdline())]
     tools = lab.page.context.new_cdp_session(lab.page)
+    # JupyterLab fetches its busy icon for every kernel message, widget or not. Under Playwright, which
+    # records requests, the page grows by about 50 KB with each.
+    lab.page.evaluate("document.querySelectorAll('link[rel*=icon]').forEach(link => link.remove())")
     print("labels  kernel MB  page process MB  script heap MB  DOM nodes")
     for before, done in itertools.pairwise([0, *np.linspace(0, count, 6).astype(int).tolist()]):
         lab.root.evaluate(ANSWER_AT_ONCE, done - before)

@@ -65,7 +65,7 @@ def _draw(axes: "Axes", item: Clip | Dialogue) -> None:
         chosen = np.linspace(0, len(item.frames) - 1, N_STILLS).round().astype(int)
         stills = [Image.open(io.BytesIO(item.frames[index])).convert("RGB") for index in chosen]
         gap = (0, 0, max(stills[0].width // 50, 1), 0)
-        axes.imshow(np.hstack([ImageOps.expand(still, gap, "white") for still in stills]))
+        axes.imshow(np.hstack([np.asarray(ImageOps.expand(still, gap, "white")) for still in stills]))
         axes.set_axis_off()
     elif item.texts:
         steps = zip(item.texts[:3], item.actions, strict=False)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from preflab.data import Label, LabelReader, LabelWriter, Query
+from preflab.data.label_store import _gc_paused
 from preflab.errors import InputError, check_range
 from preflab.feedback.session.agenda import LOOKAHEAD, Agenda, draw
 from preflab.feedback.session.batches import Batches
@@ -53,7 +54,8 @@ class Session:
         self._examples = {example.query.id for example in task.examples}
         self._labels: dict[str, dict[tuple[str, str], Label]] = {}  # query id -> annotator, question
         self._history: dict[str, None] = {}  # the ids that this annotator answered, oldest first
-        self._read()
+        with _gc_paused():
+            self._read()
         if unknown := set(task.gold) - set(self._queries):
             raise InputError(
                 f"gold names {min(unknown)!r}, and {self.folder} has no such query "
@@ -225,9 +227,8 @@ class Session:
         self._take(labels)
 
     def _read(self) -> None:
-        is_opening = self.turn == 0
-        records = list(self._reader.read())
-        if not is_opening:
+        records = self._reader.read()
+        if self.turn:  # labels found on opening do not show who is at work now
             for name in {record.annotator for record in records if isinstance(record, Label)}:
                 self._agenda.hear_from(name)
         self._take(records)

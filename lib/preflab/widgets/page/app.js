@@ -3,7 +3,8 @@
 // An answer sooner than this is the second half of a double press, meant for the query before.
 const SHORTEST_LOOK_MS = 300;
 const HINT_MS = 4000;
-const STALLED = "The kernel is not answering, so nothing is being saved. If it is busy, wait. " +
+const STALLED =
+  "The kernel is not answering, so nothing is being saved. If it is busy, wait. " +
   "If it stopped or was restarted, run this cell again: you will carry on where you stopped.";
 
 class App {
@@ -53,7 +54,9 @@ class App {
       ...(this.#form.viewActions ?? []),
       ...(this.#player.element.hidden ? [] : this.#player.actions),
       ...scrollActions(stage),
-      ...Object.keys(this.commands).filter((name) => !buttons[name].disabled).map((name) => this.commands[name]),
+      ...Object.keys(this.commands)
+        .filter((name) => !buttons[name].disabled)
+        .map((name) => this.commands[name]),
       { keys: ["n"], run: () => note.focus({ preventScroll: true }) },
       { keys: ["Escape"], run: () => leave(root) },
     ];
@@ -88,7 +91,7 @@ class App {
       Object.assign(state, { value: this.#unsent.value ?? state.value, note: this.#unsent.note });
       this.#unsent = null;
     }
-    this.layout.note.value = state.mode === "example" ? "" : state.note ?? "";
+    this.layout.note.value = state.mode === "example" ? "" : (state.note ?? "");
     this.layout.root.dataset.turn = state.turn;
     this.#hint("");
     if (state.mode !== "done") return this.#showQuery();
@@ -121,7 +124,12 @@ class App {
     const next = { keys: ["Enter"], label: "Continue", run: () => this.#request({ type: "forward" }) };
     if (!media) return this.#showNothing("loading", "Preparing…");
     if (media.problem) {
-      return this.#showNothing("problem", "This cannot be shown", media.problem, locked ? next : this.commands.skip);
+      return this.#showNothing(
+        "problem",
+        "This cannot be shown",
+        media.problem,
+        locked ? next : this.commands.skip,
+      );
     }
     this.#setStatus("drawing");
     const clips = media.items.filter((item) => item.moments);
@@ -132,7 +140,10 @@ class App {
     // A choice that was undone must not look chosen. Marks and boxes stay, as a draft.
     const isUndone = state.mode === "ask" && !Array.isArray(state.value);
     const form = (this.#form = forms[`${task.type}Form`]({
-      task, locked, player, panels,
+      task,
+      locked,
+      player,
+      panels,
       value: isUndone ? null : state.value,
       submit: (value) => this.#submit(value),
       hint: (text) => this.#hint(text),
@@ -143,10 +154,15 @@ class App {
     }
     layout.stage.replaceChildren(element);
     layout.form.inert = false;
-    layout.form.replaceChildren(form.element, locked ? h("div", "choices", actionButton(next, "choice primary")) : "");
+    layout.form.replaceChildren(
+      form.element,
+      locked ? h("div", "choices", actionButton(next, "choice primary")) : "",
+    );
     layout.legend.replaceChildren(
       ...(form.legend ?? []),
-      clips.length ? legendEntry(["Home", "End"], "first, last step") : legendEntry(["PageUp", "PageDown"], "scroll"),
+      clips.length
+        ? legendEntry(["Home", "End"], "first, last step")
+        : legendEntry(["PageUp", "PageDown"], "scroll"),
       legendEntry(["Escape"], "leave"),
     );
     element.querySelector(".pl-context .pl-chat")?.scrollTo(0, 1e9); // replies answer its end

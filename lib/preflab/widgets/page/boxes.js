@@ -24,18 +24,22 @@ function visualForm({ value, locked, player, panels, submit, hint }) {
 
   const drawBoxes = () => {
     if (selected?.frame !== player.frame) selected = null;
-    layer.replaceChildren(...on(player.frame).map((box) => {
-      const outline = box === selected ? h("div", "box current", h("div", "handle")) : h("div", "box");
-      const [left, top, width, height] = [box.x, box.y, box.width, box.height].map(percent);
-      Object.assign(outline.style, { left, top, width, height });
-      return outline;
-    }));
+    layer.replaceChildren(
+      ...on(player.frame).map((box) => {
+        const outline = box === selected ? h("div", "box current", h("div", "handle")) : h("div", "box");
+        const [left, top, width, height] = [box.x, box.y, box.width, box.height].map(percent);
+        Object.assign(outline.style, { left, top, width, height });
+        return outline;
+      }),
+    );
   };
   const select = (box) => {
     selected = box;
     drawBoxes();
     const label = (frame) => `Step ${frame}: ${counted(on(frame).length, "box", "boxes")}`;
-    chips.replaceChildren(...frameChips(player, frames(), label, "No boxes yet. Drag on the frame to draw one."));
+    chips.replaceChildren(
+      ...frameChips(player, frames(), label, "No boxes yet. Drag on the frame to draw one."),
+    );
     saveButton.lastChild.textContent = `Save ${counted(boxes.length, "box", "boxes")}`;
   };
   const add = (...shapes) => {
@@ -65,43 +69,53 @@ function visualForm({ value, locked, player, panels, submit, hint }) {
   };
 
   let drag;
-  if (!locked) onDrag(layer, {
-    start: (from, target) => {
-      player.setPlaying(false);
-      const clicked = on(player.frame)[[...layer.children].indexOf(target)] ?? null;
-      const before = { ...selected };
-      const box = selected;
-      if (target.matches(".pl-handle")) drag = { move: (to) => resizeBox(box, to.x - box.x, to.y - box.y) };
-      else if (box && clicked === box) {
-        drag = { move: (to) => moveBox(box, before.x + to.x - from.x, before.y + to.y - from.y) };
-      } else {
-        add({ ...from, width: 0, height: 0 });
-        const drawn = selected;
-        drag = { drawn, clicked, move: (to) => Object.assign(drawn, spanned(from, to)) };
-      }
-    },
-    move: (to) => {
-      drag.move(to);
-      drawBoxes();
-    },
-    end: () => {
-      // Without a drag, it was a click that selects.
-      if (!drag.drawn || Math.min(drag.drawn.width, drag.drawn.height) >= SMALLEST_BOX) return;
-      boxes = boxes.filter((box) => box !== drag.drawn);
-      select(drag.clicked);
-    },
-  });
+  if (!locked)
+    onDrag(layer, {
+      start: (from, target) => {
+        player.setPlaying(false);
+        const clicked = on(player.frame)[[...layer.children].indexOf(target)] ?? null;
+        const before = { ...selected };
+        const box = selected;
+        if (target.matches(".pl-handle")) drag = { move: (to) => resizeBox(box, to.x - box.x, to.y - box.y) };
+        else if (box && clicked === box) {
+          drag = { move: (to) => moveBox(box, before.x + to.x - from.x, before.y + to.y - from.y) };
+        } else {
+          add({ ...from, width: 0, height: 0 });
+          const drawn = selected;
+          drag = { drawn, clicked, move: (to) => Object.assign(drawn, spanned(from, to)) };
+        }
+      },
+      move: (to) => {
+        drag.move(to);
+        drawBoxes();
+      },
+      end: () => {
+        // Without a drag, it was a click that selects.
+        if (!drag.drawn || Math.min(drag.drawn.width, drag.drawn.height) >= SMALLEST_BOX) return;
+        boxes = boxes.filter((box) => box !== drag.drawn);
+        select(drag.clicked);
+      },
+    });
 
   const buttons = [
     { keys: ["m"], label: "New box", run: () => add({ x: 0.4, y: 0.4, width: 0.2, height: 0.2 }) },
     { keys: ["c"], label: "Copy last", run: copy },
-    { keys: ["x", "Delete", "Backspace"], label: "Delete", run: () => (selected ? remove() : hint("Select a box first.")) },
+    {
+      keys: ["x", "Delete", "Backspace"],
+      label: "Delete",
+      run: () => (selected ? remove() : hint("Select a box first.")),
+    },
   ];
   const save = { keys: ["Enter"], label: "Save", run: () => submit(boxes) };
   const saveButton = actionButton(save, "choice primary");
   player.onFrame(drawBoxes);
   select(null);
-  const controls = h("div", "choices", ...buttons.map((action) => actionButton(action, "choice")), saveButton);
+  const controls = h(
+    "div",
+    "choices",
+    ...buttons.map((action) => actionButton(action, "choice")),
+    saveButton,
+  );
   return {
     element: h("div", "marking", chips, !locked && controls),
     actions: [

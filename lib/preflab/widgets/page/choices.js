@@ -23,7 +23,10 @@ function oneOf(options, { value, submit }) {
 
 function comparativeForm(context) {
   context.panels[["left", "right"].indexOf(context.value)]?.classList.add("pl-chosen");
-  const worded = (side) => ({ ...side, label: side.value === "tie" ? side.label : `${side.label} is better` });
+  const worded = (side) => ({
+    ...side,
+    label: side.value === "tie" ? side.label : `${side.label} is better`,
+  });
   return oneOf(SIDES.map(worded), context);
 }
 
@@ -56,7 +59,9 @@ function attributeForm({ task: { questions }, value, locked, submit, hint }) {
     });
   };
   const rows = questions.map((question, index) => {
-    const buttons = SIDES.map((side) => choiceButton({ ...side, run: () => choose(index, side.value) }, false));
+    const buttons = SIDES.map((side) =>
+      choiceButton({ ...side, run: () => choose(index, side.value) }, false),
+    );
     return h("div", "attribute", h("div", "text", question), h("div", "choices", ...buttons));
   });
   activate(active);
@@ -70,7 +75,12 @@ function attributeForm({ task: { questions }, value, locked, submit, hint }) {
     },
   };
   return {
-    element: h("div", "attributes", ...rows, !locked && h("div", "choices", actionButton(save, "choice primary"))),
+    element: h(
+      "div",
+      "attributes",
+      ...rows,
+      !locked && h("div", "choices", actionButton(save, "choice primary")),
+    ),
     actions: [
       save,
       ...SIDES.map((side) => ({ keys: side.keys, run: () => choose(active, side.value) })),

@@ -1,7 +1,13 @@
 // An action is {keys, label, run, repeats}. It has a button that shows its key, or a line in the legend.
 
 const KEY_NAMES = {
-  " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", "-": "−",
+  " ": "Space",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Escape: "Esc",
+  "-": "−",
 };
 
 function keycap(key) {
@@ -45,9 +51,13 @@ function listenForKeys(root, actions) {
   root.addEventListener("mousedown", (event) => {
     if (event.target.closest("button")) event.preventDefault();
   });
-  root.addEventListener("click", (event) => {
-    if (event.target.closest("button")) root.focus({ preventScroll: true });
-  }, true);
+  root.addEventListener(
+    "click",
+    (event) => {
+      if (event.target.closest("button")) root.focus({ preventScroll: true });
+    },
+    true,
+  );
 }
 
 // Hands the keys back to the notebook's cell.

@@ -23,7 +23,11 @@ class Layout {
     this.banner = h("div", "banner text");
     this.stage = h("div", "stage");
     this.form = h("div", "form");
-    this.note = Object.assign(h("input", "note"), { placeholder: "Note", ariaLabel: "Note", maxLength: task.maxNote });
+    this.note = Object.assign(h("input", "note"), {
+      placeholder: "Note",
+      ariaLabel: "Note",
+      maxLength: task.maxNote,
+    });
     this.noteField = h("label", "note-field", keycap("n"), this.note);
     this.error = Object.assign(h("div", "notice error text"), { role: "alert", hidden: true });
     this.news = Object.assign(h("div", "notice news text"), { role: "status", hidden: true });
@@ -31,15 +35,39 @@ class Layout {
     this.hint = Object.assign(h("span", "hint"), { role: "status" });
     this.legend = h("span", "legend");
     const question = (task.type !== "attribute" && task.questions[0]) || QUESTIONS[task.type];
-    const cue = h("span", "cue", h("span", "cue-on", "Keys on"), h("span", "cue-off", "Click here to use the keys"));
+    const cue = h(
+      "span",
+      "cue",
+      h("span", "cue-on", "Keys on"),
+      h("span", "cue-off", "Click here to use the keys"),
+    );
     this.root = h(
-      "div", "root",
-      h("header", "header", h("div", "question text", question), h("div", "who", h("span", "name", task.annotator), this.progress)),
+      "div",
+      "root",
+      h(
+        "header",
+        "header",
+        h("div", "question text", question),
+        h("div", "who", h("span", "name", task.annotator), this.progress),
+      ),
       this.bar,
       h(
-        "div", "body", this.instructions, this.banner, this.stage, playerElement, this.form,
-        h("div", "tools", this.noteField, h("div", "cluster", skip, undo, back, forward, instructions, examples, retrain)),
-        this.error, this.news, this.notes,
+        "div",
+        "body",
+        this.instructions,
+        this.banner,
+        this.stage,
+        playerElement,
+        this.form,
+        h(
+          "div",
+          "tools",
+          this.noteField,
+          h("div", "cluster", skip, undo, back, forward, instructions, examples, retrain),
+        ),
+        this.error,
+        this.news,
+        this.notes,
       ),
       h("footer", "footer", cue, this.legend, this.hint),
     );
@@ -55,10 +83,13 @@ class Layout {
     this.bar.style.setProperty("--pl-at", percent(answered / (answered + remaining || 1)));
     this.root.dataset.mode = mode;
     const earlier = value === "skip" ? " was a skip" : "";
-    say(this.banner, {
-      example: `Example ${number} of ${this.task.examples}. ${note}`,
-      review: `Your answer ${number} of ${answered}${earlier}. Answer again to correct it.`,
-    }[mode] ?? "");
+    say(
+      this.banner,
+      {
+        example: `Example ${number} of ${this.task.examples}. ${note}`,
+        review: `Your answer ${number} of ${answered}${earlier}. Answer again to correct it.`,
+      }[mode] ?? "",
+    );
     say(this.news, news.text);
     this.news.classList.toggle("pl-failed", news.failed);
     say(this.notes, notes.join("\n"));
@@ -77,7 +108,13 @@ class Layout {
 
   // In place of a query. It is as tall as what it replaces, so that the buttons stay where they are.
   showPlaceholder(title, detail = "", button = null) {
-    const card = h("div", "placeholder", h("div", "placeholder-title", title), h("div", "text", detail), button);
+    const card = h(
+      "div",
+      "placeholder",
+      h("div", "placeholder-title", title),
+      h("div", "text", detail),
+      button,
+    );
     card.style.minHeight = `${clamp(this.stage.offsetHeight, 160, 480)}px`;
     this.stage.replaceChildren(card);
   }

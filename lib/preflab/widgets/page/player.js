@@ -28,7 +28,11 @@ class Player {
     const [back, forward] = [step(["ArrowLeft", ","], -1), step(["ArrowRight", "."], 1)];
     const [slower, faster] = [change(["-", "_"], -1), change(["+", "="], 1)];
     this.actions = [
-      play, back, forward, slower, faster,
+      play,
+      back,
+      forward,
+      slower,
+      faster,
       { keys: ["Home"], run: () => this.goTo(0) },
       { keys: ["End"], run: () => this.goTo(this.last) },
     ];
@@ -46,7 +50,10 @@ class Player {
     this.counter = h("span", "counter");
     this.speed = h("span", "speed", "1×");
     this.element = h(
-      "div", "player", this.playButton, this.timeline,
+      "div",
+      "player",
+      this.playButton,
+      this.timeline,
       h("div", "cluster", small(back, "Step back"), this.counter, small(forward, "Step forward")),
       h("div", "cluster", small(slower, "Slower"), this.speed, small(faster, "Faster")),
     );
@@ -75,11 +82,13 @@ class Player {
   }
 
   setMarks(frames) {
-    this.marks.replaceChildren(...frames.map((frame) => {
-      const mark = h("span", "mark");
-      mark.style.left = percent(frame / this.last);
-      return mark;
-    }));
+    this.marks.replaceChildren(
+      ...frames.map((frame) => {
+        const mark = h("span", "mark");
+        mark.style.left = percent(frame / this.last);
+        return mark;
+      }),
+    );
   }
 
   goTo(frame) {

@@ -14,7 +14,8 @@ function stageView(items, player) {
   });
   const remarks = new Set(items.map((item) => item.remark).filter(Boolean));
   const element = h(
-    "div", "items",
+    "div",
+    "items",
     nShared > 0 && h("section", "context", chatView(items[0].messages.slice(0, nShared))),
     h("div", isPair ? "panels pair" : "panels", ...panels),
     ...[...remarks].map((remark) => h("div", "remark", remark)),
@@ -29,7 +30,8 @@ function clipViews(clip, ranges, player) {
   return [
     ended,
     h(
-      "div", "clip",
+      "div",
+      "clip",
       clip.reel && frameView(clip, player),
       clip.texts.length > 0 && stepsView(clip, player),
       clip.traces.length > 0 && tracesView(clip, ranges, player),
@@ -66,11 +68,18 @@ function stepsView({ texts, actions }, player) {
 }
 
 function chatView(messages) {
-  return h("div", "chat", ...messages.map(({ role, content }) => h(
-    "div", role === "user" ? "message from-user" : "message",
-    h("div", "role", role),
-    content.trim() ? h("div", "text", content) : h("div", "text empty", "(empty)"),
-  )));
+  return h(
+    "div",
+    "chat",
+    ...messages.map(({ role, content }) =>
+      h(
+        "div",
+        role === "user" ? "message from-user" : "message",
+        h("div", "role", role),
+        content.trim() ? h("div", "text", content) : h("div", "text empty", "(empty)"),
+      ),
+    ),
+  );
 }
 
 // How many messages two chats begin with in common. Each keeps at least its last.
@@ -86,9 +95,10 @@ function scrollActions(stage) {
   const scroll = (key, way) => ({
     keys: [key],
     repeats: true,
-    run: () => stage.querySelectorAll(".pl-chat, .pl-steps, .pl-traces").forEach((part) => {
-      part.scrollTop += way * part.clientHeight * 0.8;
-    }),
+    run: () =>
+      stage.querySelectorAll(".pl-chat, .pl-steps, .pl-traces").forEach((part) => {
+        part.scrollTop += way * part.clientHeight * 0.8;
+      }),
   });
   return [scroll("PageUp", -1), scroll("PageDown", 1)];
 }

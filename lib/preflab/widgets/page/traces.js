@@ -11,17 +11,25 @@ function traceRanges(items) {
 
 function tracesView({ traces, moments }, ranges, player) {
   const readings = [];
-  const view = h("div", "traces", ...traces.map(({ name, values }) => {
-    const [low, high] = ranges.get(name) ?? [0, 0];
-    const path = svg("path", { d: tracePath(values, low, high) });
-    const plot = h("div", "plot", svg("svg", { viewBox: `0 0 ${player.last} 1`, preserveAspectRatio: "none" }, path));
-    const scrub = ({ x }) => player.goTo(Math.round(x * player.last));
-    onDrag(plot, { start: scrub, move: scrub });
-    plot.title = `${name}: ${shortNumber(low)} to ${shortNumber(high)}`;
-    readings.push(h("span", "reading"));
-    const kind = name.startsWith("action") ? "trace of-action" : "trace";
-    return h("div", kind, h("span", "trace-name", name), plot, readings.at(-1));
-  }));
+  const view = h(
+    "div",
+    "traces",
+    ...traces.map(({ name, values }) => {
+      const [low, high] = ranges.get(name) ?? [0, 0];
+      const path = svg("path", { d: tracePath(values, low, high) });
+      const plot = h(
+        "div",
+        "plot",
+        svg("svg", { viewBox: `0 0 ${player.last} 1`, preserveAspectRatio: "none" }, path),
+      );
+      const scrub = ({ x }) => player.goTo(Math.round(x * player.last));
+      onDrag(plot, { start: scrub, move: scrub });
+      plot.title = `${name}: ${shortNumber(low)} to ${shortNumber(high)}`;
+      readings.push(h("span", "reading"));
+      const kind = name.startsWith("action") ? "trace of-action" : "trace";
+      return h("div", kind, h("span", "trace-name", name), plot, readings.at(-1));
+    }),
+  );
   player.onFrame((frame) => {
     const step = Math.min(frame, moments - 1);
     view.style.setProperty("--pl-at", percent(step / player.last));
@@ -32,11 +40,13 @@ function tracesView({ traces, moments }, ranges, player) {
 
 // A value that is not finite arrives as null, and leaves a gap.
 function tracePath(values, low, high) {
-  return values.map((value, step) => {
-    if (value === null) return "";
-    const y = high > low ? (high - value) / (high - low) : 0.5;
-    return `${step === 0 || values[step - 1] === null ? "M" : "L"}${step},${y.toFixed(3)}h0`;
-  }).join("");
+  return values
+    .map((value, step) => {
+      if (value === null) return "";
+      const y = high > low ? (high - value) / (high - low) : 0.5;
+      return `${step === 0 || values[step - 1] === null ? "M" : "L"}${step},${y.toFixed(3)}h0`;
+    })
+    .join("");
 }
 
 function shortNumber(value) {
