@@ -40,9 +40,7 @@ def main(door: Path = Path("../shared/data/door"), plain_epochs: int = 100):
     scores = sum(plain.segment_scores(member, pairs) for member in ensemble)
     accuracy = ((scores[:, 0] > scores[:, 1]) == targets).float().mean()
     plain_pass = plain_seconds / len(epochs)
-    print(
-        f"paper's recipe: {plain_seconds:.1f} s, {len(epochs)} passes of {plain_pass:.2f} s, accuracy {accuracy:.3f}"
-    )
+    print(f"paper's recipe: {plain_seconds:.1f} s for {len(epochs)} passes, accuracy {accuracy:.3f}")
 
     for precision in ["fp32", "bf16"][: 1 + has_native_bf16(torch.device("cpu"))]:
         config = RewardConfig(device="cpu", precision=precision)

@@ -45,3 +45,30 @@ def make_episodes():
         return Episodes(episodes, spaces.Box(-np.inf, np.inf, (3,)), spaces.Box(-1, 1, (2,)))
 
     return make
+
+
+def _member_pairs(stack, index, network, part):
+    """The matching `data` or `grad` of one member of a StackedMLP and of a plain network."""
+    linears = [layer for layer in network if hasattr(layer, "weight")]
+    for (weight, bias), linear in zip(stack.layers, linears, strict=True):
+        # IQL's V is stacked with the critics, and has unused rows for the action.
+        yield getattr(weight, part)[index, : linear.in_features].T, getattr(linear.weight, part)
+        yield getattr(bias, part)[index, 0], getattr(linear.bias, part)
+
+
+@pytest.fixture
+def copy_member():
+    def copy(stack, index, network):
+        for ours, theirs in _member_pairs(stack, index, network, "data"):
+            theirs.copy_(ours)
+
+    return copy
+
+
+@pytest.fixture
+def assert_same_member():
+    def check(stack, index, network, part):
+        for ours, theirs in _member_pairs(stack, index, network, part):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+    return check

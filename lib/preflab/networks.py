@@ -1,8 +1,6 @@
-"""Parts that reward models and policies share: stacked MLPs, input scaling and weight files."""
+"""Parts that reward models and policies share: input scaling and weight files."""
 
 import json
-from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,40 +15,6 @@ from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
 
 WEIGHTS_VERSION = 1
-
-
-class StackedMLP(nn.Module):
-    """`n_members` independent MLPs, run as one batched matrix product for each layer."""
-
-    def __init__(
-        self, n_members: int, sizes: Sequence[int], generator: torch.Generator, leak: float = 0.0
-    ) -> None:
-        super().__init__()
-        if min(sizes) < 1:
-            raise InputError(f"hidden_sizes must all be at least 1, not {list(sizes[1:-1])}.")
-        self.leak = leak
-        self.compute_dtype = torch.float32
-        self.layers: list[tuple[nn.Parameter, nn.Parameter]] = []
-        for index, (n_in, n_out) in enumerate(pairwise(sizes)):
-            # Initialised as nn.Linear is.
-            weight, bias = (
-                nn.Parameter(torch.empty(shape).uniform_(-(n_in**-0.5), n_in**-0.5, generator=generator))
-                for shape in [(n_members, n_in, n_out), (n_members, 1, n_out)]
-            )
-            self.register_parameter(f"weight{index}", weight)
-            self.register_parameter(f"bias{index}", bias)
-            self.layers.append((weight, bias))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        """(batch, in) for all members, or (members, batch, in), to (members, batch, out)."""
-        dtype = self.compute_dtype
-        *hidden_layers, (last_weight, last_bias) = self.layers
-        hidden = inputs.to(dtype).expand(len(last_weight), -1, -1)
-        for weight, bias in hidden_layers:
-            hidden = torch.baddbmm(bias.to(dtype), hidden, weight.to(dtype))
-            hidden = nn.functional.leaky_relu_(hidden, self.leak) if self.leak else hidden.relu_()
-        # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
-        return torch.baddbmm(last_bias, hidden.float(), last_weight)
 
 
 class Standardizer(nn.Module):

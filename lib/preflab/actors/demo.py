@@ -6,7 +6,11 @@ from preflab.data import EnvRecipe, Episodes
 
 
 def demo_episodes(n_episodes: int = 200, seed: int = 0) -> Episodes:
-    """Lunar landings, of which a quarter are flown well and the rest at random."""
+    """Lunar landings, of which a few are flown well, a few badly, and most at random."""
     env = EnvRecipe("LunarLander-v3", {"continuous": True}, max_episode_steps=400)
-    pilots = [{"actor": "heuristic", "action_noise": 0.3}, {"actor": "biased_random", "weight": 3}]
+    pilots = [
+        {"actor": "heuristic", "action_noise": 0.2, "weight": 15},
+        {"actor": "heuristic", "action_noise": 1.0, "weight": 10},
+        {"actor": "biased_random", "weight": 75},
+    ]
     return roll_out(env, make_mixture(pilots, env), n_episodes, seed=seed)

@@ -91,7 +91,7 @@ class LabelReader:
 
         Retractions are included. A line that a later one overrules is not.
         """
-        with _gc_paused():
+        with gc_paused():
             # Nothing is remembered until all has parsed, so that a call that raises loses no record.
             tails = {path: self._read_tail(path) for path in self._files()}
             queries = self._new_queries({path: records for path, (records, _, _) in tails.items()})
@@ -168,7 +168,7 @@ def save_labels(path: StrPath, labels: Labels) -> Path:
 
 def read_store(path: Path) -> Labels:
     reader = LabelReader(path)
-    with _gc_paused():
+    with gc_paused():
         records = reader.read()
         labels = (record for record in records if isinstance(record, Label))
         queries = (record for record in records if isinstance(record, Query))
@@ -279,7 +279,7 @@ def _is_json(line: bytes) -> bool:
 
 
 @contextmanager
-def _gc_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Records hold no cycles, and collecting while they pile up doubles the time to read them."""
     was_enabled = gc.isenabled()
     gc.disable()

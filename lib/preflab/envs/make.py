@@ -48,7 +48,7 @@ def dataset_env(
         if env is None:
             raise InputError(f"{episodes.name} does not name its environment. Give one as env.")
         return EnvRecipe(env, env_kwargs or {}, max_episode_steps)
-    if env is None and ":" in recorded.name and not _is_users_own(recorded.name.partition(":")[0]):
+    if env is None and ":" in recorded.name and not _is_users_own(recorded.name):
         # Otherwise a downloaded dataset could call any installed function, with its own arguments.
         raise InputError(
             f"{episodes.name} asks to run {recorded.name!r} with {recorded.kwargs}, which is not in your "
@@ -58,7 +58,15 @@ def dataset_env(
     return EnvRecipe(recorded.name, recorded.kwargs | (env_kwargs or {}), limit)
 
 
-def _is_users_own(module: str) -> bool:
+def _is_users_own(reference: str) -> bool:
+    """Whether `module:name` is defined, and not just imported, in code that no installer put there."""
+    module = reference.partition(":")[0]
+    if not is_reference(reference) or not _is_outside_installation(module):
+        return False
+    return _is_outside_installation(getattr(load_reference(reference), "__module__", None) or "builtins")
+
+
+def _is_outside_installation(module: str) -> bool:
     package = module.partition(".")[0]
     spec = importlib.machinery.PathFinder.find_spec(package, [*sys.path, str(Path.cwd())])
     if spec is None or package == "preflab" or package in sys.stdlib_module_names:

@@ -1,6 +1,7 @@
 """Figures, clips and tables, in one colour-blind-safe style."""
 
 from preflab.plots.clips import clip, show_clip, show_run_clips, side_by_side
+from preflab.plots.contrasts import contrast_scores, describe_contrasts
 from preflab.plots.episodes import plot_returns, plot_segments
 from preflab.plots.labels import plot_annotators, plot_label_counts
 from preflab.plots.results import plot_curves, plot_scores
@@ -9,6 +10,8 @@ from preflab.plots.statistics import describe_scores, final_scores, score_table,
 
 __all__ = [
     "clip",
+    "contrast_scores",
+    "describe_contrasts",
     "describe_scores",
     "final_scores",
     "plot_annotators",

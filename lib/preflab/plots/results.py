@@ -9,24 +9,25 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from preflab.errors import InputError
-from preflab.plots.statistics import default_groups, group_names, number, summarize
+from preflab.plots.statistics import check_columns, default_groups, group_names, number, summarize
 from preflab.plots.style import color, marker, panels, styled
 
 MAX_GROUPS = 60
 
 
 @styled
-def plot_scores(scores: pd.DataFrame) -> Figure:
+def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> Figure:
     """`final_scores`: a panel for each task and metric, with the mean, its interval and each seed."""
-    order = _group_order(scores)
+    order = _group_order(scores["group"])
+    scores = scores if metrics is None else scores[scores["metric"].isin(metrics)]
     parts = list(scores.groupby(["task", "metric"], sort=False))
-    figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.42 * max(len(rows) for _, rows in parts))
+    figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.48 * max(len(rows) for _, rows in parts))
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
         for y, row in enumerate(rows.itertuples()):
             shade = color(order[row.group])
             ax.plot([row.low, row.high], [y, y], color=shade, linewidth=7, alpha=0.3, solid_capstyle="butt")
             levels = [level for _, level in row.by_seed]
-            ax.plot(levels, [y] * len(levels), "|", color="black", markersize=11, zorder=4)
+            ax.plot(levels, [y + 0.22] * len(levels), "|", color="black", markersize=6)
             ax.plot(row.mean, y, marker(order[row.group]), color=shade, markersize=8)
             ax.annotate(number(row.mean), (row.mean, y), (0, 8), textcoords="offset points", ha="center")
         ax.set_yticks(range(len(rows)), rows["group"])
@@ -42,19 +43,20 @@ def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") 
     A group that has no value for that column, such as a control, is drawn as a level line.
     """
     by = [column for column in by or default_groups(results) if column != x]
+    check_columns(results, by)
+    order = _group_order(group_names(results.drop_duplicates(by or "task"), by))
     curves = summarize(results[results["step"].notna() == (x == "step")], [*by, x])
     curves["group"] = group_names(curves, by)
     curves["position"] = pd.to_numeric(curves[x], errors="coerce").astype(float)
     if curves["position"].isna().all():
         raise InputError(f"x: the results have no numbers in the column {x!r}.")
-    order = _group_order(curves)
     parts = list(curves.groupby(["task", "metric"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=3.9)
-    lines = {}
+    lines, has_tasks = {}, curves["task"].nunique() > 1
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
         for name, curve in rows.sort_values("position").groupby("group", sort=False):
             lines[name] = _draw_curve(ax, curve, order[name])
-        ax.set(title=task, xlabel=x, ylabel=metric)
+        ax.set(title=task if has_tasks else metric, xlabel=x, ylabel=metric if has_tasks else "")
         ticks = np.unique(rows["position"].dropna())
         if x != "step" and 1 < len(ticks) <= 10:
             ax.set_xscale("log" if 0 < ticks[0] <= ticks[-1] / 10 else "linear")
@@ -74,9 +76,9 @@ def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
     return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=-(-len(x) // 10), ms=5)[0]
 
 
-def _group_order(frame: pd.DataFrame) -> dict[str, int]:
+def _group_order(groups: pd.Series) -> dict[str, int]:
     """A group keeps its colour in every figure of the same groups."""
-    names = sorted(frame["group"].unique())
+    names = sorted(groups.unique())
     if len(names) > MAX_GROUPS:
         raise InputError(f"There are {len(names)} groups to draw; the limit is {MAX_GROUPS}. Set group_by.")
     return {name: index for index, name in enumerate(names)}

@@ -29,15 +29,19 @@ def select_metrics(results: pd.DataFrame, metrics: Sequence[str] | None = None) 
     return chosen[is_finite]
 
 
+def check_columns(results: pd.DataFrame, columns: Sequence[str]) -> None:
+    for column in columns:
+        if column not in results.columns:
+            raise InputError(f"The results have no column {column!r}. {suggest(column, results.columns)}")
+
+
 def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """For each task, metric and group: the mean of the seeds' means, with a 95% t interval.
 
     Seeds are the independent repeats, so the interval is over them. With one seed it is over that
     seed's rows, and says nothing of how another seed would do; `over` tells which.
     """
-    for column in by:
-        if column not in results.columns:
-            raise InputError(f"The results have no column {column!r}. {suggest(column, results.columns)}")
+    check_columns(results, by)
     keys = list(dict.fromkeys(["task", "metric", *by]))
     by_seed = results.groupby(list(dict.fromkeys([*keys, "seed"])), sort=False, dropna=False)["value"]
     runs = by_seed.agg(level="mean", spread="std", n_rows="count").reset_index()
@@ -118,7 +122,7 @@ def score_table(scores: pd.DataFrame) -> pd.DataFrame:
         }
     )
     if "share" in scores:
-        table["share of the gap"] = ["" if np.isnan(share) else f"{share:.0%}" for share in scores["share"]]
+        table["share of the gap"] = ["" if np.isnan(share) else f"{share:z.0%}" for share in scores["share"]]
     return table.drop(columns="task") if scores["task"].nunique() == 1 else table
 
 

@@ -54,10 +54,10 @@ def marker(index: int) -> str:
 
 
 def panels(count: int, width: float = 4.2, height: float = 3.2) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` panels, three to a row."""
+    """A figure with `count` panels, up to three in a row."""
     if count > MAX_PANELS:
         raise InputError(f"That figure would have {count} panels; the limit is {MAX_PANELS}. Choose metrics.")
-    n_columns = min(count, 3)
+    n_columns = 2 if count == 4 else min(count, 3)
     n_rows = -(-count // n_columns)
     size = (max(width * n_columns, 6.8), height * n_rows)
     figure = Figure(figsize=size, layout="constrained")

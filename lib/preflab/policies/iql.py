@@ -14,11 +14,11 @@ from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from preflab.networks import StackedMLP
 from preflab.policies.config import PolicyConfig
 from preflab.policies.policy import Policy
 from preflab.policies.transitions import Batch
 from preflab.seeds import derive_seed
+from preflab.stacked_mlp import StackedMLP
 
 MAX_WEIGHT = 100.0
 

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from preflab.data.trees import Tree, features, stack
 from preflab.errors import InputError
 from preflab.files import StrPath
-from preflab.networks import SavedModel, StackedMLP, Standardizer, load_model
+from preflab.networks import SavedModel, Standardizer, load_model
 from preflab.protocols import Actor, Turn
+from preflab.stacked_mlp import StackedMLP
 
 
 class Policy(SavedModel, Actor):

@@ -15,7 +15,7 @@ from preflab.compute import pick_device, pick_dtype
 from preflab.data import Episodes
 from preflab.errors import InputError, check_range, suggest
 from preflab.files import atomic
-from preflab.networks import StackedMLP, check_finite
+from preflab.networks import check_finite
 from preflab.policies.bc import BehaviourCloning
 from preflab.policies.config import PolicyConfig
 from preflab.policies.iql import IQL
@@ -23,6 +23,7 @@ from preflab.policies.policy import Policy
 from preflab.policies.transitions import Batch, Transitions
 from preflab.progress import progress
 from preflab.seeds import derive_seed, stream
+from preflab.stacked_mlp import StackedMLP
 
 ALGORITHMS: dict[str, type[IQL | BehaviourCloning]] = {"iql": IQL, "bc": BehaviourCloning}
 BLOCK = 250  # updates between looks at the losses
@@ -105,8 +106,8 @@ def train_policy(
                 check_finite(loss.item(), f"({name}) by update {done:,}")
                 history.append((done, None, name, loss.item()))
             if checkpoint and done % CHECKPOINT_EVERY == 0:
-                with atomic(checkpoint) as partial:
-                    torch.save({"learner": learner.state_dict(), "done": done, "history": history}, partial)
+                with atomic(checkpoint) as partial, partial.open("wb") as file:
+                    torch.save({"learner": learner.state_dict(), "done": done, "history": history}, file)
             bar.update(len(batches))
     # So that the policy acts the same before and after saving.
     policy.network.compute_dtype = torch.float32

@@ -11,8 +11,9 @@ from preflab.data import Episode, Episodes
 from preflab.data.trees import features
 from preflab.errors import InputError
 from preflab.files import StrPath
-from preflab.networks import SavedModel, StackedMLP, Standardizer, load_model
+from preflab.networks import SavedModel, Standardizer, load_model
 from preflab.protocols import RewardModel, is_reference, load_part
+from preflab.stacked_mlp import StackedMLP
 
 
 class MLPReward(SavedModel):

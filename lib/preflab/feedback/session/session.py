@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from preflab.data import Label, LabelReader, LabelWriter, Query
-from preflab.data.label_store import _gc_paused
+from preflab.data.label_store import gc_paused
 from preflab.errors import InputError, check_range
 from preflab.feedback.session.agenda import LOOKAHEAD, Agenda, draw
 from preflab.feedback.session.batches import Batches
@@ -54,7 +54,7 @@ class Session:
         self._examples = {example.query.id for example in task.examples}
         self._labels: dict[str, dict[tuple[str, str], Label]] = {}  # query id -> annotator, question
         self._history: dict[str, None] = {}  # the ids that this annotator answered, oldest first
-        with _gc_paused():
+        with gc_paused():
             self._read()
         if unknown := set(task.gold) - set(self._queries):
             raise InputError(

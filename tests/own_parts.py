@@ -1,0 +1,51 @@
+"""Parts written as a user would write them, outside the package."""
+
+import gymnasium as gym
+import numpy as np
+
+from preflab.data import Label
+
+
+class Corridor(gym.Env):
+    """Walk right to reach the end. It has no time limit, and reuses its observation array."""
+
+    def __init__(self, size=5):
+        self.size, self.cell = size, np.zeros(1, dtype=np.float32)
+        self.observation_space = gym.spaces.Dict(
+            {"cell": gym.spaces.Box(0, size, (1,)), "is_odd": gym.spaces.Discrete(2)}
+        )
+        self.action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell[0] = 0
+        return self.observe()
+
+    def step(self, action):
+        self.cell[0] = max(0, self.cell[0] + (1 if action else -1))
+        observation, info = self.observe()
+        return observation, -1.0, bool(self.cell[0] == self.size), False, info
+
+    def observe(self):
+        return {"cell": self.cell, "is_odd": int(self.cell[0] % 2)}, {
+            "text": f"You are in cell {self.cell[0]:g}."
+        }
+
+
+def go_right(observation):
+    return 1
+
+
+class GoLeft:
+    def act(self, turns):
+        return [0] * len(turns)
+
+
+class FirstIsBest:
+    def __init__(self, episodes):
+        self.episodes = episodes
+
+    def label(self, queries):
+        return [
+            Label(query_id=query.id, annotator="first", value="left", source="script") for query in queries
+        ]

@@ -1,0 +1,134 @@
+"""The real notebooks and studies on real kernels, with tiny parameters."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import preflab
+from preflab.data import Label, LabelWriter
+from preflab.feedback import training_labels
+from preflab.runs import read_results
+
+ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
+
+
+def call(command, folder, parameters):
+    options = [text for name, value in parameters.items() for text in ("-p", name, str(value))]
+    environment = os.environ | {
+        "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(ROOT / "tests"),
+    }
+    merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run([*command, *options], cwd=folder, env=environment, text=True, timeout=800, **merged)
+
+
+def run(name, out, succeeds=True, **parameters):
+    done = call([BIN / "preflab", "run", name, "--out", out], out.parent, parameters)
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def papermill(name, out, **parameters):
+    command = [BIN / "papermill", ROOT / "notebooks" / f"{name}.ipynb", out.with_suffix(".ipynb")]
+    done = call(command, out.parent, parameters | {"output_dir": out})
+    assert done.returncode == 0, done.stdout
+
+
+def final(folder):
+    rows = read_results(folder)
+    return rows[rows["step"].isna()].groupby("metric")["value"].mean().to_dict()
+
+
+@pytest.fixture(scope="module")
+def quickstart(tmp_path_factory):
+    out = tmp_path_factory.mktemp("quickstart") / "study"
+    tiny = {"seeds": [0], "n_demonstrations": 20, "num_query": 60, "n_updates": 20, "n_episodes": 2}
+    tiny |= {"n_evaluations": 1, "n_curve_episodes": 1}
+    assert run("quickstart", out, **tiny).splitlines()[-1].endswith("report.html")
+    assert "started" not in run("quickstart", out, **tiny)
+    return out
+
+
+def test_quickstart_reports_four_methods_with_clips(quickstart):
+    rows = read_results(quickstart)
+    returns = rows[(rows["metric"] == "return") & rows["step"].isna()].groupby("method").size().to_dict()
+    assert returns == {"bc": 2, "demonstrations": 20, "learned_reward": 2, "true_reward": 2, "zero_reward": 2}
+    assert {"length", "n_labels", "tie_rate", "heldout_accuracy", "train_seconds"} <= set(rows["metric"])
+    page = (quickstart / "report.html").read_text()
+    assert page.index("learned_reward has a mean return") < page.index("image/png") < page.index("image/gif")
+
+
+def test_label_budget_compares_samplers_and_teachers(tmp_path):
+    tiny = {"seeds": [0], "budgets": [10], "n_demonstrations": 10, "n_test_pairs": 20, "n_updates": 2}
+    run("label_budget", tmp_path / "study", n_episodes=1, answers="noisy", contrast=["sampler"], **tiny)
+    rows = read_results(tmp_path / "study")
+    assert sorted(rows.loc[rows["metric"] == "heldout_accuracy", "sampler"]) == ["disagreement", "random"]
+    assert "the difference disagreement - random" in (tmp_path / "study/report.md").read_text()
+
+
+def test_start_here_under_plain_papermill(tmp_path):
+    papermill("start_here", tmp_path / "run", n_episodes=20, num_query=50, n_updates=10)
+    assert set(final(tmp_path / "run")) == {"heldout_accuracy", "return"}
+
+
+def test_a_saved_policy_plays(quickstart, tmp_path):
+    policy = quickstart / "bc-seed=0"
+    papermill(
+        "rollouts",
+        tmp_path / "run",
+        env_kwargs="{continuous: true}",
+        actor=policy,
+        n_episodes=2,
+        max_episode_steps=5,
+    )
+    assert final(tmp_path / "run")["length"] == 5
+
+
+def test_headless_labeling_waits_for_people_and_then_counts_their_labels(quickstart, tmp_path):
+    out, folder = tmp_path / "run", tmp_path / "people"
+    options = {"dataset": quickstart / "demonstrations-seed=0", "labels": folder, "teacher": "human"}
+    options |= {"num_query": 6, "len_query": 5, "n_gold": 2}
+    run("labeling", out, **options)
+    assert "Waiting for people" in (out / "report.md").read_text()
+    assert (out / "figures/preview.png").is_file()
+    assert final(out) == {"n_labels": 0}
+    assert len(training_labels(out)) == 0
+
+    query_id = list(preflab.load_labels(folder).queries)[-1]
+    LabelWriter(folder).add(labels=[Label(query_id=query_id, annotator="me", value="tie", source="person")])
+    before = {path: path.read_bytes() for path in folder.glob("*.jsonl")}
+    run("labeling", out, **options)
+    assert final(out) == {"n_labels": 1, "tie_rate": 1, "skip_rate": 0}
+    assert {path: path.read_bytes() for path in folder.glob("*.jsonl")} == before
+
+
+def test_labels_alone_are_analysed_and_exclusions_reach_training(tmp_path):
+    table, out = tmp_path / "votes.csv", tmp_path / "run"
+    rows = ["007;<b>a</b>;left", "007;=b;Left", "007;c;right", "1e3;<b>a</b>;right", "1e3;c;left"]
+    table.write_text("\n".join(["query_id;annotator;label", *rows]))
+    run("labeling", out, labels=table, exclude=["c"])
+    consensus = pd.read_csv(out / "consensus.csv", dtype={"query_id": str})
+    assert consensus[["query_id", "label", "n_votes"]].to_numpy().tolist() == [
+        ["007", "left", 2],
+        ["1e3", "right", 1],
+    ]
+    assert "<b>a</b>" not in (out / "report.html").read_text()
+    assert (
+        len(preflab.load_labels(out)),
+        len(training_labels(out, "single")),
+        len(training_labels(out)),
+    ) == (5, 3, 2)
+
+
+def test_labels_of_another_dataset_are_refused_briefly(quickstart, make_episodes, tmp_path):
+    dataset, out = preflab.save_episodes(tmp_path / "other", make_episodes()), tmp_path / "run"
+    output = run("reward_learning", out, succeeds=False, dataset=dataset, labels=quickstart / "labels-seed=0")
+    assert "belong to another dataset" in output
+    assert len(output.splitlines()) <= 25
+    assert "Traceback" in (out / "traceback.txt").read_text()
+    assert json.loads((out / "run.json").read_text())["status"] == "failed"
