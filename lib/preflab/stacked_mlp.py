@@ -1,8 +1,7 @@
 """Several MLPs of one shape as a single network: an ensemble, or twin critics."""
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
-from typing import Any
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -34,42 +33,11 @@ class StackedMLP(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """(batch, in) for all members, or (members, batch, in), to (members, batch, out)."""
-        stacked = inputs.to(self.compute_dtype).expand(len(self.layers[0][0]), -1, -1)
-        return _Pass.apply(stacked, self.leak, *chain.from_iterable(self.layers))
-
-
-class _Pass(torch.autograd.Function):
-    """The whole network as one node, with a backward pass that reuses its buffers.
-
-    Autograd's own allocates twice as much, and takes a slow path through a layer with one output.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, leak: float, *parameters: Tensor) -> Tensor:
-        weights, biases = [weight.to(inputs.dtype) for weight in parameters[::2]], parameters[1::2]
-        activations = [inputs]
-        for weight, bias in zip(weights[:-1], biases, strict=False):
-            hidden = torch.bmm(activations[-1], weight).add_(bias.to(inputs.dtype))
-            activations.append(nn.functional.leaky_relu_(hidden, leak) if leak else hidden.relu_())
-        ctx.leak = leak
-        ctx.save_for_backward(*activations, *weights)
+        dtype = self.compute_dtype
+        *hidden_layers, (last_weight, last_bias) = self.layers
+        hidden = inputs.to(dtype).expand(len(last_weight), -1, -1)
+        for weight, bias in hidden_layers:
+            hidden = torch.baddbmm(bias.to(dtype), hidden, weight.to(dtype))
+            hidden = nn.functional.leaky_relu_(hidden, self.leak) if self.leak else hidden.relu_()
         # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
-        return torch.bmm(parameters[-2].mT, activations[-1].float().mT).mT + biases[-1]
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        activations, weights = saved[: len(saved) // 2], saved[len(saved) // 2 :]
-        gradient, found = gradient.to(weights[0].dtype), []
-        for layer in reversed(range(len(weights))):
-            below, weight = activations[layer], weights[layer]
-            is_scalar = weight.shape[2] == 1
-            for_weight = torch.bmm(gradient.mT, below).mT if is_scalar else torch.bmm(below.mT, gradient)
-            found += [gradient.sum(dim=1, keepdim=True).float(), for_weight.float()]
-            if layer or ctx.needs_input_grad[0]:
-                gradient = gradient * weight.mT if is_scalar else torch.bmm(gradient, weight.mT)
-            if layer and ctx.leak:
-                torch.ops.aten.leaky_relu_backward(gradient, below, ctx.leak, True, grad_input=gradient)
-            elif layer:
-                torch.ops.aten.threshold_backward(gradient, below, 0, grad_input=gradient)
-        return gradient if ctx.needs_input_grad[0] else None, None, *reversed(found)
+        return torch.baddbmm(last_bias, hidden.float(), last_weight)
