@@ -7,6 +7,9 @@ import nbformat
 import pytest
 
 import preflab
+from preflab.actors import roll_out
+from preflab.data import EnvRecipe
+from preflab.feedback import ask, make_teacher, sample_queries
 
 ROOT = Path(__file__).parents[1]
 
@@ -36,3 +39,12 @@ def test_notebooks_are_clean_and_explain_their_parameters(path):
     lines = {node.target.id: source.splitlines()[node.lineno - 1] for node in ast.parse(source).body}
     assert {"output_dir", "seed", "method"} <= set(lines)
     assert all("  # " in line for line in lines.values())
+
+
+def test_the_documented_parts_work(tmp_path, monkeypatch):
+    source = (ROOT / "docs/own-parts.md").read_text().split("```python")[1].split("```")[0]
+    (tmp_path / "my_parts.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    episodes = roll_out(EnvRecipe("CartPole-v1"), "my_parts:Balancer", 10)
+    labels = ask(make_teacher("my_parts:PrefersUpright", episodes), sample_queries(episodes, 20, 10))
+    assert (len(labels), {label.value for label in labels}) == (20, {"left", "right"})
