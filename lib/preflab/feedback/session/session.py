@@ -236,13 +236,13 @@ class Session:
             self._agenda.add_batch(number, query_ids, is_own=annotator == self.annotator)
 
     def _take(self, records: Iterable[Query | Label]) -> None:
-        changed: set[str] = set()
+        changed: dict[str, None] = {}  # in the order of the files, which is that of memory and so faster
         asked, feedback_type = self.task.asked, self.task.feedback_type
         for record in records:
             if isinstance(record, Query):
                 if self.task.suits(record):
                     self._queries[record.id] = record
-                    changed.add(record.id)
+                    changed[record.id] = None
                 else:
                     self._unsuited.add(record.id)
             elif (
@@ -254,9 +254,11 @@ class Session:
                 known, key = self._labels.setdefault(record.query_id, {}), (record.annotator, record.question)
                 if key not in known or (record.time >= known[key].time and record != known[key]):
                     known[key] = record
-                    changed.add(record.query_id)
+                    changed[record.query_id] = None
         answered = []
-        for query_id in (changed & self._queries.keys()) - self._examples:
+        for query_id in changed:
+            if query_id not in self._queries or query_id in self._examples:
+                continue
             answers = self._answers(query_id)
             self._agenda.update(query_id, answers)
             if self.annotator in answers:
@@ -268,11 +270,15 @@ class Session:
 
     def _answers(self, query_id: str) -> dict[str, bool]:
         """Who has answered every question, and whether with more than a skip."""
+        known, n_asked = self._labels.get(query_id, {}), len(self.task.questions)
+        if n_asked <= 1:
+            return {
+                name: label.value != "skip" for (name, _), label in known.items() if label.value is not None
+            }
         values: dict[str, list[Any]] = {}
-        for (annotator, _), label in self._labels.get(query_id, {}).items():
+        for (annotator, _), label in known.items():
             if label.value is not None:
                 values.setdefault(annotator, []).append(label.value)
-        n_asked = len(self.task.asked)
         return {
             name: given.count("skip") < n_asked for name, given in values.items() if len(given) == n_asked
         }
