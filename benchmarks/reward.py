@@ -55,6 +55,16 @@ def main(door: Path = Path("../shared/data/door"), plain_epochs: int = 100):
         print(
             f"{precision} all folds, {len(tests[0])} pairs, by seed:", *(f"{t.accuracy:.3f}" for t in tests)
         )
+    print(f"the true reward on those pairs: {tests[0].true_accuracy:.3f}")
+
+    wider = []
+    for touches in comparisons.folds.T:
+        model, _ = fit_reward(comparisons.select(~touches), config)
+        wider.append(HeldOut.of(model, comparisons.select(touches)))
+    pooled = HeldOut.pooled(wider)
+    print(
+        f"any step held out, n={len(pooled)}: {pooled.accuracy:.3f}; true reward {pooled.true_accuracy:.3f}"
+    )
 
 
 if __name__ == "__main__":

@@ -132,3 +132,11 @@ def test_labels_of_another_dataset_are_refused_briefly(quickstart, make_episodes
     assert len(output.splitlines()) <= 25
     assert "Traceback" in (out / "traceback.txt").read_text()
     assert json.loads((out / "run.json").read_text())["status"] == "failed"
+    # The failed run made nothing, so a corrected command may have its folder.
+    assert "no_labels does not exist" in run(
+        "reward_learning", out, False, dataset=dataset, labels="no_labels"
+    )
+    output = run(
+        "labeling", tmp_path / "analysis", False, dataset=dataset, labels=quickstart / "labels-seed=0"
+    )
+    assert "belong to another dataset" in output

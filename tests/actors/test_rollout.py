@@ -6,6 +6,7 @@ import pytest
 from preflab import InputError, load_episodes, save_episodes
 from preflab.actors import make_mixture, roll_out, rollout
 from preflab.data import EnvRecipe
+from preflab.errors import InputWarning
 from preflab.protocols import Actor
 
 CORRIDOR = EnvRecipe("own_parts:Corridor", {"size": 3})
@@ -68,6 +69,8 @@ def test_an_actor_hears_of_starts_rewards_and_ends():
 def test_a_mixture_keeps_its_proportions():
     mixture = make_mixture({"random": 3, "heuristic": 1, "biased_random": 0}, PENDULUM)
     assert Counter(e.actor for e in roll_out(PENDULUM, mixture, 20)) == {"random": 15, "heuristic": 5}
+    with pytest.warns(InputWarning, match="'heuristic' plays none"):
+        roll_out(PENDULUM, mixture, 1)
 
 
 def test_noise_has_the_stated_size():

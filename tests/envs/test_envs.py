@@ -40,6 +40,7 @@ def test_what_cannot_be_drawn_says_why():
         (EnvRecipe("CartPol-v1"), "Did you mean"),
         (EnvRecipe("CartPole-v1", {"wind": 1}), "wind"),
         (EnvRecipe("CartPole-v1", max_episode_steps=0), "max_episode_steps"),
+        (EnvRecipe("FrozenLake-v1", {"map_name": "5x5"}), "env_kwargs .* KeyError"),
         (EnvRecipe("own_parts:GoLeft"), "not a gymnasium.Env"),
     ],
 )
@@ -60,3 +61,7 @@ def test_the_users_own_environment_is_followed_with_their_changes():
     episodes = roll_out(EnvRecipe("own_parts:Corridor", {"size": 2}, 9), "random", 1)
     assert dataset_env(episodes) == episodes.env
     assert dataset_env(episodes, None, {"size": 4}, 20) == EnvRecipe("own_parts:Corridor", {"size": 4}, 20)
+
+
+def test_a_longer_limit_replaces_that_of_the_users_factory():
+    assert len(roll_out(EnvRecipe("gymnasium:make", {"id": "Pendulum-v1"}, 230), "random", 1)[0]) == 230

@@ -5,6 +5,7 @@ import pytest
 
 from preflab import InputError, load_episodes, load_labels
 from preflab.data import Episodes, Query, Segment
+from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, make_teacher, sample_queries
 
 
@@ -74,6 +75,9 @@ def test_an_own_teacher_is_loaded_and_checked(make_episodes):
     queries, teacher = sample_queries(episodes, 3, 5), make_teacher("own_parts:FirstIsBest", episodes)
     assert teacher.episodes is episodes
     assert [label.value for label in ask(teacher, queries)] == ["left"] * 3
+    teacher.label = lambda queries: []
+    with pytest.warns(InputWarning, match="3 of 3 queries unanswered"):
+        ask(teacher, queries)
     teacher.label = lambda queries: ["left"]
     with pytest.raises(InputError, match="no Label"):
         ask(teacher, queries)

@@ -10,6 +10,7 @@ from preflab import InputError, plots
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe
 from preflab.errors import InputWarning
+from preflab.runs import read_results
 
 
 def results(values, **columns):
@@ -93,3 +94,23 @@ def test_clips_side_by_side_last_as_long_as_the_longest():
     short, long = (plots.clip(roll_out(EnvRecipe("Pendulum-v1", {}, n), "random", 1)) for n in (3, 9))
     both = Image.open(io.BytesIO(plots.side_by_side({"short": short, "long": long})))
     assert (both.n_frames, both.width) == (10, 484)
+
+
+def test_notes_in_a_table_do_not_split_a_method():
+    with pytest.warns(InputWarning, match="Not grouped by: notes"):
+        scores = plots.final_scores(results({"a": [[10], [90]]}, notes=["", "rerun"]))
+    assert scores[["group", "mean"]].to_numpy().tolist() == [["a", 50]]
+
+
+def test_runs_with_one_method_and_seed_are_kept_apart(tmp_path):
+    for name, value in [("first.csv", 1), ("second.csv", 3)]:
+        results({"a": [[value]]}).to_csv(tmp_path / name, index=False)
+    assert len(read_results([tmp_path / "first.csv"] * 2)) == 1
+    with pytest.warns(InputWarning, match="its own method"):
+        rows = read_results(sorted(tmp_path.iterdir()))
+    assert plots.final_scores(rows)["group"].tolist() == ["a, source=first.csv", "a, source=second.csv"]
+
+
+def test_a_value_of_x_that_is_no_number_gets_a_level_line():
+    rows = pd.concat([results({"a": [[value]]}, n=n) for n, value in [("10", 1), ("all", 5)]])
+    assert [text.get_text() for text in plots.plot_curves(rows, x="n").legends[0].texts] == ["a", "a, n=all"]

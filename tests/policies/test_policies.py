@@ -147,3 +147,9 @@ def test_bad_training_stops_with_the_cause(make_episodes):
         PolicyConfig(expectile=2)
     with pytest.raises(InputError, match="device 'cuda:99' is not available"):
         train_policy(episodes, episodes.rewards, replace(QUICK, device="cuda:99"))
+
+
+def test_a_policy_keeps_to_the_admissible_actions():
+    policy = Policy(ONE_STATE, spaces.Discrete(3, start=1), hidden_sizes=(4,))
+    turns = [Turn(episode=0, step=0, observation=np.zeros(1), rng=None, admissible=[a]) for a in (1, 2, 3)]
+    assert policy.act(turns) == [1, 2, 3]

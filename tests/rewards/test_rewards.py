@@ -90,7 +90,8 @@ def test_no_held_out_episode_reaches_training(shared_data, monkeypatch):
         return fit_reward(training, config)
 
     monkeypatch.setattr(heldout, "fit_reward", spy)
-    assert len(cross_validate(comparisons, replace(QUICK, n_epochs=1))) == 240
+    test = cross_validate(comparisons, replace(QUICK, n_epochs=1))
+    assert (len(test), test.true_accuracy) == (240, 0.925)
     assert trained_on == [set(range(5)) - {fold} for fold in range(5)]
 
 

@@ -1,5 +1,6 @@
 """From the `actor` parameter to actors, and which of them plays each episode."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from preflab.actors.basic import BareActor, BiasedRandomActor, FunctionActor, No
 from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.envs.heuristics import heuristic_for
-from preflab.errors import InputError, suggest
+from preflab.errors import InputError, InputWarning, suggest
 from preflab.protocols import Actor, is_reference, load_part
 
 PolicyLoader = Callable[[str], Any]
@@ -39,7 +40,14 @@ class Mixture:
         """A member for each episode, in the weights' proportions and in random order."""
         bounds = np.cumsum([member.weight for member in self.members])
         positions = (rng.permutation(n_episodes) + 0.5) / n_episodes * bounds[-1]
-        return [self.members[index] for index in np.searchsorted(bounds, positions)]
+        dealt = np.searchsorted(bounds, positions).tolist()
+        for index, member in enumerate(self.members):
+            if member.weight and index not in dealt:
+                message = (
+                    f"actor {member.name!r} plays none of the {n_episodes} episodes: its share is too small."
+                )
+                warnings.warn(message, InputWarning, stacklevel=2)
+        return [self.members[index] for index in dealt]
 
 
 def make_mixture(

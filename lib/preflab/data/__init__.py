@@ -6,6 +6,7 @@ from preflab.data.label_export import export_labels
 from preflab.data.label_readers import load_labels
 from preflab.data.label_store import LabelReader, LabelWriter, save_labels
 from preflab.data.labels import Box, Dialogue, Label, Labels, Message, Query, Segment
+from preflab.data.locate import Locator
 
 __all__ = [
     "Box",
@@ -17,6 +18,7 @@ __all__ = [
     "LabelReader",
     "LabelWriter",
     "Labels",
+    "Locator",
     "Message",
     "Query",
     "Segment",

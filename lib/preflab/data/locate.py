@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,11 @@ class Locator:
         for segment in segments:
             self._check_bounds(query, segment, len(view), f"rows in {query.indexing} indexing")
         return [view[segment.start : segment.start + segment.length] for segment in segments]
+
+    def check(self, queries: Iterable[Query]) -> None:
+        """Refuse queries that are not about this dataset."""
+        for query in queries:
+            self.rows(query)
 
     def view(self, indexing: str) -> np.ndarray:
         """The rows that an imported indexing counts."""

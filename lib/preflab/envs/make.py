@@ -26,13 +26,22 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
             env = load_reference(recipe.name)(**kwargs)
         else:
             env = gym.make(recipe.name, max_episode_steps=limit, disable_env_checker=True, **kwargs)
-    except (gym.error.Error, ImportError, TypeError, AssertionError) as error:
-        raise InputError(f"env {recipe.name!r} with env_kwargs {kwargs} cannot be made: {error}") from error
+    except InputError:
+        raise
+    except Exception as error:  # An environment may raise anything at an argument that it dislikes.
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, gym.error.NameNotFound):
+            cause = f"{error} If another package provides it, install that and give env as package:id."
+        raise InputError(f"env {recipe.name!r} with env_kwargs {kwargs} cannot be made. {cause}") from error
     if not isinstance(env, gym.Env):
         raise InputError(f"env {recipe.name!r} gave a {type(env).__name__}, not a gymnasium.Env.")
-    own_limit = env.spec.max_episode_steps if env.spec else None
-    if own_limit is None or limit not in (None, own_limit):
-        env = gym.wrappers.TimeLimit(env, limit or DEFAULT_STEP_LIMIT)
+    layer = env
+    while isinstance(layer, gym.Wrapper) and not isinstance(layer, gym.wrappers.TimeLimit):
+        layer = layer.env
+    if not isinstance(layer, gym.wrappers.TimeLimit):
+        return gym.wrappers.TimeLimit(env, limit or DEFAULT_STEP_LIMIT)
+    if limit is not None:  # a second TimeLimit could only shorten the first
+        layer._max_episode_steps = limit
     return env
 
 

@@ -1,5 +1,6 @@
 """Gathering labels: choosing the next queries in the light of earlier answers, and asking a teacher."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Query
 from preflab.data.label_checks import find_fault
-from preflab.errors import InputError, check_range, suggest
+from preflab.errors import InputError, InputWarning, check_range, suggest
 from preflab.feedback.sampling import Sampler, sample_queries
 from preflab.feedback.scripted import ScriptedTeacher
 from preflab.progress import progress
@@ -70,6 +71,9 @@ def ask(teacher: Teacher, queries: list[Query]) -> Labels:
         is_answer = isinstance(label, Label) and label.query_id in asked
         if fault := find_fault(label) if is_answer else "it is no Label for one of the queries":
             raise InputError(f"teacher gave {label!r:.120}: {fault}.")
+    if n_missing := len(asked - {label.query_id for label in answers}):
+        message = f"The teacher left {n_missing:,} of {len(asked):,} queries unanswered."
+        warnings.warn(message, InputWarning, stacklevel=2)
     return Labels(answers, queries)
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from preflab.errors import InputError
 from preflab.plots.statistics import check_columns, default_groups, group_names, number, summarize
+from preflab.runs import RESULT_COLUMNS
 
 
 def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) -> pd.DataFrame:
@@ -12,6 +13,8 @@ def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) ->
     The differences are averaged within a seed, apart for each value of `x`; the interval is over seeds.
     """
     check_columns(results, [column])
+    if column in RESULT_COLUMNS and column != "method":
+        raise InputError(f"contrast takes method or a column that a study varied, not {column!r}.")
     final = results[results["step"].isna() & (results[column] != "")]
     values = list(final[column].unique())
     if len(values) < 2:
@@ -25,6 +28,8 @@ def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) ->
         .assign(change=f"{value} - {values[0]}")
         for value in values[1:]
     )
+    if differences.empty:
+        raise InputError(f"contrast: no two runs share their seed and every setting but {column!r}.")
     by = ["change", *([x] if x else [])]
     scores = summarize(differences, by)
     if x:

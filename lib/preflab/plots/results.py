@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from preflab.errors import InputError
-from preflab.plots.statistics import check_columns, default_groups, group_names, number, summarize
+from preflab.plots.statistics import default_groups, group_names, number, summarize
 from preflab.plots.style import color, marker, panels, styled
 
 MAX_GROUPS = 60
@@ -40,16 +40,16 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
 def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") -> Figure:
     """Means with 95% bands against `step`, or the final values against a column that a study varied.
 
-    A group that has no value for that column, such as a control, is drawn as a level line.
+    A group that has no number in that column, such as a control, is drawn as a level line.
     """
     by = [column for column in by or default_groups(results) if column != x]
-    check_columns(results, by)
-    order = _group_order(group_names(results.drop_duplicates(by or "task"), by))
     curves = summarize(results[results["step"].notna() == (x == "step")], [*by, x])
-    curves["group"] = group_names(curves, by)
     curves["position"] = pd.to_numeric(curves[x], errors="coerce").astype(float)
     if curves["position"].isna().all():
         raise InputError(f"x: the results have no numbers in the column {x!r}.")
+    curves["group"] = group_names(curves, by).where(curves["position"].notna(), group_names(curves, [*by, x]))
+    # With the groups that have no curve, so that colours match those of the scores.
+    order = _group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
     parts = list(curves.groupby(["task", "metric"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=3.9)
     lines, has_tasks = {}, curves["task"].nunique() > 1
@@ -71,6 +71,7 @@ def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") 
 def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
     shade, x = color(index), curve["position"]
     if x.isna().all():
+        ax.axhspan(curve["low"].iloc[0], curve["high"].iloc[0], color=shade, alpha=0.07, linewidth=0)
         return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
     ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
     return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=-(-len(x) // 10), ms=5)[0]

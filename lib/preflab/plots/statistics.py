@@ -8,9 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from preflab.errors import InputError, InputWarning, suggest
-
-# What a row can differ in, within one run.
-_WITHIN_RUN = ("step", "unit", "metric", "value")
+from preflab.runs import RESULT_COLUMNS
 
 
 def select_metrics(results: pd.DataFrame, metrics: Sequence[str] | None = None) -> pd.DataFrame:
@@ -100,8 +98,18 @@ def final_scores(
 
 
 def default_groups(results: pd.DataFrame) -> list[str]:
-    """The method, and whatever a study varied but the seed, so that unlike runs are never pooled."""
-    return [column for column in results.columns if column not in ("task", "seed", "run", *_WITHIN_RUN)]
+    """The method, and whatever a study varied but the seed, so that unlike runs are never pooled.
+
+    In a table from elsewhere, other columns may be mere notes: they count only if rows repeat without them.
+    """
+    extra = [
+        column for column in results.columns if column.strip() and column not in (*RESULT_COLUMNS, "run")
+    ]
+    if extra and "run" not in results and not results.duplicated(list(RESULT_COLUMNS[:-1])).any():
+        message = f"Not grouped by: {', '.join(extra)}. Name such columns in group_by to tell groups apart."
+        warnings.warn(message, InputWarning, stacklevel=2)
+        extra = []
+    return ["method", *extra]
 
 
 def number(value: float) -> str:

@@ -59,7 +59,14 @@ class Policy(SavedModel, Actor):
         rows = torch.from_numpy(features(space, stack(space, [turn.observation for turn in turns])))
         outputs = self.network(self.standardize(rows.to(self.log_std.device)))[0].cpu().numpy()
         if isinstance(actions, spaces.Discrete):
-            return (actions.start + outputs.argmax(axis=1)).tolist()
+            everything = range(int(actions.start), int(actions.start + actions.n))
+            return [
+                max(
+                    everything if turn.admissible is None else turn.admissible,
+                    key=lambda a: row[a - actions.start],
+                )
+                for turn, row in zip(turns, outputs, strict=True)
+            ]
         return list(self.centre + self.radius * np.tanh(outputs))
 
 

@@ -20,6 +20,7 @@ class HeldOut:
     learned_rewards: np.ndarray  # (steps,): the ensemble's mean
     true_rewards: np.ndarray | None  # (steps,)
     n_models: int
+    true_leads: np.ndarray | None = None  # (pairs,)
 
     @classmethod
     def of(cls, model: RewardModel, comparisons: Comparisons, steps: np.ndarray | None = None) -> Self:
@@ -33,17 +34,20 @@ class HeldOut:
             rewards[rows].mean(axis=1),
             None if true is None else true[rows],
             n_models=1,
+            true_leads=None if true is None else comparisons.leads(true)[decisive],
         )
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
         true = [part.true_rewards for part in parts if part.true_rewards is not None]
+        leads = [part.true_leads for part in parts if part.true_leads is not None]
         return cls(
             np.concatenate([part.leads for part in parts]),
             np.concatenate([part.left_won for part in parts]),
             np.concatenate([part.learned_rewards for part in parts]),
             np.concatenate(true) if true else None,
             n_models=len(parts),
+            true_leads=np.concatenate(leads) if leads else None,
         )
 
     def __len__(self) -> int:
@@ -62,6 +66,13 @@ class HeldOut:
     @property
     def accuracy(self) -> float:
         return float(self.is_correct.mean())
+
+    @property
+    def true_accuracy(self) -> float | None:
+        """That of the true reward on the same pairs: a control for how easy and how clean they are."""
+        if self.true_leads is None:
+            return None
+        return float(np.where(self.left_won, self.true_leads > 0, self.true_leads < 0).mean())
 
     @property
     def disagreement(self) -> np.ndarray:

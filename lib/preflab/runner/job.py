@@ -114,6 +114,8 @@ class Job:
     def _set_status(self, status: str) -> None:
         blank = {"version": runs.VERSION, "stage": self.stage.name, "parameters": self.parameters}
         record = runs.read_record(self.folder) or blank
+        if status == "running" and runs.differences(record, self.parameters):
+            record = blank
         if status == "running":
             record = {key: value for key, value in record.items() if key not in ("ended", "seconds")}
         write_json(self.folder / runs.RECORD, record | {"status": status})

@@ -96,11 +96,18 @@ def check_folder(folder: Path, stage: str, parameters: Mapping[str, Any]) -> dic
         check_unused(folder)
     elif record["stage"] != stage:
         raise InputError(f"{folder} holds a run of {record['stage']}, not of {stage}. {advice}")
-    elif changes := differences(record, parameters):
+    elif (changes := differences(record, parameters)) and not _failed_with_nothing(folder, record):
         if (more := len(changes) - MAX_DIFFERENCES_SHOWN) > 0:
             changes[MAX_DIFFERENCES_SHOWN:] = [f"and {more} more"]
         raise InputError(f"{folder} holds a run with other parameters: {'; '.join(changes)}. {advice}")
     return record
+
+
+def _failed_with_nothing(folder: Path, record: Mapping[str, Any]) -> bool:
+    """Such a folder is free, so that a mistyped input can be corrected and run again."""
+    records = (RECORD, NOTEBOOK, TRACEBACK, FIGURES)
+    kept = [path for path in folder.glob("[!.]*") if path.name not in records]
+    return record.get("status") == "failed" and not kept and not any(folder.glob(f"{SCRATCH}/*"))
 
 
 def check_unused(folder: Path) -> None:

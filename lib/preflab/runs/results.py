@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from preflab.errors import InputError
+from preflab.errors import InputError, InputWarning
 from preflab.files import StrPath, check_version, find_artifact, read_json
 from preflab.runs.folder import RESULTS, SIDECAR, STUDY_RECORD, VERSION
 
@@ -29,10 +30,34 @@ def read_results(paths: StrPath | Iterable[StrPath]) -> pd.DataFrame:
     sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not sources:
         raise InputError("No results were given: the list of paths is empty.")
-    frames = [_read_one(Path(source).expanduser()) for source in sources]
+    unique = {Path(source).expanduser().resolve(): Path(source).expanduser() for source in sources}
+    frames = [_read_one(source) for source in unique.values()]
     columns = list(dict.fromkeys(column for frame in frames for column in frame.columns))
     frames = [frame.reindex(columns=columns, fill_value="") for frame in frames]
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+    filled = {str(source): frame for source, frame in zip(unique.values(), frames, strict=True) if len(frame)}
+    return _keep_apart(pd.concat(filled)) if filled else frames[0]
+
+
+def _keep_apart(rows: pd.DataFrame) -> pd.DataFrame:
+    """`rows` is indexed by source. Two sources that give the same row are two experiments, not one."""
+    sources = rows.index.get_level_values(0)
+    rows = rows.reset_index(drop=True)
+    if sources.nunique() == 1:
+        return rows
+    keys = rows.drop(columns="value")
+    clashes = keys.duplicated() & ~keys.assign(source=sources).duplicated()
+    if not clashes.any():
+        return rows
+    methods = rows.loc[clashes, "method"].unique()
+    warnings.warn(
+        f"Several runs have the method {methods[0]!r} and the same seed, so they are kept apart by their "
+        "source. Give each run its own method.",
+        InputWarning,
+        stacklevel=3,
+    )
+    common = os.path.commonpath([Path(source).absolute() for source in sources.unique()])
+    names = sources.map({source: os.path.relpath(source, common) for source in sources.unique()})
+    return rows.assign(source=names.where(rows["method"].isin(methods), ""))
 
 
 def write_results(frame: pd.DataFrame, path: Path) -> None:
