@@ -1,0 +1,83 @@
+"""The real `labeling` notebook in Chromium, worked through as docs/labeling.md describes."""
+
+from pathlib import Path
+
+import nbformat
+import numpy as np
+from playwright.sync_api import expect
+
+from preflab import load_labels, load_reward, save_episodes
+from preflab.data.tables import read_table
+
+from .jupyter_lab import PANEL
+
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "labeling.ipynb"
+OTHER_SIDE = {"left": "right", "right": "left"}
+
+
+def open_copy(lab, name, **parameters):
+    """Open a copy with `parameters` set in its parameters cell. Returns the index of the widget's cell."""
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    for parameter, value in parameters.items():
+        cell.source += f"\n{parameter} = {value!r}"
+    nbformat.write(notebook, lab.folder / name)
+    lab.command("docmanager:open", path=name)
+    lab.page.wait_for_function(f"name => {PANEL}?.context?.path === name", arg=name)
+    lab.wait_for_kernel()
+    return next(index for index, cell in enumerate(notebook.cells) if "LabelingWidget(" in cell.source)
+
+
+def go_to(lab, index):
+    """JupyterLab draws only the cells that are in view."""
+    lab.page.evaluate(f"index => {{ ({PANEL}).content.activeCellIndex = index }}", index)
+    lab.page.evaluate(f"index => {PANEL}.content.scrollToItem(index, 'end')", index)
+
+
+def run_from(lab, index):
+    go_to(lab, index)
+    lab.command("notebook:run-all-below")
+    outputs = f"{PANEL}.content.model.toJSON().cells.flatMap(cell => cell.outputs ?? [])"
+    assert lab.page.evaluate(f"{outputs}.filter(output => output.output_type === 'error')") == []
+
+
+def test_labeling_retraining_and_analysing_again(lab, lander_episodes, tmp_path):
+    folder, run = tmp_path / "labels", tmp_path / "run"
+    widget_cell = open_copy(
+        lab,
+        "copy.ipynb",
+        dataset=str(save_episodes(tmp_path / "dataset", lander_episodes)),
+        labels=str(folder),
+        output_dir=str(run),
+        teacher="human",
+        annotator="a",
+        num_query=8,
+        len_query=5,
+        device="cpu",
+    )
+    run_from(lab, 0)
+    assert len(load_labels(run)) == 0
+
+    go_to(lab, widget_cell)
+    lab.settle()
+    lab.focus()
+    for key in "12ts":
+        lab.advance(key)
+    stored = sorted(load_labels(folder), key=lambda label: label.time)
+    on_screen = [OTHER_SIDE.get(x.value, x.value) if x.swapped else x.value for x in stored]
+    assert on_screen == ["left", "right", "tie", "skip"]
+    assert {(label.annotator, label.source) for label in stored} == {("a", "person")}
+
+    lab.press("r")
+    news = lab.root.locator(".pl-news")
+    expect(news).to_contain_text("rain")  # success or failure, so that a failure does not wait
+    assert "3 labels" in news.inner_text()
+    assert len(load_labels(folder).queries) == 10
+
+    run_from(lab, widget_cell + 1)
+    assert set(load_labels(run)) == set(stored)
+    consensus = read_table(run / "consensus.csv", ["query_id", "label", "confidence", "n_votes"])
+    votes = {label.query_id: label.value for label in stored if label.value != "skip"}
+    assert dict(zip(consensus["query_id"], consensus["label"], strict=True)) == votes
+    rewards = np.asarray(load_reward(run).predict(lander_episodes))
+    assert len(rewards) == lander_episodes.lengths.sum() and np.isfinite(rewards).all() and rewards.std() > 0
