@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import preflab
-from preflab.data import Label, LabelWriter
-from preflab.feedback import training_labels
+from preflab.data import Dialogue, Label, LabelWriter, Message, Query
+from preflab.errors import InputWarning
+from preflab.feedback import labelled_dataset, training_labels
 from preflab.runs import read_results
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
@@ -101,8 +102,11 @@ def test_headless_labeling_waits_for_people_and_then_counts_their_labels(quickst
 
     query_id = list(preflab.load_labels(folder).queries)[-1]
     LabelWriter(folder).add(labels=[Label(query_id=query_id, annotator="me", value="tie", source="person")])
+    with pytest.warns(InputWarning, match="1 labels in .* are new or changed"):
+        training_labels(out)
     before = {path: path.read_bytes() for path in folder.glob("*.jsonl")}
     run("labeling", out, **options)
+    assert labelled_dataset(out) == str(options["dataset"])
     assert final(out) == {"n_labels": 1, "tie_rate": 1, "skip_rate": 0}
     assert {path: path.read_bytes() for path in folder.glob("*.jsonl")} == before
 
@@ -111,7 +115,11 @@ def test_labels_alone_are_analysed_and_exclusions_reach_training(tmp_path):
     table, out = tmp_path / "votes.csv", tmp_path / "run"
     rows = ["007;<b>a</b>;left", "007;=b;Left", "007;c;right", "1e3;<b>a</b>;right", "1e3;c;left"]
     table.write_text("\n".join(["query_id;annotator;label", *rows]))
-    run("labeling", out, labels=table, exclude=["c"])
+    replies = tuple(Dialogue((Message("assistant", text),)) for text in ("first", "second"))
+    LabelWriter(tmp_path / "store").add(queries=[Query(id=name, items=replies) for name in ("007", "1e3")])
+    run("labeling", out, labels=table, queries=tmp_path / "store", exclude=["c"], export=["trl"])
+    exported = map(json.loads, (out / "trl.jsonl").read_text().splitlines())
+    assert [record["chosen"][0]["content"] for record in exported] == ["first", "second"]
     consensus = pd.read_csv(out / "consensus.csv", dtype={"query_id": str})
     assert consensus[["query_id", "label", "n_votes"]].to_numpy().tolist() == [
         ["007", "left", 2],

@@ -104,3 +104,16 @@ def test_no_labels_and_bad_exclusions():
         assess_labels(Labels(votes({"first": "L"})), exclude=["frist"])
     with pytest.raises(InputError, match="All annotators"):
         assess_labels(Labels(votes({"first": "L"})), exclude=["first"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_with_little_overlap_the_consensus_is_still_an_answer_that_was_given(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(list("LRT"), 200)
+    sheets = {}
+    for turn, name in enumerate("abc"):
+        answers = np.where(rng.random(200) < 0.8, truth, rng.choice(list("LRT"), 200))
+        sheets[name] = np.where((np.arange(200) % 3 == turn) | (np.arange(200) < 15), answers, ".")
+    labels = Labels(votes(sheets))
+    given = {(label.query_id, label.value) for label in labels}
+    assert {(label.query_id, label.value) for label in assess_labels(labels).consensus_labels()} <= given

@@ -1,4 +1,4 @@
-"""Preferences between replies: chosen/rejected records, and PandaLM's test file."""
+"""Text to judge: chosen/rejected records, single dialogues, and PandaLM's test file."""
 
 import json
 import re
@@ -28,6 +28,8 @@ def read_text_labels(path: Path) -> Labels:
                 query, votes = _pandalm(record)
                 if query.id in queries:
                     raise InputError(f"idx {query.id} occurs twice.")
+            elif "messages" in record and not record.keys() & {"chosen", "rejected"}:
+                query, votes = Query.of(Dialogue(_messages(record["messages"], "messages", "user"))), []
             else:
                 query = Query.of(*(_dialogue(record, side) for side in ("chosen", "rejected")))
                 seen[query.id] += 1
@@ -41,7 +43,7 @@ def read_text_labels(path: Path) -> Labels:
             raise InputError(f"{path}, {place}: {error}") from error
         queries[query.id] = query
         labels += votes
-    if not labels:
+    if not queries:
         raise InputError(f"{path} holds no labels.")
     return Labels(labels, queries.values())
 

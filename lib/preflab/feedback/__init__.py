@@ -2,8 +2,8 @@
 
 from preflab.feedback.collecting import QueryChooser, ask, make_teacher
 from preflab.feedback.quality import assess_labels
-from preflab.feedback.queue import add_gold, fill_queue, has_queries, label_folder, with_known_answers
-from preflab.feedback.run_files import save_assessment, training_labels
+from preflab.feedback.queue import add_gold, fill_queue, holds_dialogues, label_folder, with_known_answers
+from preflab.feedback.run_files import labelled_dataset, save_assessment, training_labels
 from preflab.feedback.sampling import sample_queries
 from preflab.feedback.scripted import ScriptedTeacher
 from preflab.feedback.session import Example, LabelingTask
@@ -17,8 +17,9 @@ __all__ = [
     "ask",
     "assess_labels",
     "fill_queue",
-    "has_queries",
+    "holds_dialogues",
     "label_folder",
+    "labelled_dataset",
     "make_teacher",
     "sample_queries",
     "save_assessment",

@@ -11,6 +11,7 @@ def aggregate(votes: pd.DataFrame, use_dawid_skene: bool) -> pd.DataFrame:
     """`label`, `confidence` and `n_votes` by task. The confidence is the likeliest label's probability.
 
     Dawid and Skene (1979) estimate each annotator's confusions, and so can overrule a careless majority.
+    The label is always one that somebody gave: with little overlap, the estimates can favour another.
     """
     counts = votes.groupby(["task", "label"]).size().unstack(fill_value=0)
     n_votes = counts.sum(axis=1)
@@ -20,7 +21,8 @@ def aggregate(votes: pd.DataFrame, use_dawid_skene: bool) -> pd.DataFrame:
 
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             probabilities = DawidSkene().fit_predict_proba(votes).reindex_like(counts)
-    values, options = probabilities.to_numpy(dtype=float), probabilities.columns.to_numpy()
+    values = np.where(counts > 0, probabilities.to_numpy(dtype=float), -1)
+    options = counts.columns.to_numpy()
     is_best = np.isclose(values, values.max(axis=1, keepdims=True))
     labels = [_settle(options[best].tolist()) for best in is_best]
     return pd.DataFrame({"label": labels, "confidence": values.max(axis=1), "n_votes": n_votes})

@@ -32,8 +32,10 @@ class LabelQuality:
     def consensus_labels(self) -> Labels:
         """The consensus as the labels of one annotator."""
         rows = self.consensus.drop(columns=["confidence", "n_votes"]).rename(columns={"label": "value"})
+        sources = {label.source for label in self.votes}
+        source = sources.pop() if len(sources) == 1 else "unknown"
         return self.votes.with_labels(
-            Label(annotator="consensus", source="unknown", time=0, **row) for row in rows.to_dict("records")
+            Label(annotator="consensus", source=source, time=0, **row) for row in rows.to_dict("records")
         )
 
     def describe(self) -> str:

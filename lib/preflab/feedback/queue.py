@@ -1,15 +1,17 @@
 """The folder that people label into: its queries, gold questions and worked examples."""
 
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from preflab.data import Episodes, Labels, LabelWriter, Query, Segment, load_labels
+from preflab.data import Dialogue, Episodes, Labels, LabelWriter, Query, Segment, load_labels
 from preflab.data.locate import Locator
-from preflab.errors import InputError, check_range
+from preflab.errors import InputError, InputWarning, check_range
 from preflab.feedback.collecting import QueryChooser
+from preflab.feedback.sampling import shortest_segment
 from preflab.feedback.scripted import ScriptedTeacher
 from preflab.feedback.session import Example, LabelingTask
 from preflab.files import StrPath
@@ -18,22 +20,28 @@ from preflab.runs.folder import project_root
 CANDIDATES_PER_GOLD = 5
 
 
-def has_queries(folder: StrPath) -> bool:
-    return any(Path(folder).expanduser().glob("*.jsonl"))
+def holds_dialogues(folder: StrPath) -> bool:
+    """Whether `folder` has queries that need no dataset."""
+    queries = load_labels(folder).queries.values() if Path(folder).expanduser().is_dir() else []
+    return any(isinstance(query.items[0], Dialogue) for query in queries)
 
 
-def label_folder(labels: StrPath | None, episodes: Episodes | None, queries: StrPath | None = None) -> Path:
+def label_folder(
+    labels: StrPath | None, episodes: Episodes | None, queries: Sequence[Query] | None = None
+) -> Path:
     """Make the folder `labels`, or by default one under labels/ that is named after the data."""
     if labels is not None:
         folder = Path(labels).expanduser()
     else:
-        name = f"{episodes.task}-{episodes[0].fingerprint[:8]}" if episodes else Path(queries or "").stem
+        # After the first episode or query, so that the name stays when the data grows.
+        name = f"{episodes.task}-{episodes[0].fingerprint[:8]}" if episodes else "text"
+        name += f"-{Query.of(*queries[0].items).id[1:9]}" if queries and not episodes else ""
         folder = project_root() / "labels" / re.sub(r"[^\w.-]", "_", name)
     for place in (folder.resolve(), *folder.resolve().parents):
         if (place / "run.json").is_file():
             raise InputError(f"labels: {folder} is in a run folder, which a rerun replaces. Choose another.")
     is_new = not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
-    if not is_new and not has_queries(folder):
+    if not is_new and not any(folder.glob("*.jsonl")):
         raise InputError(f"labels: people need a new folder or a label store, and {folder} is neither.")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -46,17 +54,27 @@ def fill_queue(
     *,
     chooser: QueryChooser | None = None,
     queries: Iterable[Query] | None = None,
+    gold: str = "gold",
 ) -> Labels:
-    """Add `queries`, or else choose enough to make `num_query`. Returns all that the folder then holds."""
+    """Add `queries`, or else choose enough to make `num_query`, gold aside. Returns the whole store."""
     check_range(1, num_query=num_query)
-    stored = load_labels(folder)
+    stored, new = load_labels(folder), []
     suited = [query for query in stored.queries.values() if task.suits(query)]
-    if chooser and suited and isinstance(suited[0].items[0], Segment):
-        Locator(chooser.episodes, f"The labels in {folder}").rows(suited[0])
+    lengths = {query.id: query.items[0].length for query in suited if isinstance(query.items[0], Segment)}
+    if chooser and lengths:
+        Locator(chooser.episodes, f"The labels in {folder}").rows(stored.queries[next(iter(lengths))])
     if queries is not None:
         new = [query for query in queries if task.suits(query)]
-    else:
-        new = chooser.choose(num_query - len(suited), stored) if chooser and len(suited) < num_query else []
+    elif chooser:
+        shortest = shortest_segment(chooser.len_query, chooser.include_ends)
+        alike = {query_id for query_id, length in lengths.items() if shortest <= length <= chooser.len_query}
+        if n_other := len(lengths) - len(alike):
+            message = (
+                f"{folder} also has {n_other:,} queries made with another len_query. They are asked too."
+            )
+            warnings.warn(message, InputWarning, stacklevel=2)
+        missing = num_query - len(alike - {label.query_id for label in stored if label.annotator == gold})
+        new = chooser.choose(missing, stored) if missing > 0 else []
     if not (new or suited):
         raise InputError(f"There are no queries for {task.feedback_type} feedback. Give dataset or queries.")
     with LabelWriter(folder) as writer:
@@ -64,14 +82,20 @@ def fill_queue(
     return Labels(stored, [*stored.queries.values(), *new], name=stored.name, notes=stored.notes)
 
 
-def add_gold(folder: Path, chooser: QueryChooser | None, n_gold: int, gold: str = "gold") -> None:
+def add_gold(
+    folder: Path, task: LabelingTask, chooser: QueryChooser | None, n_gold: int, gold: str = "gold"
+) -> None:
     """Bring the gold questions up to `n_gold`, with pairs whose true returns are far apart."""
     check_range(0, n_gold=n_gold)
     stored = load_labels(folder) if n_gold else Labels()
-    own = [label for label in stored if label.annotator == gold]
+    own = [label for label in stored if label.annotator == gold and label.question in task.asked]
     if len(own) >= n_gold:
         return
-    if chooser is None or chooser.n_items != 2 or (rewards := chooser.episodes.rewards) is None:
+    if (
+        chooser is None
+        or task.feedback_type != "comparative"
+        or (rewards := chooser.episodes.rewards) is None
+    ):
         raise InputError(
             "n_gold needs comparisons, on a dataset with true rewards. Or label as annotator 'gold'."
         )
@@ -85,10 +109,9 @@ def add_gold(folder: Path, chooser: QueryChooser | None, n_gold: int, gold: str 
 
     candidates = replace(chooser, sampler="random").choose(missing * CANDIDATES_PER_GOLD, stored)
     clearest = sorted(candidates, key=gap)[-missing:]
+    answers = ScriptedTeacher(episodes=episodes, annotator=gold).label(clearest)
     with LabelWriter(folder) as writer:
-        writer.add(
-            queries=clearest, labels=ScriptedTeacher(episodes=episodes, annotator=gold).label(clearest)
-        )
+        writer.add(queries=clearest, labels=[replace(label, question=task.asked[0]) for label in answers])
 
 
 def with_known_answers(

@@ -1,12 +1,14 @@
 """What a `labeling` run stores, and reading back from it the labels to train on."""
 
+import warnings
 from pathlib import Path
 from typing import Literal
 
 from preflab.data import Labels, load_labels, save_labels
 from preflab.data.tables import read_table, write_table
+from preflab.errors import InputError, InputWarning
 from preflab.feedback.quality import LabelQuality, assess_labels
-from preflab.files import StrPath
+from preflab.files import StrPath, read_json
 from preflab.runs import Run
 
 
@@ -15,6 +17,17 @@ def save_assessment(run: Run, labels: Labels, quality: LabelQuality) -> None:
     save_labels(run.path("labels"), labels)
     write_table(quality.consensus, run.path("consensus.csv"))
     write_table(quality.annotators.reset_index(), run.path("annotators.csv"))
+
+
+def labelled_dataset(labels: StrPath) -> str:
+    """The dataset of the `labeling` run `labels`."""
+    folder = Path(labels).expanduser()
+    if (folder / "run.json").is_file():
+        if given := read_json(folder / "run.json").get("parameters", {}).get("dataset"):
+            return given
+        if (folder / "dataset").is_dir():
+            return str(folder)
+    raise InputError(f"dataset is needed: {labels} is no labeling run that names its episodes.")
 
 
 def training_labels(source: StrPath | Labels, votes: Literal["consensus", "single"] = "consensus") -> Labels:
@@ -29,6 +42,13 @@ def training_labels(source: StrPath | Labels, votes: Literal["consensus", "singl
     if not (folder and (folder / "run.json").is_file() and (folder / "consensus.csv").is_file()):
         quality = assess_labels(labels)
         return quality.votes if votes == "single" or not quality.alphas else quality.consensus_labels()
+    shared = read_json(folder / "run.json").get("watches")
+    if shared and Path(shared).is_dir() and (changes := set(load_labels(shared)) ^ set(labels)):
+        message = (
+            f"{len({label.key for label in changes}):,} labels in {shared} are new or changed since "
+            f"{folder}, and are not used. Run labeling again to take them in."
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
     table = read_table(folder / "annotators.csv", ["annotator", "excluded"])
     trusted = {name for name, reason in zip(table["annotator"], table["excluded"], strict=True) if not reason}
     single = labels.with_labels(label for label in labels if label.annotator.strip() in trusted)

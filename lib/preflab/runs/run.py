@@ -101,7 +101,7 @@ class Run:
 
     def watch(self, path: Path) -> None:
         """Count `path` as an input that others go on changing: the runner never skips this run."""
-        self._record["watches"] = str(path)
+        self._record["watches"] = str(path.resolve())
 
     @property
     def scratch(self) -> Path:
