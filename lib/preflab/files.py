@@ -49,7 +49,9 @@ def read_json(path: Path) -> Any:
 
 def check_version(found: object, supported: int, where: object) -> None:
     """Refuse one of our formats that a later release wrote."""
-    if not isinstance(found, int) or not 1 <= found <= supported:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{where} has format version {found!r}, which should be a number such as 1.")
+    if found > supported:
         raise InputError(
             f"{where} has format version {found!r}; this preflab reads up to {supported}. Upgrade preflab."
         )

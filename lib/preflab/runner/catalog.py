@@ -37,7 +37,7 @@ def known_studies() -> dict[str, Path]:
 
 def find(target: str, known: dict[str, Path], kind: str, base: Path = Path()) -> Path:
     """The file that a name in `known`, or a path from `base`, stands for."""
-    if target.endswith((STAGE_SUFFIX, *STUDY_SUFFIXES)):
+    if target.lower().endswith((STAGE_SUFFIX, *STUDY_SUFFIXES)):
         path = base / Path(target).expanduser()
         if not path.is_file():
             raise InputError(f"{path} does not exist.")
@@ -85,7 +85,7 @@ def _search(folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:
         path.stem: path
         for root in (_CHECKOUT, project_root())
         for path in sorted((root / folder).glob("[!.]*"))
-        if path.suffix in suffixes
+        if path.suffix.lower() in suffixes
     }
 
 

@@ -24,7 +24,7 @@ MAX_WARNINGS_SHOWN = 5
 def run(target: str, overrides: Mapping[str, str], out: Path | None, jobs: int | None) -> Path | None:
     """Run a stage or a study. Returns its report or, having said what failed, None."""
     path = _find(target)
-    if path.suffix == STAGE_SUFFIX:
+    if path.suffix.lower() == STAGE_SUFFIX:
         return _run_stage(path, overrides, out)
     return _run_study(path, overrides, out, jobs)
 
@@ -36,7 +36,7 @@ def describe(target: str | None) -> str:
         studies = _listing(known_studies(), lambda path: read_content(path)[0].description)
         return f"Stages\n{stages}\n\nStudies\n{studies}"
     path = _find(target)
-    if path.suffix == STAGE_SUFFIX:
+    if path.suffix.lower() == STAGE_SUFFIX:
         stage = read_stage(path)
         lines = [f"{path.stem}: {stage.summary}", ""]
         for parameter in stage.parameters.values():

@@ -112,7 +112,7 @@ def read_study(path: Path) -> Study:
             raise places.error(("stages", name), rule)
         with places.at("stages", name, "stage"):
             file = find(step.stage, known, "stage", path.parent)
-            if file.suffix != STAGE_SUFFIX:
+            if file.suffix.lower() != STAGE_SUFFIX:
                 raise InputError(f"{file} is not a notebook.")
             if file not in notebooks:
                 notebooks[file] = read_stage(file)
