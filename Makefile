@@ -24,6 +24,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/iql.py
 	$(BIN)/python benchmarks/reward.py
 	$(BIN)/python benchmarks/widget.py
+	$(BIN)/python benchmarks/study.py quickstart --out "$$(mktemp -d)"
 
 # Runs a study, and copies its report to where it is committed.
 publish: .venv/installed

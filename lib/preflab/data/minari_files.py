@@ -45,6 +45,10 @@ def open_minari(folder: Path) -> Episodes:
     check_version(ours.get("version"), VERSION, where)
 
     file = h5py.File(folder / "main_data.hdf5", "r")
+    # HDF5 would keep the index of every episode that was read, at about 40 KB each.
+    cache = file.id.get_mdc_config()
+    cache.set_initial_size, cache.min_size, cache.initial_size, cache.max_size = 1, 2**18, 2**18, 2**18
+    file.id.set_mdc_config(cache)
     lengths = ours.get("lengths", [])
     # Minari may have added episodes since we listed the lengths.
     if (len(lengths), sum(lengths)) != (metadata["total_episodes"], metadata["total_steps"]):

@@ -1,6 +1,8 @@
 """Frames of an episode: the stored ones, or else drawn by playing its actions again."""
 
 import os
+import threading
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -36,21 +38,23 @@ def replay_frames(
         return np.stack([_shrink(episode.frames[step], width) for step in wanted])
     if episode.seed is None:
         raise NotRenderable(f"{episodes.name} has no frames, and no reset seed to replay them from.")
-    with _drawing_env(episodes) as env:
-        frames = []
-        observation, _ = env.reset(seed=episode.seed)
-        for step in range(wanted[-1] + 1):
-            if step:
-                observation, *_ = env.step(_plain(map_leaves(itemgetter(step - 1), episode.actions)))
-            _check_observation(observation, episode, step, episodes.name)
-            if step in wanted:
-                frames.append(_shrink(_render(env), width))
-            elif start - WARM_UP_FRAMES <= step < start:
-                _render(env)
+    env = _drawing_env(episodes, threading.get_ident())
+    frames = []
+    observation, _ = env.reset(seed=episode.seed)
+    for step in range(wanted[-1] + 1):
+        if step:
+            observation, *_ = env.step(_plain(map_leaves(itemgetter(step - 1), episode.actions)))
+        _check_observation(observation, episode, step, episodes.name)
+        if step in wanted:
+            frames.append(_shrink(_render(env), width))
+        elif start - WARM_UP_FRAMES <= step < start:
+            _render(env)
     return np.stack(frames)
 
 
-def _drawing_env(episodes: Episodes) -> gym.Env:
+@lru_cache(maxsize=2)
+def _drawing_env(episodes: Episodes, thread: int) -> gym.Env:
+    """Kept for the next clip: a discarded environment holds its picture until a full garbage collection."""
     # pygame would otherwise greet, and look for a sound card that a server lacks.
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")

@@ -146,6 +146,10 @@ def describe_scores(scores: pd.DataFrame, focus: str | None = None) -> str:
         basis = f"{lead.n_seeds} seed{'s' * (lead.n_seeds > 1)}"
         basis += f"; 95% interval {_interval(lead)}" if lead.over else ""
         text = f"On {task}, {lead.group} has a mean {lead.metric} of {number(lead.mean)} ({basis})."
+        if lead.group != focus and len(ranked) > 1:
+            text = (
+                f"On {task}, the highest mean {lead.metric} is {number(lead.mean)} ({basis}): {lead.group}."
+            )
         if "share" in rows and {0, 1} <= set(rows["share"]) and lead.share not in (0, 1):
             start, end = (rows.loc[rows["share"] == share, "group"].iloc[0] for share in (0, 1))
             text += f" That closes {lead.share:.0%} of the gap from {start} to {end}."
