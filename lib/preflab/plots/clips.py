@@ -12,7 +12,7 @@ from preflab.data import Episodes
 from preflab.envs import replay_frames
 from preflab.errors import InputError, suggest
 from preflab.files import StrPath, read_json
-from preflab.runs import Run
+from preflab.runs import Run, read_results
 
 WIDTH = 240
 STEPS_PER_FRAME = 4
@@ -54,12 +54,21 @@ def show_run_clips(run: Run, results: Sequence[StrPath], methods: Sequence[str] 
     chosen = [method for method in (found if methods is None else methods) if method in found][:MAX_TILES]
     if chosen:
         seeds = " or ".join(sorted({str(found[method][0]) for method in chosen}))
-        gif = side_by_side({method: found[method][1].read_bytes() for method in chosen})
-        run.show(
-            gif,
-            "clips",
-            f"The first episode of each method, with seed {seeds}. None was picked for its outcome.",
+        gif = side_by_side(
+            {_title(method, found[method][1]): found[method][1].read_bytes() for method in chosen}
         )
+        run.show(
+            gif, "clips", f"Seed {seeds}. A policy's clip is its first test episode, whatever the outcome."
+        )
+
+
+def _title(method: str, clip_path: Path) -> str:
+    folder = clip_path.parents[1]
+    if read_json(folder / "run.json")["stage"] != "offline_rl":
+        return method
+    rows = read_results(folder)
+    returns = rows.loc[(rows["metric"] == "return") & rows["step"].isna(), "value"]
+    return f"{method[:16]}: return {returns.iloc[0]:,.0f}"
 
 
 def side_by_side(clips: Mapping[str, bytes]) -> bytes:
@@ -71,7 +80,7 @@ def side_by_side(clips: Mapping[str, bytes]) -> bytes:
     page = Image.new("RGB", (min(len(tiles), 4) * width - _GAP, corners[-1][1] + height), "white")
     font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), 14)
     for name, (x, y) in zip(tiles, corners, strict=True):
-        ImageDraw.Draw(page).text((x + 2, y + 3), name[:28], fill="black", font=font)
+        ImageDraw.Draw(page).text((x + 2, y + 3), name[:30], fill="black", font=font)
     pages = []
     for index in range(max(map(len, tiles.values()))):
         for frames, (x, y) in zip(tiles.values(), corners, strict=True):

@@ -112,8 +112,12 @@ class Report:
         link = f"{FIGURES}/{safe_name(name)}.{kind}"
         with atomic(self._folder / link) as partial:
             partial.write_bytes(content)
-        display({f"image/{kind}": base64.b64encode(content).decode(), "text/plain": link}, raw=True)
-        return f"![{self._escape(name)}]({link})"
+        markdown = f"![{self._escape(name)}]({link})"
+        if kind == "gif":  # as HTML, because nbconvert and other viewers do not show image/gif
+            self._display(markdown, link)
+        else:
+            display({"image/png": base64.b64encode(content).decode(), "text/plain": link}, raw=True)
+        return markdown
 
     def _display(self, markdown: str, plain: str) -> None:
         from IPython.display import display
