@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -22,6 +22,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = list(known)
     nearest = difflib.get_close_matches(name, names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def check_choice(name: str, value: object, known: Collection[str]) -> None:
+    if value not in known:
+        raise InputError(f"{name} {value!r} is unknown. {suggest(str(value), known)}")
 
 
 def check_range(low: float, high: float = math.inf, /, **values: float) -> None:

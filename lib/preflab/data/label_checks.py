@@ -1,10 +1,11 @@
 """What makes a label or a query valid, beyond the types of its fields."""
 
 import math
+from typing import get_args
 
-from preflab.data.labels import Box, Label, Query, Segment
+from preflab.data.labels import Box, Choice, Label, Query, Segment
 
-CHOICES = ("left", "right", "tie", "skip")
+CHOICES = get_args(Choice)
 # Boxes are drawn in pixels and divided, so they may miss an edge by a rounding error.
 _SLACK = 1e-6
 

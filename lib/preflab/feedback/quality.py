@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from preflab.data import Label, Labels
-from preflab.errors import InputError, check_range, suggest
+from preflab.errors import InputError, check_choice, check_range, suggest
 from preflab.feedback.aggregation import aggregate
 from preflab.feedback.agreement import agreement_with_others, cohen_kappas, krippendorff_alpha
 
@@ -79,8 +79,7 @@ def assess_labels(
     min_agreement: float = 0.0,
 ) -> LabelQuality:
     """The labels of the annotator named `gold` are the right answers. Excluding deletes nothing."""
-    if aggregation not in (known := ("dawid_skene", "majority")):
-        raise InputError(f"aggregation {aggregation!r} is unknown. {suggest(aggregation, known)}")
+    check_choice("aggregation", aggregation, get_args(Aggregation))
     check_range(0, 1, min_gold_accuracy=min_gold_accuracy, min_agreement=min_agreement)
     frame = labels.to_frame().rename(columns={"annotator": "worker"})
     frame["task"] = frame.groupby(["query_id", *_KIND], sort=False).ngroup()

@@ -1,13 +1,13 @@
 """Choosing which segments to ask about."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from preflab.data import Episodes, Query, Segment
 from preflab.data.locate import Locator
-from preflab.errors import InputError, check_range, suggest
+from preflab.errors import InputError, check_choice, check_range
 from preflab.protocols import RewardModel
 from preflab.seeds import stream
 
@@ -40,8 +40,7 @@ def sample_queries(
     """
     check_range(1, MAX_QUERIES, num_query=num_query)
     check_range(1, len_query=len_query)
-    if sampler not in (known := ("random", "disagreement", "schedule")):
-        raise InputError(f"sampler {sampler!r} is unknown. {suggest(sampler, known)}")
+    check_choice("sampler", sampler, get_args(Sampler))
     shortest = shortest_segment(len_query, include_ends)
     chances = (episodes.lengths >= shortest).astype(float)
     if not chances.any():

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from preflab.adam import Adam, cosine_decay
 from preflab.compute import pick_device, pick_dtype
 from preflab.data import Episodes
-from preflab.errors import InputError, check_range, suggest
+from preflab.errors import check_choice, check_range
 from preflab.files import atomic
 from preflab.networks import check_finite
 from preflab.policies.bc import BehaviourCloning
@@ -35,10 +35,7 @@ class Learner(nn.Module):
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__()
-        if config.algorithm not in ALGORITHMS:
-            raise InputError(
-                f"algorithm {config.algorithm!r} is unknown. {suggest(config.algorithm, ALGORITHMS)}"
-            )
+        check_choice("algorithm", config.algorithm, ALGORITHMS)
         self.config, device = config, pick_device(config.device)
         self.algorithm = ALGORITHMS[config.algorithm](policy, config).to(device)
         for module in self.algorithm.modules():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from preflab.data import Episodes
 from preflab.data.trees import features
-from preflab.errors import InputError, suggest
+from preflab.errors import InputError, check_choice
 from preflab.policies.policy import Policy
 from preflab.protocols import RewardModel
 
@@ -20,13 +20,14 @@ def relabel(
     normalize: Literal["none", "scale", "standardize"] = "none",
 ) -> np.ndarray:
     """A reward for each row: as it is, divided by its standard deviation, or also centred."""
+    check_choice("reward", reward, ("learned", "true", "zero"))
     if reward == "zero":
         return np.zeros(episodes.n_steps)
     if reward == "true":
         if episodes.rewards is None:
             raise InputError(f"reward is 'true', but {episodes.name} has no rewards.")
         rewards = episodes.rewards
-    elif reward == "learned":
+    else:
         if reward_model is None:
             raise InputError("reward is 'learned', so reward_model_path is needed.")
         by_member = np.asarray(reward_model.predict(episodes))
@@ -35,8 +36,6 @@ def relabel(
                 f"The reward model must give finite rewards of shape ({episodes.n_steps}, members)."
             )
         rewards = by_member.reshape(episodes.n_steps, -1).mean(axis=1)
-    else:
-        raise InputError(f"reward {reward!r} is unknown. {suggest(str(reward), ['learned', 'true', 'zero'])}")
     if normalize == "standardize":
         rewards = rewards - rewards.mean()
     return rewards if normalize == "none" else rewards / (rewards.std() or 1)

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, get_args
 
 from preflab.data.labels import Box, Choice, FeedbackType, Query, Segment
-from preflab.errors import InputError, check_range, suggest
+from preflab.errors import InputError, check_choice, check_range
 
 MAX_SCALE = 10  # one digit key for each rating
 MAX_QUESTIONS = 20
@@ -38,10 +38,7 @@ class LabelingTask:
     gold_rate: float = 0.1  # the share of what a person sees that is gold, while gold lasts
 
     def __post_init__(self) -> None:
-        types = get_args(FeedbackType)
-        if self.feedback_type not in types:
-            advice = suggest(str(self.feedback_type), types)
-            raise InputError(f"feedback_type {self.feedback_type!r} is unknown. {advice}")
+        check_choice("feedback_type", self.feedback_type, get_args(FeedbackType))
         if not isinstance(self.scale, Integral) or not isinstance(self.overlap, Integral):
             raise InputError(f"scale and overlap must be whole, not {self.scale!r} and {self.overlap!r}.")
         check_range(2, MAX_SCALE, scale=self.scale)
