@@ -49,5 +49,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(INSTALL) --editable '.[dev]'
+	@$(INSTALL) --editable '.[dev,minihack]'
 	@touch $@

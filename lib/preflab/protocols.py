@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from preflab.data import Episode, Label, Query
 
-__all__ = ["Actor", "Completion", "LanguageModel", "Prompt", "RewardModel", "Teacher", "Turn"]
+__all__ = ["Actor", "Completion", "Decision", "LanguageModel", "Prompt", "RewardModel", "Teacher", "Turn"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +35,21 @@ class Turn:
     text: str | None = None
     admissible: Sequence[Any] | None = None  # None: the whole action space
     last_reward: float | None = None  # None on the first step
+    action_labels: Sequence[str] | None = None  # the admissible actions in words, no two alike
+    action_weights: Sequence[float] | None = None  # of the admissible actions in random play
+    goal: str | None = None  # the task in words
+    rules: str | None = None  # the game in words: who the player is, and what they can do
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    """An action, with what led to it. An actor may return it in place of the bare action."""
+
+    action: Any
+    prompt: str = ""
+    reply: str = ""
+    probabilities: Mapping[str, float] | None = None  # by action label
+    is_invalid: bool = False  # no action could be read from the reply, and `action` stands in
 
 
 @runtime_checkable
@@ -42,7 +57,7 @@ class Actor(Protocol):
     """Chooses actions, for several episodes at once. Subclass it to inherit the empty hooks."""
 
     def act(self, turns: Sequence[Turn]) -> Sequence[Any]:
-        """One action for each turn."""
+        """One action, or one `Decision`, for each turn."""
 
     def start(self, turn: Turn) -> None:
         """An episode begins with this turn."""
@@ -55,12 +70,16 @@ class Actor(Protocol):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Prompt:
-    """A chat of `{role, content}` messages, and how to sample its reply."""
+    """A chat of `{role, content}` messages, and how to sample its reply.
+
+    Where it is too long, the oldest exchanges between the system message and the last go first.
+    """
 
     messages: Sequence[Mapping[str, str]]
     max_new_tokens: int = 256
     temperature: float = 0.0
     seed: int = 0
+    top_p: float = 1.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,7 +95,7 @@ class LanguageModel(Protocol):
         """One reply for each prompt."""
 
     def score(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]]) -> Sequence[np.ndarray]:
-        """For each prompt, the log-likelihood of each of its options as the reply."""
+        """For each prompt, the log-likelihood that the reply starts with each of its options."""
 
 
 @runtime_checkable

@@ -1,0 +1,1 @@
+"""Advice dialogues between an assistant and a customer, and feedback on them."""

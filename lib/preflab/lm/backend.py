@@ -1,0 +1,65 @@
+"""What local models and servers have in common, below the cache."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from preflab.protocols import Prompt
+
+Messages = Sequence[Mapping[str, str]]
+
+# What may befall a request, and how the report words it.
+REMARKS = {
+    "dropped": "were too long, and lost their oldest examples or history",
+    "cut": "were too long even alone, and lost the middle of their text",
+    "folded": "had their system message folded into the first user message, as the model takes none",
+    "unfinished": "got a reply that max_new_tokens cut short",
+    "lettered": "had their options scored as the letters of a menu, as servers score only one token",
+    "parsed": "were scored from a parsed reply, as the server gave no log-probabilities",
+    "unscored": "got an answer that favours none of the options",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: str | list[float]  # a reply, or a score for each option
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    remarks: Sequence[str] = ()  # keys of REMARKS
+
+
+# Each with its request's index. Answers that were paid for are yielded before any error is raised.
+Answers = Iterator[tuple[int, Answer]]
+
+
+class Backend(Protocol):
+    batch_size: int  # the most requests that one call is given
+
+    def identity(self) -> dict[str, Any]:
+        """All that affects an answer, but the request. It holds no key."""
+
+    def generate(self, prompts: Sequence[Prompt]) -> Answers: ...
+
+    def score(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]], raw: bool) -> Answers:
+        """Log-likelihoods or, with `raw`, the mean logit of each option's tokens."""
+
+
+def without_oldest(messages: Messages) -> Messages | None:
+    """The chat less its oldest exchange. None where only the system message and the last are left."""
+    start = int(messages[0]["role"] == "system")
+    later = [index for index in range(start + 1, len(messages)) if messages[index]["role"] == "user"]
+    return [*messages[:start], *messages[later[0] :]] if later else None
+
+
+def fold_system(messages: Messages) -> Messages:
+    """The chat with its system message at the head of the first user message."""
+    system, *rest = messages
+    if system["role"] != "system":
+        return messages
+    if not rest or rest[0]["role"] != "user":
+        return [{"role": "user", "content": system["content"]}, *rest]
+    return [{"role": "user", "content": f"{system['content']}\n\n{rest[0]['content']}"}, *rest[1:]]
+
+
+def transcript(messages: Messages) -> str:
+    return "\n\n".join(f"{message['role'].capitalize()}: {message['content']}" for message in messages)

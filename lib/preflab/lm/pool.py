@@ -1,0 +1,80 @@
+"""Opening the language models of one run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from preflab.errors import InputError, check_range
+from preflab.files import StrPath
+from preflab.lm.backend import REMARKS, Backend
+from preflab.lm.cached import CachedModel
+from preflab.lm.ledger import Ledger
+from preflab.lm.spec import ModelSpec
+from preflab.protocols import LanguageModel, is_reference, load_part
+
+if TYPE_CHECKING:
+    from preflab.compute import Precision
+    from preflab.runs import Run
+
+
+class ModelPool:
+    """Models that share a cache of answers, a count of tokens and a budget.
+
+    Answers are kept in `folder`, which belongs to one run, and in `cache_dir`, which runs may share.
+    """
+
+    def __init__(
+        self,
+        folder: StrPath | None = None,
+        *,
+        device: str = "auto",
+        precision: "Precision" = "auto",
+        cache_dir: StrPath | None = None,
+        token_budget: int | None = None,
+    ) -> None:
+        check_range(1, token_budget=1 if token_budget is None else token_budget)
+        self._device, self._precision = device, precision
+        own = Path(folder).expanduser() if folder else None
+        self._ledger = Ledger(own, Path(cache_dir).expanduser() if cache_dir else None, token_budget)
+
+    def open(self, model: Any, *, load_in_8bit: bool = False, load_in_4bit: bool = False) -> LanguageModel:
+        """From a name, a folder, a dict, `module:name` or an object. Your own objects are not cached."""
+        if is_reference(model) or not isinstance(model, str | dict | Path):
+            if not isinstance(found := load_part(model), LanguageModel):
+                raise InputError(f"model {model!r} needs generate(prompts) and score(prompts, options).")
+            return found
+        spec = ModelSpec.read(model, load_in_8bit=load_in_8bit, load_in_4bit=load_in_4bit)
+        backend: Backend
+        if spec.is_server:
+            from preflab.lm.server import ServerBackend
+
+            backend = ServerBackend(spec)
+        else:
+            from preflab.lm.local import LocalBackend  # torch loads only for a local model
+
+            backend = LocalBackend(spec, self._device, self._precision)
+        return CachedModel(spec.adapter or spec.name, backend, self._ledger)
+
+    @property
+    def usage(self) -> dict[str, int]:
+        """Totals over the distinct requests so far."""
+        counts, remarks = self._ledger.counts, self._ledger.remarks
+        totals = {name: counts[name] for name in ("requests", "prompt_tokens", "reply_tokens")}
+        return totals | {"shortened_prompts": remarks["dropped"] + remarks["cut"]}
+
+    def report(self, run: "Run") -> None:
+        """Record the usage, and say all that befell the requests. Without requests, nothing."""
+        counts = self._ledger.counts
+        if not counts["requests"]:
+            return
+        for name, value in self.usage.items():
+            run.record(name, value)
+        text = (
+            f"The language models answered {counts['requests']:,} distinct requests, with "
+            f"{counts['prompt_tokens']:,} tokens of prompts and {counts['reply_tokens']:,} of replies."
+        )
+        if free := counts["prompt_tokens"] + counts["reply_tokens"] - counts["paid_tokens"]:
+            text += f" Of these tokens, {free:,} were found in cache_dir."
+        for remark, wording in REMARKS.items():
+            if count := self._ledger.remarks[remark]:
+                text += f" {count:,} of the requests {wording}."
+        run.say(text)
