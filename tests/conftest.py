@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +73,39 @@ def assert_same_member():
             np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a real architecture with a few random weights: "llama" (it chats), "gpt2" or "t5"."""
+
+    @cache
+    def make(kind="llama", seed=0):
+        import torch
+        import transformers as hf
+
+        source = "google/flan-t5-small" if kind == "t5" else "HuggingFaceTB/SmolLM2-135M-Instruct"
+        tokenizer = hf.AutoTokenizer.from_pretrained(source)
+        if kind == "gpt2":  # as in GPT-2 itself
+            tokenizer.chat_template = tokenizer.pad_token = None
+        common = {
+            f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")
+        }
+        common |= {"vocab_size": len(tokenizer), "num_hidden_layers": 2, "num_attention_heads": 2}
+        common |= {"hidden_size": 16, "initializer_range": 0.3}
+        torch.manual_seed(seed)
+        if kind == "t5":
+            config = hf.T5Config(d_kv=8, d_ff=32, num_decoder_layers=2, decoder_start_token_id=0, **common)
+            network = hf.T5ForConditionalGeneration(config)
+        elif kind == "gpt2":
+            network = hf.GPT2LMHeadModel(hf.GPT2Config(**common))
+        else:
+            network = hf.LlamaForCausalLM(
+                hf.LlamaConfig(intermediate_size=32, num_key_value_heads=1, **common)
+            )
+        folder = tmp_path_factory.mktemp(kind)
+        network.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return str(folder)
+
+    return make

@@ -32,7 +32,9 @@ class CachedModel:
             ("generate", p.max_new_tokens, p.temperature and (float(p.temperature), float(p.top_p), p.seed))
             for p in prompts
         ]
-        answers = self._answer(prompts, settings, lambda own: self.backend.generate([prompts[i] for i in own]))
+        answers = self._answer(
+            prompts, settings, lambda own: self.backend.generate([prompts[i] for i in own])
+        )
         return [
             Completion(text=str(a.value), prompt_tokens=a.prompt_tokens, reply_tokens=a.reply_tokens)
             for a in answers

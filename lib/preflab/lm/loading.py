@@ -16,7 +16,9 @@ from preflab.progress import is_headless
 
 _SMALLER = "Use load_in_8bit or load_in_4bit, a smaller model, or a server."
 # On a CPU, 8-bit products log this thousands of times for each reply.
-logging.getLogger("bitsandbytes.autograd._functions").addFilter(lambda x: "will be cast" not in x.getMessage())
+logging.getLogger("bitsandbytes.autograd._functions").addFilter(
+    lambda x: "will be cast" not in x.getMessage()
+)
 # An optional faster kernel for 4-bit products.
 logging.getLogger("bitsandbytes.backends.cpu.ops").addFilter(lambda x: "gemm_4bit" not in x.getMessage())
 
