@@ -10,6 +10,7 @@ from preflab.errors import InputError, check_choice, check_range
 
 MAX_SCALE = 10  # one digit key for each rating
 MAX_QUESTIONS = 20
+MAX_HINDSIGHT = 1000
 # Fractions that are added up in the page can pass the frame's edge by a rounding error.
 EDGE = 1 + 1e-6
 
@@ -36,6 +37,7 @@ class LabelingTask:
     overlap_share: float = 1.0  # the share of queries that get that overlap; the rest get one annotator
     gold: Mapping[str, Any] = field(default_factory=dict)  # query id -> its right value
     gold_rate: float = 0.1  # the share of what a person sees that is gold, while gold lasts
+    hindsight: int = 0  # after each answer, show up to this many following steps and ask again
 
     def __post_init__(self) -> None:
         check_choice("feedback_type", self.feedback_type, get_args(FeedbackType))
@@ -43,6 +45,11 @@ class LabelingTask:
             raise InputError(f"scale and overlap must be whole, not {self.scale!r} and {self.overlap!r}.")
         check_range(2, MAX_SCALE, scale=self.scale)
         check_range(1, overlap=self.overlap)
+        if not _is_within(self.hindsight, 0, MAX_HINDSIGHT):
+            raise InputError(
+                f"hindsight must be a whole number of steps from 0 to {MAX_HINDSIGHT:,}, "
+                f"not {self.hindsight!r}."
+            )
         check_range(0, 1, overlap_share=self.overlap_share, gold_rate=self.gold_rate)
         self._check_questions()
         for number, example in enumerate(self.examples, 1):
