@@ -104,6 +104,11 @@ class Label:
         return self.query_id, self.annotator, self.feedback_type, self.question, self.revealed
 
 
+def revealed_steps(n_steps: int) -> str:
+    """`Label.revealed` for an answer given after seeing that many further steps, or the episode's end."""
+    return f"next {n_steps} steps" if n_steps else ""
+
+
 class Labels:
     """The labels in force, and the queries that are known, answered or not."""
 

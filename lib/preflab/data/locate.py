@@ -33,6 +33,13 @@ class Locator:
             self._check_bounds(query, segment, len(view), f"rows in {query.indexing} indexing")
         return [view[segment.start : segment.start + segment.length] for segment in segments]
 
+    def following(self, query: Query, n_steps: int) -> list[np.ndarray]:
+        """For each segment, the `n_steps` rows after it: fewer, or none, where its episode ends."""
+        last_rows = np.array([rows[-1] for rows in self.rows(query)])
+        indices = self.episode_of(last_rows)
+        ends = self.episodes.first_rows[indices] + self.episodes.lengths[indices]
+        return [np.arange(last + 1, end)[:n_steps] for last, end in zip(last_rows, ends, strict=True)]
+
     def check(self, queries: Iterable[Query]) -> None:
         """Refuse queries that are not about this dataset."""
         for query in queries:
