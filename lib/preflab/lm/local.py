@@ -1,0 +1,156 @@
+"""A Hugging Face model on this machine: batched replies, and options scored from one reading of a prompt."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from preflab.compute import Precision, pick_device, pick_dtype
+from preflab.errors import InputError
+from preflab.lm.backend import Answer, Answers
+from preflab.lm.encoding import ChatEncoder
+from preflab.lm.loading import fitting_in_memory
+from preflab.lm.rows import Reader
+from preflab.lm.spec import ModelSpec
+from preflab.lm.weights import Weights
+from preflab.protocols import Prompt
+from preflab.seeds import stream
+
+# A CPU is busy with a few prompts, and fewer of them need less padding.
+PROMPTS_SCORED_AT_ONCE_ON_CPU = 4
+OPTIONS_AT_ONCE = 64
+# Dropping finished rows copies the cache, so it waits for this share of them.
+FINISHED_SHARE = 0.25
+
+
+class LocalBackend:
+    def __init__(self, spec: ModelSpec, device: str, precision: Precision) -> None:
+        self.spec, self.batch_size = spec, spec.batch_size
+        self.device = pick_device(device)
+        self.weights = Weights.shared(spec, self.device, pick_dtype(precision, self.device))
+        self._adapter = self.weights.add_adapter(spec.adapter) if spec.adapter else None
+        network, tokenizer = self.weights.network, self.weights.tokenizer
+        self.encoder = ChatEncoder(tokenizer, network.config, spec.max_prompt_tokens)
+        self._reader = Reader(network, tokenizer.pad_token_id)
+        ends = network.generation_config.eos_token_id
+        self._end_tokens = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights.key,
+            "adapter": self._adapter,
+            "max_prompt_tokens": self.spec.max_prompt_tokens,
+            "transformers": transformers.__version__,
+        }
+
+    def generate(self, prompts: Sequence[Prompt]) -> Answers:
+        encoded = [self.encoder.encode(prompt.messages, prompt.max_new_tokens) for prompt in prompts]
+        with self._running():
+            replies = self._write(prompts, [tuple(e.tokens) for e in encoded])
+        for index, (prompt, reply) in enumerate(zip(encoded, replies, strict=True)):
+            has_ended = reply[-1] in self._end_tokens
+            text = self.encoder.decode(reply[:-1] if has_ended else reply)
+            remarks = prompt.remarks + ("unfinished",) * (not has_ended)
+            yield index, Answer(text, len(prompt.tokens), len(reply), remarks)
+
+    def score(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]], raw: bool) -> Answers:
+        size = PROMPTS_SCORED_AT_ONCE_ON_CPU if self.device.type == "cpu" else self.batch_size
+        for start in range(0, len(prompts), size):
+            encoded, tokens = [], []
+            for prompt, own in zip(prompts[start : start + size], options[start:], strict=False):
+                # A token more, for the space before an option.
+                longest = max(map(len, self.encoder.encode_alone(list(own)))) + 1
+                encoded.append(self.encoder.encode(prompt.messages, longest))
+                tokens.append(self.encoder.encode_options(encoded[-1], list(own)))
+            with self._running():
+                scores = self._score([e.tokens for e in encoded], tokens, raw)
+            for index, e in enumerate(encoded):
+                yield (
+                    start + index,
+                    Answer(scores[index], len(e.tokens), sum(map(len, tokens[index])), e.remarks),
+                )
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        self.weights.use(self._adapter)
+        advice = f"model {self.spec.name!r} ran out of memory. Give it as {{name, batch_size}}, with fewer."
+        with torch.inference_mode(), fitting_in_memory(advice):
+            yield
+
+    def _write(self, prompts: Sequence[Prompt], tokens: list[tuple[int, ...]]) -> list[list[int]]:
+        distinct = list(dict.fromkeys(tokens))
+        rows, logits = self._reader.read([list(row) for row in distinct])
+        if len(distinct) < len(tokens):
+            owners = [distinct.index(row) for row in tokens]
+            rows, logits = rows.pick(owners), logits[owners]
+        rngs = [stream(prompt.seed, "reply") for prompt in prompts]
+        replies: list[list[int]] = [[] for _ in prompts]
+        members = list(range(len(prompts)))  # the prompt of each row
+        writing = set(members)
+        while True:
+            self._check_finite(logits)
+            for index, own in zip(members, logits, strict=True):
+                if index in writing:
+                    reply, prompt = replies[index], prompts[index]
+                    reply.append(_choose(own, prompt, rngs[index]))
+                    if reply[-1] in self._end_tokens or len(reply) == prompt.max_new_tokens:
+                        writing.remove(index)
+            if not writing:
+                return replies
+            if len(writing) <= len(members) * (1 - FINISHED_SHARE):
+                rows = rows.pick([row for row, index in enumerate(members) if index in writing])
+                members = [index for index in members if index in writing]
+            last = torch.tensor([replies[index][-1:] for index in members], device=self.device)
+            # Finished rows are masked, so that their positions stay within the context.
+            mask = torch.tensor([[int(index in writing)] for index in members], device=self.device)
+            logits = rows.feed(last, 1, mask)[:, 0]
+
+    def _score(
+        self, prompts: list[list[int]], options: list[list[list[int]]], raw: bool
+    ) -> list[list[float]]:
+        def per_token(logits: torch.Tensor) -> torch.Tensor:
+            self._check_finite(logits)
+            return logits if raw else logits.log_softmax(dim=-1)
+
+        rows, logits = self._reader.read(prompts)
+        first = per_token(logits)
+        totals = [first[row, [option[0] for option in own]].tolist() for row, own in enumerate(options)]
+        # Options that differ only in their last token share a row.
+        stems = defaultdict(list)
+        for row, own in enumerate(options):
+            for place, option in enumerate(own):
+                if len(option) > 1:
+                    stems[row, tuple(option[:-1])].append(place)
+        waiting = sorted(stems, key=lambda stem: len(stem[1]))
+        for start in range(0, len(waiting), OPTIONS_AT_ONCE):
+            batch = waiting[start : start + OPTIONS_AT_ONCE]
+            tokens, mask = self._reader.pad([list(stem) for _, stem in batch])
+            later = rows.pick([row for row, _ in batch]).feed(tokens, tokens.shape[1], mask)
+            for (row, stem), own_logits in zip(batch, later, strict=True):
+                values = per_token(own_logits[: len(stem)])
+                for place in stems[row, stem]:
+                    totals[row][place] += values[range(len(stem)), options[row][place][1:]].sum().item()
+        return [
+            [total / (len(option) if raw else 1) for total, option in zip(own_totals, own, strict=True)]
+            for own_totals, own in zip(totals, options, strict=True)
+        ]
+
+    def _check_finite(self, logits: torch.Tensor) -> None:
+        if not logits.amax(dim=-1).isfinite().all():
+            raise InputError(f"model {self.spec.name!r} gave NaN logits. Check its weights, or use fp32.")
+
+
+def _choose(logits: torch.Tensor, prompt: Prompt, rng: np.random.Generator) -> int:
+    if prompt.temperature == 0:
+        return int(logits.argmax())
+    chances = ((logits - logits.max()) / prompt.temperature).softmax(dim=0)
+    if prompt.top_p < 1:
+        ordered, order = chances.sort(descending=True)
+        chances[order[ordered.cumsum(dim=0) - ordered >= prompt.top_p]] = 0
+    # A race between the tokens: unlike one draw on their running sum, rounding seldom changes its winner.
+    times = torch.from_numpy(rng.standard_exponential(len(chances), dtype=np.float32)).clamp(min=1e-20)
+    return int((chances / times.to(chances.device)).argmax())

@@ -1,0 +1,137 @@
+"""A batch of prompts that a network has read once, and that can be continued many ways."""
+
+import copy
+import inspect
+import os
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer
+from transformers.modeling_outputs import BaseModelOutput
+
+MIN_SHARED_TOKENS = 16
+SPARE_TOKENS = 32
+
+
+class RoomyLayer(DynamicLayer):
+    """Grows in place. The library's layer copies itself for every token, which takes most of a CPU's time."""
+
+    room: list[torch.Tensor] | None = None
+
+    def update(self, *states: Any, **_: Any) -> tuple[torch.Tensor, torch.Tensor]:  # type: ignore[override]
+        new, used = states[:2], self.get_seq_length()
+        end = used + new[0].shape[2]
+        if self.room is None or end > self.room[0].shape[2]:
+            self.room = [x.new_empty(*x.shape[:2], end + SPARE_TOKENS, x.shape[3]) for x in new]
+            for room, old in zip(self.room, (self.keys, self.values) if used else (), strict=False):
+                room[:, :, :used] = old  # one row, where it is a shared start, fills them all
+        for room, x in zip(self.room, new, strict=True):
+            room[:, :, used:end] = x
+        keys, values = (room[:, :, :end] for room in self.room)
+        self.keys, self.values, self.is_initialized = keys, values, True
+        return keys, values
+
+    def reorder_cache(self, beam_idx: Any) -> None:
+        super().reorder_cache(beam_idx)
+        self.room = None
+
+
+@dataclass(kw_only=True)
+class Rows:
+    network: Any
+    arguments: frozenset[str]  # that the network takes
+    mask: torch.Tensor  # of the tokens so far or, for seq2seq models, of the prompt
+    cache: Any = None
+    encoded: torch.Tensor | None = None  # seq2seq: the encoder's output
+    history: torch.Tensor | None = None  # for models that take no cache: all tokens so far
+
+    def feed(self, tokens: torch.Tensor, n_logits: int, mask: torch.Tensor | None = None) -> torch.Tensor:
+        """Add tokens to each row. Returns the logits after the last `n_logits` of them."""
+        inputs: dict[str, Any] = {"past_key_values": self.cache, "use_cache": True}
+        if self.encoded is not None:
+            inputs |= {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(self.encoded)}  # type: ignore[arg-type]
+        else:
+            self.mask = torch.cat([self.mask, torch.ones_like(tokens) if mask is None else mask], dim=1)
+            if "past_key_values" not in self.arguments:
+                tokens = tokens if self.history is None else torch.cat([self.history, tokens], dim=1)
+                self.history, inputs = tokens, {"use_cache": False}
+            positions = (self.mask.cumsum(dim=1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+            optional = {"position_ids": positions, "logits_to_keep": n_logits}
+            inputs |= {"input_ids": tokens} | {k: v for k, v in optional.items() if k in self.arguments}
+        output = self.network(attention_mask=self.mask, **inputs)
+        self.cache = output.get("past_key_values")
+        return output.logits[:, -n_logits:].float()
+
+    def pick(self, rows: list[int]) -> Self:
+        """A copy with those rows, which may repeat."""
+        index = torch.tensor(rows, device=self.mask.device)
+        parts = [getattr(self.cache, f"{kind}_attention_cache", self.cache) for kind in ("self", "cross")]
+        layers = [vars(layer) for part in parts for layer in getattr(part, "layers", ())]
+        # Reordering makes new keys and values, so the old ones need no copy.
+        large = [layer.get(name) for layer in layers for name in ("keys", "values", "room")]
+        cache = copy.deepcopy(self.cache, {id(x): x for x in large})
+        if cache is not None:
+            cache.reorder_cache(index)
+        encoded, history = (None if x is None else x[index] for x in (self.encoded, self.history))
+        return replace(self, cache=cache, mask=self.mask[index], encoded=encoded, history=history)
+
+
+class Reader:
+    """Reads prompts. A start that they share, such as worked examples, is read once and remembered."""
+
+    def __init__(self, network: Any, pad_token: int) -> None:
+        self.network, self.pad_token = network, pad_token
+        self._arguments = frozenset(inspect.signature(network.forward).parameters)
+        self._start: list[int] = []
+        self._start_cache: Any = None
+        # Padding between the shared start and the rest is harmless only to plain attention.
+        self._is_plain = (
+            {"past_key_values", "position_ids"} <= self._arguments
+            and not hasattr(network.config, "window_size")
+            and {type(layer) for layer in DynamicCache(config=network.config).layers} == {DynamicLayer}
+        )
+
+    def read(self, prompts: list[list[int]]) -> tuple[Rows, torch.Tensor]:
+        """The rows, and the logits of each one's first reply token."""
+        if self.network.config.is_encoder_decoder:
+            tokens, mask = self.pad(prompts, on_left=False)
+            encoded = self.network.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
+            rows = Rows(network=self.network, arguments=self._arguments, mask=mask, encoded=encoded)
+            first = torch.full_like(tokens[:, :1], self.network.generation_config.decoder_start_token_id)
+            return rows, rows.feed(first, 1)[:, 0]
+        start = _common_start([prompt[:-1] for prompt in prompts])
+        if len(prompts) == 1 and len(known := _common_start([start, self._start])) >= MIN_SHARED_TOKENS:
+            start = known
+        start = start if self._is_plain and len(start) >= MIN_SHARED_TOKENS else []
+        if start and (n_known := len(_common_start([start, self._start]))) < len(start):
+            rows = self._after_start(n_known, 1)
+            rows.feed(self.pad([start[n_known:]])[0], 1)
+            self._start, self._start_cache = start, rows.cache
+        rows = self._after_start(len(start), len(prompts))
+        tokens, mask = self.pad([prompt[len(start) :] for prompt in prompts], on_left=True)
+        return rows, rows.feed(tokens, 1, mask)[:, 0]
+
+    def pad(self, rows: list[list[int]], on_left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+        side: Any = "left" if on_left else "right"
+        tensors = [torch.tensor(row) for row in rows]
+        tokens = torch.nn.utils.rnn.pad_sequence(tensors, True, self.pad_token, side)
+        mask = torch.nn.utils.rnn.pad_sequence(list(map(torch.ones_like, tensors)), True, 0, side)
+        return tokens.to(self.network.device), mask.to(self.network.device)
+
+    def _after_start(self, length: int, n_rows: int) -> Rows:
+        """Rows that have read the first `length` tokens of the remembered start."""
+        cache = None
+        if self._is_plain:
+            cache = DynamicCache(config=self.network.config)
+            cache.layers = [RoomyLayer() for _ in cache.layers]
+            for layer, known in zip(cache.layers, self._start_cache.layers if length else (), strict=False):
+                layer.keys, layer.values = known.keys[:, :, :length], known.values[:, :, :length]  # type: ignore[union-attr]
+                layer.is_initialized = True  # type: ignore[union-attr]
+        mask = torch.ones(n_rows, length, dtype=torch.long, device=self.network.device)
+        return Rows(network=self.network, arguments=self._arguments, mask=mask, cache=cache)
+
+
+def _common_start(rows: list[list[int]]) -> list[int]:
+    return os.path.commonprefix(rows)  # type: ignore[return-value]  # noqa: RUF071
