@@ -161,7 +161,7 @@ def test_adapters_swap_on_one_copy_of_the_model(tiny_model, tmp_path):
 def test_quantized_models_run_quietly_on_a_cpu(tiny_model, tmp_path, bits, caplog):
     folder = shutil.copytree(tiny_model(), tmp_path / "model")
     config = hf.AutoConfig.from_pretrained(
-        folder, hidden_size=64, intermediate_size=64, initializer_range=0.05
+        folder, hidden_size=64, intermediate_size=64, head_dim=32, initializer_range=0.05
     )
     hf.LlamaForCausalLM(config).save_pretrained(folder)
     model = open_model(folder, **{f"load_in_{bits}bit": True})
@@ -198,3 +198,15 @@ def test_models_that_cannot_be_used_get_a_short_message(tiny_model, tmp_path):
         with pytest.raises(InputError, match=message) as caught:
             open_model(name)
         assert "\n" not in str(caught.value)
+
+
+def test_a_shared_start_and_each_prompt_are_read_once(tiny_model):
+    model, n_read = open_model(tiny_model()), []
+    embedding = model.backend.weights.network.get_input_embeddings()
+    with embedding.register_forward_hook(lambda _, inputs, __: n_read.append(inputs[0].numel())):
+        model.score([chat("One"), chat("Two")], [["A", "B", "go north", "go south"]] * 2)
+        n_first = sum(n_read)
+        model.generate([chat("Three", max_new_tokens=1), chat("Four", max_new_tokens=1)])
+    length = len(model.backend.encoder.encode(chat("One").messages, 0).tokens)
+    assert n_first < length + 12
+    assert sum(n_read) - n_first < length / 2

@@ -49,19 +49,19 @@ class Rows:
 
     def feed(self, tokens: torch.Tensor, n_logits: int, mask: torch.Tensor | None = None) -> torch.Tensor:
         """Add tokens to each row. Returns the logits after the last `n_logits` of them."""
-        inputs: dict[str, Any] = {"past_key_values": self.cache, "use_cache": True}
+        inputs: dict[str, Any] = {"cache": self.cache, "use_cache": True}
         if self.encoded is not None:
             inputs |= {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(self.encoded)}  # type: ignore[arg-type]
         else:
             self.mask = torch.cat([self.mask, torch.ones_like(tokens) if mask is None else mask], dim=1)
-            if "past_key_values" not in self.arguments:
+            if "cache" not in self.arguments:
                 tokens = tokens if self.history is None else torch.cat([self.history, tokens], dim=1)
                 self.history, inputs = tokens, {"use_cache": False}
             positions = (self.mask.cumsum(dim=1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             optional = {"position_ids": positions, "logits_to_keep": n_logits}
             inputs |= {"input_ids": tokens} | {k: v for k, v in optional.items() if k in self.arguments}
         output = self.network(attention_mask=self.mask, **inputs)
-        self.cache = output.get("past_key_values")
+        self.cache = output.get("cache")
         return output.logits[:, -n_logits:].float()
 
     def pick(self, rows: list[int]) -> Self:
@@ -88,7 +88,7 @@ class Reader:
         self._start_cache: Any = None
         # Padding between the shared start and the rest is harmless only to plain attention.
         self._is_plain = (
-            {"past_key_values", "position_ids"} <= self._arguments
+            {"cache", "position_ids"} <= self._arguments
             and not hasattr(network.config, "window_size")
             and {type(layer) for layer in DynamicCache(config=network.config).layers} == {DynamicLayer}
         )
