@@ -1,5 +1,6 @@
 """From a recipe to a Gymnasium environment."""
 
+import difflib
 import importlib.machinery
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from preflab.data import EnvRecipe, Episodes
+from preflab.envs.minihack.tasks import IDS_BY_NAME, PREFIX
 from preflab.errors import InputError
 from preflab.protocols import is_reference, load_reference
 
@@ -22,6 +24,8 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
     if limit is not None and limit < 1:
         raise InputError(f"max_episode_steps must be at least 1, not {limit}.")
     try:
+        if recipe.name.startswith(PREFIX):
+            return _make_minihack(recipe.name, kwargs | ({"max_episode_steps": limit} if limit else {}))
         if is_reference(recipe.name):
             env = load_reference(recipe.name)(**kwargs)
         else:
@@ -32,6 +36,8 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
         cause = f"{type(error).__name__}: {error}"
         if isinstance(error, gym.error.NameNotFound):
             cause = f"{error} If another package provides it, install that and give env as package:id."
+            if nearest := difflib.get_close_matches(recipe.name, ["minihack", *IDS_BY_NAME], 1, cutoff=0.7):
+                cause = f"It is unknown. Did you mean {IDS_BY_NAME.get(nearest[0], nearest[0])!r}?"
         raise InputError(f"env {recipe.name!r} with env_kwargs {kwargs} cannot be made. {cause}") from error
     if not isinstance(env, gym.Env):
         raise InputError(f"env {recipe.name!r} gave a {type(env).__name__}, not a gymnasium.Env.")
@@ -43,6 +49,18 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
     if limit is not None:  # a second TimeLimit could only shorten the first
         layer._max_episode_steps = limit
     return env
+
+
+def _make_minihack(name: str, kwargs: dict[str, Any]) -> gym.Env:
+    """It needs no TimeLimit: the game has a limit of its own, which counts keys."""
+    try:
+        from preflab.envs.minihack.env import MiniHackEnv
+    except ImportError as error:
+        raise InputError(
+            f"env {name!r} needs the minihack extra ({error}). "
+            'In a clone of preflab, run: pip install ".[minihack]"'
+        ) from error
+    return MiniHackEnv(name, **kwargs)
 
 
 def dataset_env(
