@@ -29,6 +29,7 @@ class Agenda:
         self._batches: dict[str, tuple[int, int | None]] = {}  # query id -> batch, place in it
         self._gold = sorted(task.gold, key=lambda query_id: draw("order", annotator, query_id))
         self._last_heard: dict[str, float] = {}
+        self._begun: dict[str, None] = {}  # the annotator owes these a second answer, whatever others do
         self._plan: list[str] = []
         self._held: str | None = None  # on screen, so asked even if others cover it meanwhile
 
@@ -38,12 +39,15 @@ class Agenda:
     def hear_from(self, annotator: str) -> None:
         self._last_heard[annotator] = time.monotonic()
 
-    def update(self, query_id: str, answers: Mapping[str, bool]) -> None:
+    def update(self, query_id: str, answers: Mapping[str, bool], *, is_begun: bool = False) -> None:
         """`answers` has everyone who answered the query, and whether that covers it: a skip does not."""
+        self._begun.pop(query_id, None)
         if self._annotator in answers:
             self._open.pop(query_id, None)
             if self._held == query_id:
                 self._held = None
+        elif is_begun:
+            self._begun[query_id], self._open[query_id] = None, False
         elif query_id in self._task.gold:
             self._open[query_id] = False
         else:
@@ -81,6 +85,8 @@ class Agenda:
         return self._plan[: LOOKAHEAD + 1]
 
     def _pick(self, position: int) -> str | None:
+        if begun := next((q for q in self._begun if q not in self._plan), None):
+            return begun
         gold = [q for q in self._gold if q in self._open and q not in self._plan]
         # One gold query falls somewhere in each stretch of 1 / gold_rate, so that none can be foreseen.
         n_used = len(self._gold) - len(gold)

@@ -9,15 +9,18 @@ from typing import Any, Literal
 
 from preflab.data import Label, LabelReader, LabelWriter, Query
 from preflab.data.label_store import gc_paused
+from preflab.data.labels import revealed_steps
 from preflab.errors import InputError, check_range
 from preflab.feedback.session.agenda import LOOKAHEAD, Agenda, draw
 from preflab.feedback.session.batches import Batches
+from preflab.feedback.session.ledger import Ledger
 from preflab.feedback.session.task import LabelingTask
 from preflab.files import StrPath
 
 MAX_NOTE_LENGTH = 2000
 PACE_WINDOW = 20
 CORRECTION_GAP_SECONDS = 0.001
+FIXED = "A first answer cannot be changed once what followed has been shown."
 OTHER_SIDE = {"left": "right", "right": "left"}
 
 
@@ -27,6 +30,7 @@ class Showing:
 
     query: Query
     swapped: bool = False
+    hindsight: int = 0  # how many following steps are shown too
     mode: Literal["ask", "review", "example"] = "ask"
     number: int = 0  # among the examples or the earlier answers, from 1
     value: Any = None  # the earlier answer, the example's, or the one just undone
@@ -50,12 +54,13 @@ class Session:
         self._reader, self._writer = LabelReader(self.folder), LabelWriter(self.folder)
         self._batches, self._agenda = Batches(self.folder), Agenda(annotator, task)
         self._queries: dict[str, Query] = {}
-        self._unsuited: set[str] = set()
+        self._unsuited: dict[str, Query] = {}
         self._examples = {example.query.id for example in task.examples}
-        self._labels: dict[str, dict[tuple[str, str], Label]] = {}  # query id -> annotator, question
-        self._history: dict[str, None] = {}  # the ids that this annotator answered, oldest first
+        self._ledger = Ledger(annotator, task)
+        self._history: dict[str, None] = {}  # the ids that this annotator finished, oldest first
         with gc_paused():
             self._read()
+        task.check_hindsight(self._unsuited.values())
         if unknown := set(task.gold) - set(self._queries):
             raise InputError(
                 f"gold names {min(unknown)!r}, and {self.folder} has no such query "
@@ -78,7 +83,7 @@ class Session:
     def pace(self) -> float | None:
         """The median seconds of the latest answers."""
         latest = zip(range(PACE_WINDOW), reversed(self._history), strict=False)
-        durations = [self._own(query_id)[0].duration for _, query_id in latest]
+        durations = [self._ledger.duration(query_id) for _, query_id in latest]
         known = [duration for duration in durations if duration is not None]
         return statistics.median(known) if known else None
 
@@ -87,6 +92,14 @@ class Session:
         """What was left out, for the annotator to see."""
         unsuited = f"Not asked, as unsuited to {self.task.feedback_type} feedback: {len(self._unsuited):,}."
         return [*self._reader.notes, *([unsuited] if self._unsuited else [])]
+
+    @property
+    def can_undo(self) -> bool:
+        """Not while the latest answer is the first of two."""
+        current, written = self.current, self._ledger.last_written
+        if self._history and current and current.mode == "ask" and current.hindsight:
+            return written(next(reversed(self._history))) > written(current.query.id)
+        return bool(self._history)
 
     def upcoming(self) -> list[Showing]:
         """What will be shown next, if nobody else answers it first."""
@@ -107,6 +120,7 @@ class Session:
         unique = {query.id: query for query in queries}
         if not unique:
             return
+        self.task.check_hindsight(unique.values())
         self._read()
         self._writer.add(queries=[query for query in unique.values() if query.id not in self._queries])
         self._batches.add(self.annotator, list(unique))
@@ -127,24 +141,26 @@ class Session:
         check_range(0, duration=duration or 0)
         values = self.task.split(current.query, _swap(value) if current.swapped else value)
         self._write(
-            current.query.id,
+            current,
             values,
             scale=self.task.scale if self.task.feedback_type == "evaluative" else None,
             swapped=current.swapped if self.task.is_pairwise else None,
             duration=duration,
             note=note,
         )
+        if self._ledger.hindsight(current.query.id) != current.hindsight:
+            self._agenda.put_first(current.query.id)
         self._ask()
         return True
 
     def undo(self) -> None:
         """Retract the answer under review, or else the latest, and ask its query again."""
-        if not self._history:
+        if not self.can_undo:
             return
         is_review = self.current and self.current.mode == "review"
         query_id = self.current.query.id if self.current and is_review else next(reversed(self._history))
         undone = self._showing(query_id)
-        self._write(query_id, dict.fromkeys(self.task.asked))
+        self._write(undone, dict.fromkeys(self.task.asked))
         self._agenda.put_first(query_id)
         self._show(undone)
 
@@ -189,33 +205,36 @@ class Session:
 
     def _showing(self, query_id: str) -> Showing:
         swapped = self.task.is_pairwise and draw("side", self.annotator, query_id) < 0.5
-        labels = self._own(query_id)
+        hindsight = self._ledger.hindsight(query_id)
+        labels = self._ledger.own(query_id, hindsight)
         value: Any = labels[0].value if labels else None
         if self.task.feedback_type == "attribute" and any(label.value != "skip" for label in labels):
             value = {label.question: label.value for label in labels}
         return Showing(
             query=self._queries[query_id],
             swapped=swapped,
+            hindsight=hindsight,
             value=_swap(value) if swapped else value,
             note=labels[0].note if labels else "",
         )
 
-    def _own(self, query_id: str) -> list[Label]:
-        known = self._labels.get(query_id, {})
-        labels = [known.get((self.annotator, question)) for question in self.task.asked]
-        return [label for label in labels if label and label.value is not None]
-
-    def _write(self, query_id: str, values: Mapping[str, Any], **details: Any) -> None:
+    def _write(self, showing: Showing, values: Mapping[str, Any], **details: Any) -> None:
         self._read()
+        query_id = showing.query.id
+        if not showing.hindsight:
+            fixed = self._ledger.fixed(query_id)
+            values = {question: value for question, value in values.items() if question not in fixed}
+            if not values:
+                self._ask()  # another window may have given the first answer
+                raise InputError(FIXED)
         # The latest label counts, and the one that this corrects may come from a clock that is ahead.
-        known = self._labels.get(query_id, {})
-        earlier = [label.time for (annotator, _), label in known.items() if annotator == self.annotator]
-        now = max(time.time(), max(earlier, default=0) + CORRECTION_GAP_SECONDS)
+        now = max(time.time(), self._ledger.last_written(query_id) + CORRECTION_GAP_SECONDS)
         common = {"query_id": query_id, "annotator": self.annotator, "time": now, **details}
         labels = [
             Label(
                 value=value,
                 question=question,
+                revealed=revealed_steps(showing.hindsight),
                 source="person",
                 feedback_type=self.task.feedback_type,
                 **common,
@@ -237,51 +256,27 @@ class Session:
 
     def _take(self, records: Iterable[Query | Label]) -> None:
         changed: dict[str, None] = {}  # in the order of the files, which is that of memory and so faster
-        asked, feedback_type = self.task.asked, self.task.feedback_type
         for record in records:
             if isinstance(record, Query):
                 if self.task.suits(record):
                     self._queries[record.id] = record
                     changed[record.id] = None
                 else:
-                    self._unsuited.add(record.id)
-            elif (
-                record.feedback_type == feedback_type
-                and record.question in asked
-                and record.source == "person"
-                and not record.revealed
-            ):
-                known, key = self._labels.setdefault(record.query_id, {}), (record.annotator, record.question)
-                if key not in known or (record.time >= known[key].time and record != known[key]):
-                    known[key] = record
-                    changed[record.query_id] = None
+                    self._unsuited[record.id] = record
+            elif self._ledger.take(record):
+                changed[record.query_id] = None
         answered = []
         for query_id in changed:
             if query_id not in self._queries or query_id in self._examples:
                 continue
-            answers = self._answers(query_id)
-            self._agenda.update(query_id, answers)
+            answers, hindsight = self._ledger.finished(query_id), self._ledger.hindsight(query_id)
+            self._agenda.update(query_id, answers, is_begun=hindsight > 0)
             if self.annotator in answers:
-                answered.append((self._labels[query_id][self.annotator, asked[0]].time, query_id))
+                answered.append((self._ledger.own(query_id, hindsight)[0].time, query_id))
             else:
                 self._history.pop(query_id, None)
         for _, query_id in sorted(answered):
             self._history.setdefault(query_id)
-
-    def _answers(self, query_id: str) -> dict[str, bool]:
-        """Who has answered every question, and whether with more than a skip."""
-        known, n_asked = self._labels.get(query_id, {}), len(self.task.questions)
-        if n_asked <= 1:
-            return {
-                name: label.value != "skip" for (name, _), label in known.items() if label.value is not None
-            }
-        values: dict[str, list[Any]] = {}
-        for (annotator, _), label in known.items():
-            if label.value is not None:
-                values.setdefault(annotator, []).append(label.value)
-        return {
-            name: given.count("skip") < n_asked for name, given in values.items() if len(given) == n_asked
-        }
 
 
 def _swap(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """What people are asked to do, and which answers fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, get_args
@@ -52,6 +52,7 @@ class LabelingTask:
             )
         check_range(0, 1, overlap_share=self.overlap_share, gold_rate=self.gold_rate)
         self._check_questions()
+        self.check_hindsight(example.query for example in self.examples)
         for number, example in enumerate(self.examples, 1):
             if not self.suits(example.query):
                 raise InputError(f"examples: number {number} does not suit {self.feedback_type} feedback.")
@@ -69,7 +70,17 @@ class LabelingTask:
         """The `question` of each label that one answer makes."""
         return tuple(self.questions) or ("",)
 
+    def check_hindsight(self, queries: Iterable[Query]) -> None:
+        for query in queries if self.hindsight else ():
+            if _is_dialogue(query):
+                raise InputError(
+                    f"hindsight shows the steps that follow a segment, and query {query.id} is a dialogue. "
+                    "Set hindsight to 0."
+                )
+
     def suits(self, query: Query) -> bool:
+        if self.hindsight and _is_dialogue(query):
+            return False
         if self.feedback_type in ("keypoint", "visual"):
             return len(query.items) == 1 and isinstance(query.items[0], Segment)
         return len(query.items) == (2 if self.is_pairwise else 1)
@@ -115,6 +126,10 @@ class LabelingTask:
             raise InputError(
                 f"questions: {self.feedback_type} feedback takes {fewest} to {most}, not {len(questions)}."
             )
+
+
+def _is_dialogue(query: Query) -> bool:
+    return not all(isinstance(item, Segment) for item in query.items)
 
 
 def _is_within(value: Any, low: int, high: int) -> bool:
