@@ -63,7 +63,7 @@ class Lab:
         return json.loads(bytes.fromhex(result["data"]["text/plain"].strip("'")))
 
     def focus(self):
-        self.root.locator(".pl-question").click()
+        self.root.locator(".pl-cue").click()
 
     def settle(self):
         """Wait until the widget shows something and takes answers."""

@@ -1,5 +1,6 @@
 """Episodes and queries of every medium."""
 
+import json
 from dataclasses import replace
 
 import gymnasium as gym
@@ -35,6 +36,22 @@ def altered(episodes, **fields):
     """The same episodes with other fields, each given as a function of the episode's index."""
     changed = [replace(e, **{name: make(i) for name, make in fields.items()}) for i, e in enumerate(episodes)]
     return Episodes(changed, episodes.observation_space, episodes.action_space, env=episodes.env)
+
+
+def played(episodes):
+    """As if a language model had acted. Its reply at step 2 is invalid."""
+    steps = range(len(episodes[0]))
+    infos = {
+        "goal": f"Leave. {HOSTILE}",
+        "success": True,
+        "action_labels": [f"move {step}" for step in steps],
+        "prompts": [f"secret-prompt {HOSTILE} {step}" for step in steps],
+        "replies": [f"secret-reply {HOSTILE} {step}" for step in steps],
+        "probabilities": [json.dumps({f"move {step}": 0.25, HOSTILE: 0.75}) for step in steps],
+        "invalid": np.array(steps) == 2,
+    }
+    texts = [f"room {HOSTILE} {step}." for step in range(len(steps) + 1)]
+    return altered(episodes, infos=lambda _: infos, texts=lambda _: texts, actor=lambda _: "secret-actor")
 
 
 def gray_frames(n_frames, first=0, step=4):

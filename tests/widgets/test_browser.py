@@ -1,4 +1,4 @@
-"""The widget in Chromium, against a real JupyterLab. The tests share one page and one kernel."""
+"""The widgets in Chromium, against a real JupyterLab. The tests share one page and one kernel."""
 
 from dataclasses import astuple
 
@@ -8,41 +8,9 @@ from playwright.sync_api import expect
 from preflab.data import Query, load_labels, save_episodes
 
 from .jupyter_lab import PANEL
-from .samples import HOSTILE, altered, chat, gray_frames, reply_pairs, segment, store
+from .samples import HOSTILE, altered, chat, gray_frames, played, reply_pairs, segment
 
 GRAYS = "all => all.map(canvas => canvas.getContext('2d').getImageData(5, 5, 1, 1).data[0])"
-
-
-@pytest.fixture
-def show(lab, tmp_path):
-    """Open a widget on `queries`. The test fails on a script error or a request to another host."""
-
-    def show(queries, episodes=None, task="", *, annotator="a", retrain="None", before=""):
-        folder = store(tmp_path / "labels", queries)
-        dataset = episodes and str(save_episodes(tmp_path / "dataset", episodes))
-        show.code = (
-            f"from preflab.data import *\nfrom preflab.widgets import *\n{before}\n"
-            f"widget = LabelingWidget({str(folder)!r}, annotator={annotator!r}, dataset={dataset!r}, "
-            f"task=LabelingTask({task}), retrain={retrain})\ndisplay(widget)\n"
-        )
-        lab.run(show.code)
-        return folder
-
-    def on_error(error):
-        if "blob:" in (error.stack or ""):  # where the widget's code is loaded from
-            faults.append(error.stack)
-
-    def on_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
-            faults.append(request.url)
-
-    faults = []
-    lab.page.on("pageerror", on_error)
-    lab.page.on("request", on_request)
-    yield show
-    lab.page.remove_listener("pageerror", on_error)
-    lab.page.remove_listener("request", on_request)
-    assert faults == []
 
 
 @pytest.fixture(scope="module")
@@ -274,6 +242,57 @@ def test_two_views_stay_together_and_fit_a_narrow_window(lab, show, grays):
     is_within = lab.root.evaluate("root => root.scrollWidth <= root.clientWidth")
     lab.page.set_viewport_size(size)
     assert is_within and values(folder) == ["tie"]
+
+
+def test_hindsight_continues_the_same_clips_after_the_first_answer(lab, show, grays):
+    episodes = played(grays)
+    folder = show([Query.of(segment(episodes, 0, 5), segment(episodes, 1, 18))], episodes, "hindsight=5")
+    lab.press("Home")
+    expect(part(lab, "counter")).to_have_text("0 / 10")
+    expect(part(lab, "goal")).to_have_text([f"Leave. {HOSTILE}"])
+    expect(part(lab, "step-action").first).to_contain_text("move ")
+    sides = lab.root.locator("canvas").evaluate_all(GRAYS)
+    lab.advance("1")
+    lab.press("u", "Home")
+    expect(part(lab, "counter")).to_have_text("0 / 15")
+    assert lab.root.locator("canvas").evaluate_all(GRAYS) == sides
+    assert sorted(part(lab, "sequel").all_inner_texts()) == [
+        "What followed step 10: 2 steps, and then the episode ended.",
+        "What followed step 10: 5 steps.",
+    ]
+    expect(part(lab, "progress")).to_contain_text("0 done · 1 left")
+    lab.advance("2")
+    first, second = load_labels(folder)
+    assert (first.revealed, second.revealed) == ("", "next 5 steps") and first.value != second.value
+
+
+def test_the_viewer_steps_through_tasks_and_episodes(lab, tmp_path, make_episodes):
+    long = played(altered(make_episodes(2, length=64), frames=lambda i: gray_frames(65, first=i, step=2)))
+    paths = {
+        HOSTILE: save_episodes(tmp_path / "a", long),
+        "bare": save_episodes(tmp_path / "b", make_episodes(1)),
+    }
+    paths = {name: str(path) for name, path in paths.items()}
+    lab.run(f"from preflab.widgets import EpisodeViewer\ndisplay(EpisodeViewer({paths!r}, episode=1))")
+    expect(part(lab, "invalid")).to_have_count(0)
+    lab.press("k")
+    expect(part(lab, "invalid")).to_be_visible()
+    for name in ["observation", "prompt", "reply"]:
+        expect(part(lab, name)).to_contain_text(f"{HOSTILE} 2")
+    expect(part(lab, "odds")).to_have_text([f"{HOSTILE}75.0%", "move 225.0%"])
+    expect(lab.root.locator(".pl-odds.pl-chosen")).to_contain_text("move 2")
+    assert lab.root.locator("img, b").count() == 0
+    lab.press("End")
+    expect(part(lab, "decision")).to_have_text("Outcome success")
+    assert lab.root.locator("canvas").evaluate_all(GRAYS) == [129]
+    lab.press("ArrowLeft")
+    expect(part(lab, "decision")).to_contain_text("Action move 63")
+    lab.press("ArrowUp")
+    expect(part(lab, "counter")).to_have_text("0 / 64")
+    assert lab.root.locator("canvas").evaluate_all(GRAYS) == [0]
+    lab.root.get_by_label("Task").select_option("bare")
+    expect(part(lab, "remark")).to_contain_text("No screen is shown")
+    expect(lab.root.locator(".pl-panel-title:visible")).to_have_text(["Observation"])
 
 
 def test_a_reloaded_page_and_a_restarted_kernel_carry_on(lab, show):

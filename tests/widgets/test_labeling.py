@@ -11,7 +11,7 @@ from preflab.data import Query, load_labels
 from preflab.errors import InputError
 from preflab.widgets import LabelingTask, LabelingWidget, preview
 
-from .samples import HOSTILE, altered, chat, reply_pairs, segment, store
+from .samples import HOSTILE, altered, chat, played, reply_pairs, segment, store
 
 
 class Page:
@@ -46,6 +46,21 @@ def test_the_page_learns_nothing_that_would_sway_an_annotator(tmp_path, make_epi
     sent = json.dumps([state, media, page.widget.get_state("_task")])
     for secret in ["secret", "gold", "98765.0", "episode 7", episodes[7].fingerprint]:
         assert secret not in sent
+
+
+def test_what_follows_is_sent_only_after_the_first_answer_and_no_prompt_ever(tmp_path, make_episodes):
+    episodes = played(make_episodes(1))
+    folder = store(tmp_path, [Query.of(segment(episodes, 0, 20, 5))])
+    page = Page(folder, dataset=episodes, task=LabelingTask("evaluative", hindsight=9))
+    state = page.ask("hello")
+    (first,) = page.ask("want", keys=state["keys"])["items"]
+    assert len(state["keys"]) == 1 and (first["moments"], first["sequel"]) == (6, None)
+    assert first["actions"] == [f"move {step}" for step in range(20, 25)]
+    state = page.answer(state["turn"], 3)
+    (second,) = page.ask("want", keys=state["keys"])["items"]
+    assert (second["moments"], second["sequel"]) == (11, {"start": 5, "isLast": True})
+    for secret in ["secret", "success", "invalid", "0.75"]:
+        assert secret not in json.dumps([first, second, state])
 
 
 def test_values_that_are_not_finite_leave_gaps(tmp_path, make_episodes):

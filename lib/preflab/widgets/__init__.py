@@ -1,7 +1,9 @@
-"""Labeling in the notebook."""
+"""Labeling and watching episodes in the notebook."""
 
 from preflab.feedback.session import Example, LabelingTask
 from preflab.widgets.labeling import LabelingWidget
 from preflab.widgets.static import preview
+from preflab.widgets.still import episode_step
+from preflab.widgets.viewer import EpisodeViewer
 
-__all__ = ["Example", "LabelingTask", "LabelingWidget", "preview"]
+__all__ = ["EpisodeViewer", "Example", "LabelingTask", "LabelingWidget", "episode_step", "preview"]

@@ -39,7 +39,7 @@ class Delivery:
 
     def offer(self, showings: Sequence[Showing]) -> list[str]:
         """The keys that the page may now ask for."""
-        names = [ascii((self._salt, showing.query.id, showing.swapped)) for showing in showings]
+        names = [ascii((self._salt, shown.query.id, shown.swapped, shown.hindsight)) for shown in showings]
         keys = [hashlib.sha256(name.encode()).hexdigest()[:16] for name in names]
         with self._lock:
             self._offered = dict(zip(keys, showings, strict=True))
@@ -52,8 +52,8 @@ class Delivery:
         self._worker.submit(self._deliver)
 
     def warm_up(self, showing: Showing) -> None:
-        """Start on the first query while the page loads. A failure shows when the page asks for it."""
-        self._worker.submit(self._prepared, showing.query, showing.swapped)
+        """Start on a query before the page asks for it. A failure shows only then."""
+        self._worker.submit(self._prepared, showing.query, showing.swapped, showing.hindsight)
 
     def close(self) -> None:
         self.offer([])
@@ -68,7 +68,7 @@ class Delivery:
         while entry := self._most_urgent():
             key, showing = entry
             try:
-                items, buffers = self._prepared(showing.query, showing.swapped)
+                items, buffers = self._prepared(showing.query, showing.swapped, showing.hindsight)
                 self._send({"type": "media", "key": key, "items": items}, buffers)
             except Exception as error:  # a user's environment may raise anything, and the page is waiting
                 problem = self._media.blind(explain(error), showing.query)
@@ -76,9 +76,9 @@ class Delivery:
             with self._lock:
                 self._requested.discard(key)
 
-    def _prepare(self, query: Query, swapped: bool) -> tuple[list[Json], list[bytes]]:
+    def _prepare(self, query: Query, swapped: bool, hindsight: int) -> tuple[list[Json], list[bytes]]:
         """A description of each item, and for each its frames end to end."""
-        items = self._media.items(query)[:: -1 if swapped else 1]
+        items = self._media.items(query, hindsight)[:: -1 if swapped else 1]
         buffers = [b"".join(item.frames) if isinstance(item, Clip) else b"" for item in items]
         if self._needs_frames and not all(buffers):
             raise InputError("Boxes are drawn on frames, and it has none.")
@@ -97,6 +97,8 @@ def _describe(item: Clip | Dialogue, blind: Callable[[str], str]) -> Json:
         "rate": item.steps_per_second,
         "frameBytes": [len(frame) for frame in item.frames],
         "size": Image.open(io.BytesIO(item.frames[0])).size if item.frames else None,
+        "goal": item.goal,
+        "sequel": item.sequel and {"start": item.sequel.start, "isLast": item.sequel.is_last},
         "texts": item.texts,
         "actions": item.actions,
         "traces": [

@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Any
 
 import anywidget
@@ -15,16 +14,11 @@ from preflab.feedback.session import LabelingTask, Session
 from preflab.feedback.session.session import MAX_NOTE_LENGTH
 from preflab.files import StrPath
 from preflab.progress import is_headless
+from preflab.widgets.bundle import bundle
 from preflab.widgets.delivery import Delivery, Json, explain
 from preflab.widgets.media import Media
 
-PAGE = Path(__file__).parent / "page"
 NO_NEWS = {"text": "", "failed": False}
-
-
-def _joined(pattern: str) -> str:
-    """The page's files share one scope. They only declare things, so their order does not matter."""
-    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(PAGE.glob(pattern)))
 
 
 class LabelingWidget(anywidget.AnyWidget):
@@ -34,8 +28,8 @@ class LabelingWidget(anywidget.AnyWidget):
     background thread, and returns a message to show and queries to ask next.
     """
 
-    _esm = _joined("*.js")
-    _css = _joined("*.css")
+    _esm = bundle("*.js")
+    _css = bundle("*.css")
     _task = traitlets.Dict().tag(sync=True)
 
     def __init__(
@@ -90,6 +84,9 @@ class LabelingWidget(anywidget.AnyWidget):
     def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
         if message["type"] == "want":
             self._delivery.request(message["keys"])
+            current, hindsight = self._session.current, self._session.task.hindsight
+            if current and hindsight:  # made ready, but not offered until the first answer is stored
+                self._delivery.warm_up(replace(current, hindsight=hindsight))
             return
         with self._session_lock:
             error = ""
@@ -144,6 +141,8 @@ class LabelingWidget(anywidget.AnyWidget):
             "keys": self._delivery.offer([current, *session.upcoming()] if current else []),
             "answered": session.n_answered,
             "remaining": session.n_remaining,
+            "canUndo": session.can_undo,
+            "hindsight": current.hindsight if current else 0,
             "pace": session.pace,
             "notes": session.notes,
             "retraining": self._is_retraining,

@@ -9,12 +9,13 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image
 
-from preflab.data import Dialogue, Episodes, Query, load_episodes
+from preflab.data import Dialogue, Episode, Episodes, Query, load_episodes
 from preflab.data.locate import Locator
 from preflab.envs import NotRenderable, replay_frames
 from preflab.errors import InputError
 from preflab.files import StrPath
-from preflab.widgets.traces import describe, traces
+from preflab.widgets import infos
+from preflab.widgets.traces import traces
 from preflab.widgets.video import Video
 
 MAX_STEPS = 1000
@@ -24,6 +25,15 @@ LOSSLESS_WIDTH = 200
 FRAMES_AT_ONCE = 256  # bounds the memory that a long clip takes before it is compressed
 STEPS_PER_SECOND = 30.0
 TEXT_STEPS_PER_SECOND = 1.0
+TURNS_PER_SECOND = 2.0
+
+
+@dataclass(frozen=True)
+class Sequel:
+    """The steps that hindsight adds to a clip."""
+
+    start: int  # the segment's last moment
+    is_last: bool  # they reach the episode's end
 
 
 @dataclass
@@ -37,6 +47,8 @@ class Clip:
     actions: list[str] = field(default_factory=list)  # beside the texts; none follows the last moment
     traces: dict[str, np.ndarray] = field(default_factory=dict)
     remark: str = ""
+    goal: str = ""
+    sequel: Sequel | None = None
 
 
 @dataclass(frozen=True)
@@ -55,16 +67,16 @@ class Media:
             dataset = load_episodes(dataset, lazy=True)
         self._locator = None if dataset is None else Locator(dataset)
 
-    def items(self, query: Query) -> list[Clip | Dialogue]:
-        """Raises InputError if the query cannot be shown."""
+    def items(self, query: Query, hindsight: int = 0) -> list[Clip | Dialogue]:
+        """Segments go on for up to `hindsight` more steps. Raises InputError if the query cannot be shown."""
         dialogues: list[Clip | Dialogue] = [item for item in query.items if isinstance(item, Dialogue)]
         if len(dialogues) == len(query.items):
             return dialogues
         if self._locator is None:
             raise InputError("It is about steps of a dataset, and no dataset was given.")
-        return [
-            _clip(self._locator.episodes, _runs(self._locator, rows)) for rows in self._locator.rows(query)
-        ]
+        locator = self._locator
+        parts = zip(locator.rows(query), locator.following(query, hindsight), strict=True)
+        return [_segment(locator, rows, following if hindsight else None) for rows, following in parts]
 
     def blind(self, message: str, query: Query) -> str:
         """A message without the names and numbers by which an annotator could know an item."""
@@ -76,10 +88,20 @@ class Media:
         return message[:1].upper() + message[1:]
 
 
-def _runs(locator: Locator, rows: np.ndarray) -> list[Run]:
-    """An imported segment may cross from one episode into the next."""
+def _segment(locator: Locator, rows: np.ndarray, following: np.ndarray | None) -> Clip:
     if len(rows) > MAX_STEPS:
         raise InputError(f"It has {len(rows):,} steps, and a clip may have {MAX_STEPS:,}.")
+    if following is None:
+        return _clip(locator.episodes, _runs(locator, rows))
+    runs = _runs(locator, np.concatenate([rows, following]))
+    clip, last = _clip(locator.episodes, runs), runs[-1]
+    is_last = bool(last.stop == locator.episodes.lengths[last.episode])
+    clip.sequel = Sequel(clip.n_moments - 1 - len(following), is_last)
+    return clip
+
+
+def _runs(locator: Locator, rows: np.ndarray) -> list[Run]:
+    """An imported segment may cross from one episode into the next."""
     owners = locator.episode_of(rows)
     runs = []
     for index in np.unique(owners).tolist():
@@ -91,19 +113,31 @@ def _runs(locator: Locator, rows: np.ndarray) -> list[Run]:
 
 def _clip(episodes: Episodes, runs: list[Run]) -> Clip:
     clip = Clip(n_moments=sum(run.end - run.start for run in runs))
+    clip.goal = infos.goal(episodes[runs[0].episode])
     remarks = ["This clip runs on into the next episode."] if len(runs) > 1 else []
-    _add_texts(clip, episodes, runs)
+    add_texts(clip, episodes, runs)
     try:
-        clip.frames = [_compress(frame) for run in runs for frame in _frames(clip, episodes, run)]
+        add_frames(clip, episodes, runs)
     except NotRenderable as reason:
-        if clip.texts:
-            clip.steps_per_second = TEXT_STEPS_PER_SECOND
-        else:
+        if not clip.texts:
             remarks.append(f"Traces are shown: {reason}")
             if n_hidden := _add_traces(clip, episodes, runs):
                 remarks.append(f"{n_hidden:,} more traces are not drawn.")
     clip.remark = " ".join(remarks)
+    clip.steps_per_second = pace(clip, episodes[runs[0].episode])
     return clip
+
+
+def pace(clip: Clip, episode: Episode) -> float:
+    """Steps a second. Where there are words to read, they set it."""
+    if clip.texts and not clip.frames:
+        return TEXT_STEPS_PER_SECOND
+    is_in_turns = len(infos.per_step(episode, "action_labels")) > 0 and episode.video is None
+    return TURNS_PER_SECOND if is_in_turns else clip.steps_per_second
+
+
+def add_frames(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
+    clip.frames = [_compress(frame) for run in runs for frame in _frames(clip, episodes, run)]
 
 
 def _frames(clip: Clip, episodes: Episodes, run: Run) -> Iterator[np.ndarray]:
@@ -138,7 +172,7 @@ def _compress(frame: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def _add_texts(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
+def add_texts(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
     is_text = isinstance(episodes.observation_space, spaces.Text)
     if not is_text and any(episodes[run.episode].texts is None for run in runs):
         return
@@ -146,7 +180,7 @@ def _add_texts(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
         episode = episodes[run.episode]
         texts = episode.observations if episode.texts is None else episode.texts
         clip.texts += map(str, texts[run.start : run.end])
-        clip.actions += [describe(episode.actions, step) for step in range(run.start, run.stop)]
+        clip.actions += [infos.action_at(episode, step) for step in range(run.start, run.stop)]
 
 
 def _add_traces(clip: Clip, episodes: Episodes, runs: list[Run]) -> int:

@@ -167,7 +167,8 @@ class App {
     );
     element.querySelector(".pl-context .pl-chat")?.scrollTo(0, 1e9); // replies answer its end
     const isVisual = task.type === "visual";
-    await player.goTo((isVisual && state.value?.[0]?.frame) || 0);
+    const start = state.hindsight && !isVisual ? player.sequelStart : 0;
+    await player.goTo((isVisual && state.value?.[0]?.frame) || start);
     if (form !== this.#form) return;
     // Words are read at the reader's pace, and boxes are drawn on a still.
     player.setPlaying(!isVisual && clips.some((clip) => clip.reel || clip.traces.length));

@@ -20,7 +20,7 @@ class KernelLink {
       // The kernel replies in order, so an answer still awaited after a later reply never arrived.
       const lostAnswer = reply === "hello" && [...this.#awaited.values()].includes("answer");
       if (reply) this.#settle();
-      onState(message, { reply, lostAnswer });
+      onState(message, { reply, lostAnswer, buffers });
     };
     const probe = () => this.request({ type: "hello" });
     model.on("msg:custom", receive);

@@ -1,14 +1,5 @@
 // Answering by marking moments on the timeline. The shape of a form is told in choices.js.
 
-// Keys that jump between the frames that `frames()` lists in order.
-function jumpActions(player, frames) {
-  const jump = (key, find) => ({ keys: [key], run: () => player.goTo(find(frames()) ?? player.frame) });
-  return [
-    jump("j", (all) => all.findLast((frame) => frame < player.frame)),
-    jump("k", (all) => all.find((frame) => frame > player.frame)),
-  ];
-}
-
 function frameChips(player, frames, label, whenNone) {
   player.setMarks(frames);
   if (!frames.length) return [h("span", "remark", whenNone)];

@@ -21,8 +21,18 @@ function actionButton(action, className = "") {
   return button;
 }
 
+// Only its key shows.
+function bareButton(action, name) {
+  return Object.assign(actionButton(action, "bare"), { title: name, ariaLabel: name });
+}
+
 function legendEntry(keys, label) {
   return h("span", "legend-entry", ...keys.map(keycap), label);
+}
+
+// Says whether the widget has the keys.
+function focusCue() {
+  return h("span", "cue", h("span", "cue-on", "Keys on"), h("span", "cue-off", "Click here to use the keys"));
 }
 
 // `actions()` lists those in force. The first that has the key runs, unless it returns false.
@@ -32,7 +42,7 @@ function listenForKeys(root, actions) {
   root.addEventListener("keydown", (event) => {
     if (event.key === "Tab" || event.isComposing) return;
     event.stopPropagation();
-    if (event.target.matches("input")) {
+    if (event.target.matches("input, select")) {
       if (event.key !== "Enter" && event.key !== "Escape") return;
       event.preventDefault();
       root.focus({ preventScroll: true });

@@ -35,12 +35,6 @@ class Layout {
     this.hint = Object.assign(h("span", "hint"), { role: "status" });
     this.legend = h("span", "legend");
     const question = (task.type !== "attribute" && task.questions[0]) || QUESTIONS[task.type];
-    const cue = h(
-      "span",
-      "cue",
-      h("span", "cue-on", "Keys on"),
-      h("span", "cue-off", "Click here to use the keys"),
-    );
     this.root = h(
       "div",
       "root",
@@ -69,13 +63,15 @@ class Layout {
         this.news,
         this.notes,
       ),
-      h("footer", "footer", cue, this.legend, this.hint),
+      h("footer", "footer", focusCue(), this.legend, this.hint),
     );
     Object.assign(this.root, { role: "application", ariaLabel: "Labeling" });
     say(this.banner, "");
   }
 
-  showState({ mode, number, value, note, answered, remaining, pace, notes, retraining, news }) {
+  showState(state) {
+    const { mode, number, value, note, hindsight, canUndo } = state;
+    const { answered, remaining, pace, notes, retraining, news } = state;
     const facts = [`${answered.toLocaleString("en")} done`, `${remaining.toLocaleString("en")} left`];
     if (pace !== null) facts.push(`${pace.toFixed(1)} s each`);
     if (pace !== null && remaining) facts.push(timeLeft(pace * remaining));
@@ -83,11 +79,15 @@ class Layout {
     this.bar.style.setProperty("--pl-at", percent(answered / (answered + remaining || 1)));
     this.root.dataset.mode = mode;
     const earlier = value === "skip" ? " was a skip" : "";
+    const which = hindsight ? "second answer to query" : "answer";
     say(
       this.banner,
       {
         example: `Example ${number} of ${this.task.examples}. ${note}`,
-        review: `Your answer ${number} of ${answered}${earlier}. Answer again to correct it.`,
+        review: `Your ${which} ${number} of ${answered}${earlier}. Answer again to correct it.`,
+        ask: hindsight
+          ? "Your first answer is saved. Now see what followed, and judge the part before the mark again."
+          : "",
       }[mode] ?? "",
     );
     say(this.news, news.text);
@@ -97,7 +97,7 @@ class Layout {
     const { skip, undo, back, forward, retrain } = this.buttons;
     const takesAnswer = mode === "ask" || mode === "review";
     skip.disabled = this.note.disabled = !takesAnswer;
-    undo.disabled = !answered || mode === "example";
+    undo.disabled = !canUndo || mode === "example";
     back.disabled = number ? number === 1 : !answered;
     forward.disabled = !number;
     if (retrain) {

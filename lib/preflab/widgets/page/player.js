@@ -7,6 +7,7 @@ const LONG_STEP = 10;
 class Player {
   frame = 0;
   last = 0;
+  sequelStart = Infinity; // where hindsight begins in the shortest clip
   #speed = 1;
   #rate = 1;
   #reels = [];
@@ -36,14 +37,10 @@ class Player {
       { keys: ["Home"], run: () => this.goTo(0) },
       { keys: ["End"], run: () => this.goTo(this.last) },
     ];
-    const small = (action, name) => {
-      const button = actionButton(action, "bare");
-      button.title = button.ariaLabel = name;
-      return button;
-    };
     this.playButton = actionButton(play, "play");
     this.marks = h("div", "marks");
-    this.timeline = h("div", "timeline", h("div", "track"), this.marks, h("div", "thumb"));
+    this.sequel = Object.assign(h("div", "sequel-span"), { title: "What followed" });
+    this.timeline = h("div", "timeline", this.sequel, h("div", "track"), this.marks, h("div", "thumb"));
     Object.assign(this.timeline, { role: "slider", ariaLabel: "Step", ariaValueMin: 0 });
     const scrub = ({ x }) => this.goTo(Math.round(x * this.last));
     onDrag(this.timeline, { start: scrub, move: scrub });
@@ -54,8 +51,8 @@ class Player {
       "player",
       this.playButton,
       this.timeline,
-      h("div", "cluster", small(back, "Step back"), this.counter, small(forward, "Step forward")),
-      h("div", "cluster", small(slower, "Slower"), this.speed, small(faster, "Faster")),
+      h("div", "cluster", bareButton(back, "Step back"), this.counter, bareButton(forward, "Step forward")),
+      h("div", "cluster", bareButton(slower, "Slower"), this.speed, bareButton(faster, "Faster")),
     );
     // Scrolled out of sight, it costs nothing.
     this.observer = new IntersectionObserver((entries) => {
@@ -75,6 +72,9 @@ class Player {
     this.last = Math.max(1, ...clips.map((clip) => clip.moments - 1));
     this.timeline.ariaValueMax = this.last;
     this.marks.replaceChildren();
+    this.sequelStart = Math.min(...clips.map((clip) => clip.sequel?.start ?? Infinity));
+    this.sequel.hidden = this.sequelStart > this.last;
+    this.sequel.style.left = percent(this.sequelStart / this.last);
   }
 
   onFrame(listener) {
@@ -140,4 +140,13 @@ class Player {
     this.#speed = SPEEDS[clamp(SPEEDS.indexOf(this.#speed) + way, 0, SPEEDS.length - 1)];
     this.speed.textContent = `${this.#speed}×`;
   }
+}
+
+// Keys that jump between the frames that `frames()` lists in order.
+function jumpActions(player, frames) {
+  const jump = (key, find) => ({ keys: [key], run: () => player.goTo(find(frames()) ?? player.frame) });
+  return [
+    jump("j", (all) => all.findLast((frame) => frame < player.frame)),
+    jump("k", (all) => all.find((frame) => frame > player.frame)),
+  ];
 }

@@ -2,6 +2,7 @@
 
 const DECODED_AHEAD = 6;
 const KEPT_QUERIES = 8;
+const SHARP_BELOW = 200; // narrower frames are enlarged without smoothing
 
 class Reel {
   #files = [];

@@ -1,26 +1,31 @@
 // The items of a query, side by side: frames, steps in words, traces or chats.
 
-const SHARP_BELOW = 200; // narrower frames are enlarged without smoothing
 const TALLEST_FRAME = 400;
 
 function stageView(items, player) {
   const isPair = items.length === 2;
   const nShared = isPair && items[0].messages ? sharedLength(items[0].messages, items[1].messages) : 0;
   const ranges = traceRanges(items);
+  const sharedGoal = items.every((item) => item.goal === items[0].goal) && items[0].goal;
   const panels = items.map((item, side) => {
     const title = isPair && h("div", "panel-title", side ? "Right" : "Left");
     const body = item.messages ? [chatView(item.messages.slice(nShared))] : clipViews(item, ranges, player);
-    return h("section", "panel", title, ...body);
+    return h("section", "panel", title, !sharedGoal && goalView(item.goal), ...body);
   });
   const remarks = new Set(items.map((item) => item.remark).filter(Boolean));
   const element = h(
     "div",
     "items",
+    goalView(sharedGoal),
     nShared > 0 && h("section", "context", chatView(items[0].messages.slice(0, nShared))),
     h("div", isPair ? "panels pair" : "panels", ...panels),
     ...[...remarks].map((remark) => h("div", "remark", remark)),
   );
   return { element, panels };
+}
+
+function goalView(goal) {
+  return goal && h("div", "goal text", goal);
 }
 
 function clipViews(clip, ranges, player) {
@@ -36,7 +41,19 @@ function clipViews(clip, ranges, player) {
       clip.texts.length > 0 && stepsView(clip, player),
       clip.traces.length > 0 && tracesView(clip, ranges, player),
     ),
+    clip.sequel && sequelView(clip, player),
   ];
+}
+
+// Says what hindsight adds to a clip, and lights up while that plays.
+function sequelView({ moments, sequel: { start, isLast } }, player) {
+  const added = moments - 1 - start;
+  const text = added
+    ? `What followed step ${start}: ${counted(added, "step")}${isLast ? ", and then the episode ended" : ""}.`
+    : `Nothing followed: the episode ended at step ${start}.`;
+  const view = h("div", "sequel", text);
+  player.onFrame((frame) => view.classList.toggle("pl-current", frame > start || (!added && frame === start)));
+  return view;
 }
 
 function frameView({ reel, size: [width, height] }, player) {
@@ -48,7 +65,7 @@ function frameView({ reel, size: [width, height] }, player) {
   return screen;
 }
 
-function stepsView({ texts, actions }, player) {
+function stepsView({ texts, actions, sequel }, player) {
   const rows = texts.map((text, step) => {
     const action = step < actions.length && h("div", "step-action", actions[step]);
     const row = h("div", "step", h("span", "step-number", step), h("div", "text", text, action));
@@ -56,6 +73,8 @@ function stepsView({ texts, actions }, player) {
     return row;
   });
   const list = h("div", "steps", ...rows);
+  if (sequel && sequel.start < actions.length) rows[sequel.start].after(h("div", "divider", "What followed"));
+  if (sequel?.isLast) list.append(h("div", "divider", "The episode ended"));
   let current;
   player.onFrame((frame) => {
     current?.classList.remove("pl-current");

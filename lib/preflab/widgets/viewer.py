@@ -1,0 +1,86 @@
+"""The episode viewer: it sends the page a few steps at a time, as the page asks for them."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import anywidget
+import traitlets
+from PIL import Image
+
+from preflab.data import Episodes, load_episodes
+from preflab.errors import InputError
+from preflab.files import StrPath
+from preflab.progress import is_headless
+from preflab.widgets import infos
+from preflab.widgets.bundle import bundle
+from preflab.widgets.delivery import Json, explain
+from preflab.widgets.media import pace
+from preflab.widgets.steps import check_index, invalid_steps, outcome, read_steps
+
+CHUNK_STEPS = 32
+
+
+class EpisodeViewer(anywidget.AnyWidget):
+    """Steps through episodes: screen, text, action, reward, and a model's prompt, reply and probabilities.
+
+    `dataset` may map names to datasets, one for each task. `episode` is the first to show, of the first.
+    """
+
+    _esm = bundle("dom.js", "keys.js", "kernel.js", "player.js", "reels.js", "viewer/*.js")
+    _css = bundle("*.css", "viewer/*.css")
+    _contents = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self, dataset: Episodes | StrPath | Mapping[str, Episodes | StrPath], episode: int = 0
+    ) -> None:
+        sources = dataset.values() if isinstance(dataset, Mapping) else [dataset]
+        self._datasets = datasets = [load_episodes(source, lazy=True) for source in sources]
+        if not datasets or not all(datasets):
+            raise InputError("dataset must have at least one task, and each task at least one episode.")
+        check_index("episode", episode, len(datasets[0]))
+        names = list(dataset) if isinstance(dataset, Mapping) else [datasets[0].task]
+        tasks = [{"name": str(name), "episodes": len(d)} for name, d in zip(names, datasets, strict=True)]
+        self._is_headless = is_headless()
+        super().__init__(_contents={"tasks": tasks, "episode": int(episode), "chunkSteps": CHUNK_STEPS})
+        self.on_msg(self._receive)
+
+    def __repr__(self) -> str:
+        n_episodes = sum(map(len, self._datasets))
+        return f"Run this notebook in JupyterLab to step through the episodes ({n_episodes:,} in all)."
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        return ({"text/plain": repr(self)}, {}) if self._is_headless else super()._repr_mimebundle_(**kwargs)
+
+    def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
+        reply: Json = {}
+        buffers: list[bytes] = []
+        if message["type"] == "chunk":
+            try:
+                reply, buffers = _chunk(self._datasets[message["task"]], message["episode"], message["chunk"])
+            except Exception as error:  # a user's environment may raise anything, and the page is waiting
+                reply = {"problem": explain(error)}
+        self.send(message | reply, buffers)
+
+
+def _chunk(episodes: Episodes, index: int, number: int) -> tuple[Json, list[bytes]]:
+    """Some steps with the facts of their episode, and their frames end to end."""
+    episode, start = episodes[index], number * CHUNK_STEPS
+    steps, clip = read_steps(episodes, index, start, min(start + CHUNK_STEPS, len(episode) + 1))
+    summary = {
+        "length": len(episode),
+        "rate": pace(clip, episode),
+        "goal": infos.goal(episode),
+        "actor": episode.actor,
+        "return": "" if episode.rewards is None else f"{sum(episode.rewards):.4g}",
+        "outcome": outcome(episode),
+        "invalid": invalid_steps(episode),
+    }
+    return {
+        "summary": summary,
+        "steps": [asdict(step) for step in steps],
+        "frameBytes": [len(frame) for frame in clip.frames],
+        "size": Image.open(io.BytesIO(clip.frames[0])).size if clip.frames else None,
+        "remark": clip.remark,
+    }, [b"".join(clip.frames)]
