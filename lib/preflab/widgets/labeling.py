@@ -56,6 +56,7 @@ class LabelingWidget(anywidget.AnyWidget):
                 "scale": int(task.scale),
                 "instructions": task.instructions,
                 "examples": len(task.examples),
+                "hindsight": int(task.hindsight),
                 "annotator": annotator,
                 "canRetrain": retrain is not None,
                 "maxNote": MAX_NOTE_LENGTH,

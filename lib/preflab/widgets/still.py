@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 N_BARS = 10
-N_LINES, LINE_LENGTH = 14, 80  # of each text
+N_LINES, LINE_LENGTH = 12, 120  # of each text
 LABEL_LENGTH = 28
+PICTURE_INCHES, LINE_INCHES = 3.2, 0.18
 CHOSEN, OTHER = "#0072B2", "#BBBBBB"
 
 
@@ -41,21 +42,24 @@ def episode_step(episodes: Episodes | StrPath, index: int = 0, step: int = 0) ->
     }
     lines = [line for name, text in parts.items() if text for line in _wrapped(f"{name}: {text}")]
     pictures = [name for name, has in [("screen", clip.frames), ("bars", shown.probabilities)] if has]
+    heights = [*([PICTURE_INCHES] if pictures else []), LINE_INCHES * len(lines)]
+    rows: Any = [pictures, ["text"] * len(pictures)] if pictures else [["text"]]
     figure, axes = plt.subplot_mosaic(
-        [[name, "text"] for name in pictures] or [["text"]],
-        figsize=(10, max(2.3 * len(pictures), 0.17 * len(lines)) + 0.5),
-        width_ratios=[2, 3] if pictures else None,
+        rows,
+        figsize=(9, sum(heights) + 0.6),
+        height_ratios=heights,
         layout="constrained",
     )
     plt.close(figure)  # or a notebook would show it twice
     title = f"{episodes.task}, episode {index}, step {step} of {len(episode)}"
     # Texts may hold dollar signs, which are not formulas.
     figure.suptitle(title, x=0.01, ha="left", fontsize=11, parse_math=False)
-    axes["text"].text(0.02, 1, "\n".join(lines), va="top", fontsize=9, linespacing=1.3, parse_math=False)
+    axes["text"].text(0, 1, "\n".join(lines), va="top", fontsize=9, linespacing=1.3, parse_math=False)
     axes["text"].set_axis_off()
     if clip.frames:
         axes["screen"].imshow(Image.open(io.BytesIO(clip.frames[0])).convert("RGB"))
         axes["screen"].set_axis_off()
+        axes["screen"].set_anchor("W")
     if shown.probabilities:
         _draw_bars(axes["bars"], shown)
     return figure

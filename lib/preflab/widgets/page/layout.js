@@ -8,6 +8,11 @@ const QUESTIONS = {
   visual: "Draw boxes around what matters",
 };
 
+const HINDSIGHT = {
+  first: "First look. This answer is final: you will then see what followed, and answer again.",
+  second: "Second look. Your first answer is saved. See what followed, and judge the part before it again.",
+};
+
 class Layout {
   // `commands` are actions by name.
   constructor(task, commands, playerElement) {
@@ -77,7 +82,7 @@ class Layout {
     if (pace !== null && remaining) facts.push(timeLeft(pace * remaining));
     this.progress.textContent = facts.join(" · ");
     this.bar.style.setProperty("--pl-at", percent(answered / (answered + remaining || 1)));
-    this.root.dataset.mode = mode;
+    Object.assign(this.root.dataset, { mode, look: hindsight ? "second" : "first" });
     const earlier = value === "skip" ? " was a skip" : "";
     const which = hindsight ? "second answer to query" : "answer";
     say(
@@ -85,9 +90,7 @@ class Layout {
       {
         example: `Example ${number} of ${this.task.examples}. ${note}`,
         review: `Your ${which} ${number} of ${answered}${earlier}. Answer again to correct it.`,
-        ask: hindsight
-          ? "Your first answer is saved. Now see what followed, and judge the part before the mark again."
-          : "",
+        ask: this.task.hindsight ? HINDSIGHT[hindsight ? "second" : "first"] : "",
       }[mode] ?? "",
     );
     say(this.news, news.text);

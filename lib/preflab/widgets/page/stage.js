@@ -73,15 +73,16 @@ function stepsView({ texts, actions, sequel }, player) {
     return row;
   });
   const list = h("div", "steps", ...rows);
-  if (sequel && sequel.start < actions.length) rows[sequel.start].after(h("div", "divider", "What followed"));
+  rows[sequel?.start]?.querySelector(".pl-step-action")?.before(h("div", "divider", "What followed"));
   if (sequel?.isLast) list.append(h("div", "divider", "The episode ended"));
   let current;
   player.onFrame((frame) => {
     current?.classList.remove("pl-current");
     current = rows[Math.min(frame, rows.length - 1)];
     current.classList.add("pl-current");
-    // scrollIntoView would move the notebook too.
-    list.scrollTop = current.offsetTop - Math.max(list.clientHeight - current.offsetHeight, 0) / 2;
+    // scrollIntoView would move the notebook too. A step too tall to fit shows its end, with the action.
+    const spare = list.clientHeight - current.offsetHeight;
+    list.scrollTop = current.offsetTop - Math.min(spare, spare / 2);
   });
   return list;
 }

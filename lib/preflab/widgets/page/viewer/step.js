@@ -51,7 +51,8 @@ class StepView {
     const { prompt, probabilities } = this.#bodies;
     prompt.scrollTop = prompt.scrollHeight; // its end is what changes
     const chosen = probabilities.querySelector(".pl-chosen");
-    probabilities.scrollTop = chosen ? chosen.offsetTop + 2 * chosen.offsetHeight - probabilities.clientHeight : 0;
+    const reach = chosen ? chosen.offsetTop + 2 * chosen.offsetHeight : 0;
+    probabilities.scrollTop = reach - probabilities.clientHeight;
     const fact = (name, value) => value && h("span", "text", h("span", "fact-name", `${name} `), value);
     const facts = [
       fact("Action", step.action),

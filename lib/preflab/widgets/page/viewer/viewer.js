@@ -83,7 +83,7 @@ class Viewer {
     this.#number.value = episode = clamp(episode, 0, last);
     if (this.#chunks && task === this.#task && episode === this.#episode) return;
     [this.#task, this.#episode] = [task, episode];
-    this.#count.textContent = `of 0–${last.toLocaleString("en")}`;
+    this.#count.textContent = `(0–${last.toLocaleString("en")})`;
     this.#facts.textContent = "Loading…";
     this.root.dataset.status = "loading";
     this.#player.load([]);
