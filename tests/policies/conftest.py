@@ -1,0 +1,1 @@
+from small_models import small_model  # noqa: F401
