@@ -1,6 +1,9 @@
 """Choosing queries, teachers, and the quality of their labels."""
 
 from preflab.feedback.collecting import QueryChooser, ask, make_teacher
+from preflab.feedback.hindsight import split_revealed
+from preflab.feedback.judge import JudgeTeacher
+from preflab.feedback.judge_quality import assess_judge
 from preflab.feedback.quality import assess_labels
 from preflab.feedback.queue import add_gold, fill_queue, holds_dialogues, label_folder, with_known_answers
 from preflab.feedback.run_files import labelled_dataset, save_assessment, training_labels
@@ -10,11 +13,13 @@ from preflab.feedback.session import Example, LabelingTask
 
 __all__ = [
     "Example",
+    "JudgeTeacher",
     "LabelingTask",
     "QueryChooser",
     "ScriptedTeacher",
     "add_gold",
     "ask",
+    "assess_judge",
     "assess_labels",
     "fill_queue",
     "holds_dialogues",
@@ -23,6 +28,7 @@ __all__ = [
     "make_teacher",
     "sample_queries",
     "save_assessment",
+    "split_revealed",
     "training_labels",
     "with_known_answers",
 ]

@@ -1,14 +1,16 @@
 """Gathering labels: choosing the next queries in the light of earlier answers, and asking a teacher."""
 
+import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from preflab.data import Episodes, Label, Labels, Query
+from preflab.data import Episodes, Label, Labels, Query, Segment
 from preflab.data.label_checks import find_fault
+from preflab.data.labels import revealed_steps
 from preflab.errors import InputError, InputWarning, check_range, suggest
 from preflab.feedback.sampling import Sampler, sample_queries
 from preflab.feedback.scripted import ScriptedTeacher
@@ -52,29 +54,47 @@ class QueryChooser:
             seed=self.seed,
         )
 
-    def collect(self, teacher: Teacher, num_query: int) -> Labels:
+    def collect(self, teacher: Teacher, num_query: int, hindsight: int = 0) -> Labels:
         """Ask `num_query` queries, in rounds of equal size where earlier answers steer the choice."""
         check_range(1, num_query=num_query)
         is_steered = self.sampler == "disagreement" and self.reward_model is None
         bounds = np.linspace(0, num_query, (min(self.n_rounds, num_query) if is_steered else 1) + 1).round()
         labels = Labels()
         for count in progress(np.diff(bounds).astype(int).tolist(), "rounds", leave=False):
-            new = ask(teacher, self.choose(count, labels))
+            new = ask(teacher, self.choose(count, labels), hindsight)
             labels = Labels([*labels, *new], [*labels.queries.values(), *new.queries.values()])
         return labels
 
 
-def ask(teacher: Teacher, queries: list[Query]) -> Labels:
-    """The teacher's labels, checked, with their queries."""
-    answers, asked = list(teacher.label(queries)), {query.id for query in queries}
+def ask(teacher: Teacher, queries: list[Query], hindsight: int = 0) -> Labels:
+    """The teacher's labels, checked, with their queries.
+
+    With `hindsight` it is asked again, as `label(queries, hindsight=...)`, and both labels are kept.
+    """
+    check_range(0, hindsight=hindsight)
+    if not hindsight:
+        return Labels(_checked(teacher.label(queries), queries), queries)
+    if "hindsight" not in inspect.signature(teacher.label).parameters:
+        raise InputError(
+            f"hindsight needs a teacher with label(queries, hindsight=0), unlike {type(teacher).__name__}."
+        )
+    if not all(isinstance(item, Segment) for query in queries for item in query.items):
+        raise InputError("hindsight needs segments of episodes: no steps follow a dialogue. Set it to 0.")
+    before = _checked(teacher.label(queries), queries)
+    after = _checked(teacher.label(queries, hindsight=hindsight), queries)  # type: ignore[call-arg]
+    return Labels([*before, *(replace(x, revealed=revealed_steps(hindsight)) for x in after)], queries)
+
+
+def _checked(labels: Iterable[Label], queries: list[Query]) -> list[Label]:
+    answers, asked = list(labels), {query.id for query in queries}
     for label in answers:
         is_answer = isinstance(label, Label) and label.query_id in asked
         if fault := find_fault(label) if is_answer else "it is no Label for one of the queries":
             raise InputError(f"teacher gave {label!r:.120}: {fault}.")
     if n_missing := len(asked - {label.query_id for label in answers}):
         message = f"The teacher left {n_missing:,} of {len(asked):,} queries unanswered."
-        warnings.warn(message, InputWarning, stacklevel=2)
-    return Labels(answers, queries)
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return answers
 
 
 def make_teacher(teacher: Any, episodes: Episodes | None, **scripted_options: Any) -> Teacher:
@@ -83,10 +103,11 @@ def make_teacher(teacher: Any, episodes: Episodes | None, **scripted_options: An
         if episodes is None:
             raise InputError("teacher 'scripted' needs a dataset with true rewards.")
         return ScriptedTeacher(episodes=episodes, **scripted_options)
+    if teacher == "judge":
+        raise InputError("teacher 'judge' needs a language model: make a JudgeTeacher.")
     if isinstance(teacher, str) and not is_reference(teacher):
-        raise InputError(
-            f"teacher {teacher!r} is unknown. {suggest(teacher, ['scripted', 'human', 'module:name'])}"
-        )
+        known = ["scripted", "judge", "human", "module:name"]
+        raise InputError(f"teacher {teacher!r} is unknown. {suggest(teacher, known)}")
     found = load_part(teacher, episodes=episodes)
     if not isinstance(found, Teacher):
         raise InputError(f"teacher {teacher!r} has no label(queries) method.")

@@ -11,6 +11,7 @@ from preflab.data import Label, Labels
 from preflab.errors import InputError, check_choice, check_range, suggest
 from preflab.feedback.aggregation import aggregate
 from preflab.feedback.agreement import agreement_with_others, cohen_kappas, krippendorff_alpha
+from preflab.feedback.hindsight import second_answers
 
 Aggregation = Literal["dawid_skene", "majority"]
 
@@ -41,17 +42,25 @@ class LabelQuality:
     def describe(self) -> str:
         if not len(self.answers):
             return "There are no labels yet."
-        n_queries, n_annotators = len({label.query_id for label in self.answers}), len(self.annotators)
-        who = (
-            f"{n_annotators:,} annotators"
-            if n_annotators > 1
-            else f"the annotator {self.annotators.index[0]}"
+        n_queries = len({label.query_id for label in self.answers})
+        is_model = self.annotators["source"] == "model"
+        groups = {"annotator": self.annotators.index[~is_model], "model": self.annotators.index[is_model]}
+        who = " and ".join(
+            f"{len(names):,} {noun}s" if len(names) > 1 else f"the {noun} {names[0]}"
+            for noun, names in groups.items()
+            if len(names)
         )
         text = f"There are {len(self.answers):,} labels on {n_queries:,} queries, from {who}."
         if (tie_rate := self.metrics.get("tie_rate")) is not None:
             text += f" Of the choices, {tie_rate:.1%} are ties."
         for kind, alpha in self.alphas.items():
             text += f" Krippendorff's alpha for {kind} feedback is {alpha:.3f}."
+        for revealed, own in second_answers(self.answers).groupby("revealed"):
+            changed = own["before"] != own["after"]
+            text += (
+                f" Hindsight ({revealed}) changed {changed.sum():,} of {len(own):,} answers"
+                f" ({changed.mean():.1%})."
+            )
         for name, reason in self.annotators["excluded"].items():
             text += f" Excluded from the consensus: {name} ({reason})." if reason else ""
         return text
@@ -66,7 +75,15 @@ class LabelQuality:
             metrics["skip_rate"] = values.count("skip") / len(values)
         for kind, alpha in self.alphas.items():
             metrics["krippendorff_alpha" + (f"_{kind}" if len(self.alphas) > 1 else "")] = alpha
+        if len(twice := second_answers(self.answers)):
+            metrics["hindsight_change_rate"] = float((twice["before"] != twice["after"]).mean())
         return metrics
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """How often each answer on the items alone (rows) became each answer with hindsight (columns)."""
+        twice = second_answers(self.answers).astype(str)
+        return pd.crosstab(twice["before"], "then " + twice["after"]).rename_axis(columns=None)
 
 
 def assess_labels(

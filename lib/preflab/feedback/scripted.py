@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from preflab.data import Episodes, Label, Query
-from preflab.data.labels import Choice
+from preflab.data.labels import Choice, revealed_steps
 from preflab.data.locate import Locator
 from preflab.errors import InputError, check_range
 from preflab.seeds import stream
@@ -29,7 +29,9 @@ class ScriptedTeacher:
         check_range(0, tie_margin=self.tie_margin, beta=self.beta or 0)
         check_range(0, 1, gamma=self.gamma, mistake=self.mistake)
 
-    def label(self, queries: Sequence[Query]) -> list[Label]:
+    def label(self, queries: Sequence[Query], hindsight: int = 0) -> list[Label]:
+        """With `hindsight`, each segment also earns the rewards of that many steps after it."""
+        check_range(0, hindsight=hindsight)
         rewards = self.episodes.rewards
         if rewards is None:
             raise InputError(f"teacher 'scripted' needs true rewards, and {self.episodes.name} has none.")
@@ -38,10 +40,20 @@ class ScriptedTeacher:
         for query in queries:
             if len(query.items) != 2:
                 raise InputError(f"teacher 'scripted' compares pairs, and query {query.id} is not one.")
-            choice = self._choose(query, *(rewards[rows] for rows in locator.rows(query)))
+            seen = locator.rows(query)
+            if hindsight:
+                seen = list(map(np.append, seen, locator.following(query, hindsight)))
+            choice = self._choose(query, *(rewards[rows] for rows in seen))
             # No clock time, so that the same seed gives the same file.
             labels.append(
-                Label(query_id=query.id, annotator=self.annotator, value=choice, source="script", time=0)
+                Label(
+                    query_id=query.id,
+                    annotator=self.annotator,
+                    value=choice,
+                    source="script",
+                    revealed=revealed_steps(hindsight),
+                    time=0,
+                )
             )
         return labels
 
@@ -51,6 +63,7 @@ class ScriptedTeacher:
         if abs(left.sum() - right.sum()) <= self.tie_margin:
             return "tie"
         # A stream for each query, so that an answer does not depend on what else is asked.
+        # Hindsight gets the same one, so that luck alone changes no answer.
         rng = stream(self.seed, "teacher", self.annotator, query.id)
         lead = self._remembered(left) - self._remembered(right)
         if self.beta is not None:

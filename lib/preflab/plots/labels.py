@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.data import Labels
-from preflab.plots.style import GREY, color, panels, styled
+from preflab.plots.style import GREY, color, marker, panels, styled
 
 MAX_ANNOTATORS = 40
 _ORDER = {"left": 1, "tie": 2, "right": 3, "skip": 4}
@@ -49,7 +49,34 @@ def plot_annotators(annotators: pd.DataFrame) -> Figure:
         ax.grid(visible=False, axis="y")
         if column == "left_share":
             ax.axvline(0.5, color=GREY, linestyle="--")
-    names = [name[:30] + (" (excluded)" if why else "") for name, why in shown["excluded"].items()]
+    names = [
+        name[:30] + (" (model)" if source == "model" else "") + (" (excluded)" if why else "")
+        for name, source, why in shown[["source", "excluded"]].itertuples()
+    ]
     axes[0].set_yticks(range(len(shown)), names)
     axes[0].invert_yaxis()
+    return figure
+
+
+@styled
+def plot_judge(orders: pd.DataFrame, table: pd.DataFrame) -> Figure:
+    """The `orders` and `table` of `assess_judge`: each pair's two readings, and any accuracies."""
+    accuracies = table[table.index.str.endswith("_accuracy")]
+    figure, (ax, *others) = panels(2 if len(accuracies) else 1, width=4.8, height=3.6)
+    ax.axline((0, 0), slope=1, color=GREY, linestyle="--")
+    for index, answer in enumerate(_ORDER):
+        if len(own := orders[orders["label"] == answer]):
+            dots = (own["shown_first"], own["shown_second"], marker(index))
+            ax.plot(*dots, color=color(index), ms=4, alpha=0.7, label=answer)
+    ax.set(title="probability that left is better", xlabel="shown first", ylabel="shown second")
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    figure.legend(loc="outside lower left", ncols=4)
+    for ax in others:
+        names = accuracies.index.str.removesuffix("_accuracy").str.replace("_", " ")
+        names = names.str.replace(r"^(hindsight )?(people|given|true)$", r"\1judge \2", regex=True)
+        names = names.str.replace(r"(judge|longer) ", r"\1 against ", regex=True).tolist()
+        shades = [color(0) if "judge" in name else GREY for name in names]
+        ax.hlines(names, accuracies["low"], accuracies["high"], colors=shades)
+        ax.scatter(accuracies["value"], names, color=shades)
+        ax.set(title="accuracy, with 95% intervals", xlim=(-0.03, 1.03), ylim=(len(names) - 0.5, -0.5))
     return figure
