@@ -47,7 +47,7 @@ def plain_scores(model, prompt, options):
 
 @pytest.fixture(scope="module")
 def folder_of(tiny_model, tmp_path_factory):
-    """Also a model with a sliding window, and one with no attention at all."""
+    """Also models with a sliding window, with some recurrent layers, and with no attention at all."""
 
     def make(kind):
         if kind in ("llama", "gpt2", "t5"):
@@ -55,11 +55,11 @@ def folder_of(tiny_model, tmp_path_factory):
         folder = shutil.copytree(tiny_model(), tmp_path_factory.mktemp(kind) / "model")
         sizes = {"vocab_size": 49152, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.3}
         heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 32}
-        config = (
-            hf.MambaConfig(**sizes)
-            if kind == "mamba"
-            else hf.MistralConfig(sliding_window=20, **sizes, **heads)
-        )
+        config = {
+            "sliding": lambda: hf.MistralConfig(sliding_window=20, **sizes, **heads),
+            "hybrid": lambda: hf.Lfm2Config(layer_types=["conv", "full_attention"], **sizes, **heads),
+            "mamba": lambda: hf.MambaConfig(**sizes),
+        }[kind]()
         torch.manual_seed(0)
         hf.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
         return str(folder)
@@ -67,7 +67,7 @@ def folder_of(tiny_model, tmp_path_factory):
     return make
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5", "sliding", "mamba"])
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5", "sliding", "hybrid", "mamba"])
 def test_batches_match_plain_transformers(folder_of, kind):
     model, prompts = open_model(folder_of(kind)), [chat(question) for question in QUESTIONS]
     assert isinstance(model, LanguageModel)

@@ -1,18 +1,27 @@
 """Actors that learn nothing: random play, a plain function, and noise on top of another actor."""
 
 import copy
+from bisect import bisect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from preflab.errors import InputError
-from preflab.protocols import Actor, Turn
+from preflab.protocols import Actor, Decision, Turn
+
+
+def draw(weights: Sequence[float] | np.ndarray, rng: np.random.Generator) -> int:
+    """An index, with chances in proportion to the weights. `rng.choice` is slow for one draw."""
+    bounds = list(accumulate(weights))
+    return bisect(bounds, rng.random() * bounds[-1], hi=len(bounds) - 1)
 
 
 class RandomActor(Actor):
-    """Uniform over the admissible actions, or else over the action space."""
+    """Uniform over the admissible actions, unless the environment weighs them, or else over the space."""
 
     def __init__(self, action_space: Space) -> None:
         self.space = copy.deepcopy(action_space)
@@ -22,6 +31,8 @@ class RandomActor(Actor):
 
     def sample(self, turn: Turn) -> Any:
         space = self.space
+        if turn.admissible is not None and turn.action_weights is not None:
+            return turn.admissible[draw(turn.action_weights, turn.rng)]
         if turn.admissible is not None:
             return turn.admissible[int(turn.rng.integers(len(turn.admissible)))]
         if isinstance(space, spaces.Discrete):
@@ -75,15 +86,17 @@ class NoisyActor(Actor):
         self.actor.end(turn, terminated)
 
     def act(self, turns: Sequence[Turn]) -> list[Any]:
-        chosen, space = zip(turns, self.actor.act(turns), strict=True), self.random.space
+        return [self._disturb(*pair) for pair in zip(turns, self.actor.act(turns), strict=True)]
+
+    def _disturb(self, turn: Turn, action: Any) -> Any:
+        space = self.random.space
+        if isinstance(action, Decision):
+            return replace(action, action=self._disturb(turn, action.action))
         if not isinstance(space, spaces.Box):
-            return [self.random.sample(t) if t.rng.random() < self.noise else action for t, action in chosen]
+            return self.random.sample(turn) if turn.rng.random() < self.noise else action
         width = space.high - space.low
         scale = self.noise * np.where(np.isfinite(width), width / 2, 1)
-        return [
-            np.clip(action + scale * turn.rng.standard_normal(space.shape), space.low, space.high)
-            for turn, action in chosen
-        ]
+        return np.clip(action + scale * turn.rng.standard_normal(space.shape), space.low, space.high)
 
 
 class BareActor(Actor):

@@ -57,8 +57,12 @@ def make_mixture(
     action_noise: float = 0.0,
     policy_path: str | None = None,
     load_policy: PolicyLoader | None = None,
+    named: Mapping[str, Callable[[], Actor]] | None = None,
 ) -> Mixture:
-    """`actor` is one actor, `{actor: weight}`, or a list of actors or `{actor, weight, action_noise}`."""
+    """`actor` is one actor, `{actor: weight}`, or a list of actors or `{actor, weight, action_noise}`.
+
+    `named` makes further actors by name, as `language_actors` does.
+    """
     if isinstance(actor, Mapping):
         actor = [{"actor": name, "weight": weight} for name, weight in actor.items()]
     entries = [
@@ -70,7 +74,9 @@ def make_mixture(
     with make_env(env) as example_env:
         for entry in entries:
             spec, weight, noise = _read_entry(entry, action_noise)
-            player = _make_actor(policy_path if spec == "policy" else spec, example_env, load_policy)
+            player = _make_actor(
+                policy_path if spec == "policy" else spec, example_env, load_policy, named or {}
+            )
             if hasattr(player, "check_spaces"):
                 player.check_spaces(example_env.observation_space, example_env.action_space, env.name)
             name = spec if isinstance(spec, str) else getattr(spec, "__name__", type(spec).__name__)
@@ -95,15 +101,19 @@ def _read_entry(entry: Mapping[str, Any], default_noise: float) -> tuple[Any, fl
     return full["actor"], full["weight"], full["action_noise"]
 
 
-def _make_actor(spec: Any, env: gym.Env, load_policy: PolicyLoader | None) -> Actor:
+def _make_actor(
+    spec: Any, env: gym.Env, load_policy: PolicyLoader | None, named: Mapping[str, Callable[[], Actor]]
+) -> Actor:
     if isinstance(spec, str) and not is_reference(spec):
         if spec in _BUILT_IN:
             return _BUILT_IN[spec](env)
+        if spec in named:
+            return named[spec]()
         if load_policy and (Path(spec).exists() or Path(spec).name != spec):
             return load_policy(spec)
         raise InputError(
             f"actor {spec!r} is no built-in actor, saved policy or module:name. "
-            + suggest(spec, [*_BUILT_IN, "policy"])
+            + suggest(spec, [*_BUILT_IN, *named, "policy"])
         )
     found = load_part(spec, env=env)
     if hasattr(found, "act"):

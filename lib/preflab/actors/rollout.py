@@ -1,24 +1,27 @@
 """Playing episodes, many at a time so that an actor sees full batches."""
 
-import copy
+import time
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 import gymnasium as gym
-import numpy as np
-from gymnasium import spaces
 
-from preflab.actors.mixture import Member, Mixture, make_mixture
-from preflab.data import EnvRecipe, Episode, Episodes
-from preflab.data.trees import stack
+from preflab.actors.game import Game
+from preflab.actors.mixture import Mixture, make_mixture
+from preflab.data import EnvRecipe, Episode, Episodes, load_episodes, save_episodes
 from preflab.envs import make_env
 from preflab.errors import InputError, check_range
+from preflab.files import StrPath
 from preflab.progress import progress
-from preflab.protocols import Actor, Turn
+from preflab.protocols import Actor
 from preflab.seeds import derive_seed, stream
 
 EPISODES_AT_ONCE = 32
+CHECKPOINT_SECONDS = 10.0
 
 
 def roll_out(
@@ -33,110 +36,130 @@ def roll_out(
     """Episode i depends only on `seed`, `purpose`, i and its actor: other purposes get other starts."""
     check_range(1, n_episodes=n_episodes)
     mixture = actor if isinstance(actor, Mixture) else make_mixture(actor, env)
-    members = mixture.deal(n_episodes, stream(seed, purpose, "mixture"))
-    waiting = list(reversed(range(n_episodes)))
-    finished: dict[int, Episode] = {}
-    playing: list[_Game] = []
-    drawing = {"render_mode": "rgb_array"} if store_frames else {}
-    with ExitStack() as stack_, progress(None, "episodes", total=n_episodes, leave=False) as bar:
-        idle = [stack_.enter_context(make_env(env, **drawing)) for _ in waiting[:EPISODES_AT_ONCE]]
-        observation_space, action_space = idle[0].observation_space, idle[0].action_space
+    return roll_out_each([(env, mixture)], n_episodes, seed=seed, purpose=purpose, store_frames=store_frames)[
+        0
+    ]
+
+
+def roll_out_each(
+    tasks: Sequence[tuple[EnvRecipe, Mixture]],
+    n_episodes: int,
+    *,
+    seed: int = 0,
+    purpose: str = "data",
+    store_frames: bool = False,
+    checkpoint: StrPath | None = None,
+) -> list[Episodes]:
+    """`roll_out` in several environments, whose turns share batches where they share an actor.
+
+    Finished episodes are kept in the folder `checkpoint`, and the same call then plays only the rest.
+    """
+    check_range(1, n_episodes=n_episodes)
+    members = [m for _, mix in tasks for m in mix.deal(n_episodes, stream(seed, purpose, "mixture"))]
+    playing: list[Game] = []
+    with (
+        _Finished(checkpoint) as finished,
+        _Envs([recipe for recipe, _ in tasks], store_frames) as envs,
+        progress(None, "episodes", total=len(members), initial=len(finished.episodes), leave=False) as bar,
+    ):
+        waiting = [number for number in reversed(range(len(members))) if number not in finished.episodes]
         while waiting or playing:
-            while waiting and idle:
-                index = waiting.pop()
-                playing.append(_Game(idle.pop(), members[index], index, seed, purpose, store_frames))
-            _step_all(playing)
-            for game in playing:
-                if game.is_over:
-                    finished[game.turn.episode] = game.to_episode()
-                    idle.append(game.env)
-                    bar.update()
+            while waiting and len(playing) < EPISODES_AT_ONCE:
+                task, index = divmod(number := waiting.pop(), n_episodes)
+                start, rng = derive_seed(seed, purpose, "reset", index), stream(seed, purpose, "actor", index)
+                playing.append(Game(envs.take(task), members[number], number, start, rng, store_frames))
+            for game in _step_all(playing):
+                finished.add(game)
+                envs.give_back(game.number // n_episodes, game.env)
+                bar.update()
             playing = [game for game in playing if not game.is_over]
-    return Episodes([finished[i] for i in range(n_episodes)], observation_space, action_space, env=env)
+            finished.save_if_due()
+            bar.update(0)
+        ordered = [finished.episodes[number] for number in range(len(members))]
+        return [
+            Episodes(ordered[task * n_episodes : (task + 1) * n_episodes], *envs.spaces(task), env=recipe)
+            for task, (recipe, _) in enumerate(tasks)
+        ]
 
 
-def _step_all(games: list["_Game"]) -> None:
-    by_member = defaultdict(list)
+def _step_all(games: list[Game]) -> Iterator[Game]:
+    """Yields the games that end."""
+    by_actor = defaultdict(list)
     for game in games:
-        by_member[id(game.member)].append(game)
-    for group in by_member.values():
+        by_actor[id(game.member.actor)].append(game)
+    for group in by_actor.values():
         member = group[0].member
         actions = member.actor.act([game.turn for game in group])
         if not hasattr(actions, "__len__") or len(actions) != len(group):
             raise InputError(f"actor {member.name!r} must return one action for each of {len(group)} turns.")
         for game, action in zip(group, actions, strict=True):
             game.step(action)
+            if game.is_over:
+                yield game
 
 
-class _Game:
-    """One episode in progress."""
+class _Envs(ExitStack):
+    """Environments for tasks that start in order. Those of earlier tasks are closed once they are idle."""
 
-    def __init__(
-        self, env: gym.Env, member: Member, index: int, seed: int, purpose: str, store_frames: bool
-    ) -> None:
-        self.env, self.member, self.index = env, member, index
-        self.action_space = env.action_space
-        self.seed = derive_seed(seed, purpose, "reset", index)
-        self.rng = stream(seed, purpose, "actor", index)
-        self.observations: list[Any] = []
-        self.actions: list[Any] = []
-        self.rewards: list[float] = []
-        self.texts: list[Any] = []
-        self.frames: list[Any] | None = [] if store_frames else None
-        self.terminated = self.truncated = False
-        self._observe(*env.reset(seed=self.seed))
-        member.actor.start(self.turn)
+    def __init__(self, recipes: list[EnvRecipe], draws: bool) -> None:
+        super().__init__()
+        self._recipes, self._options = recipes, {"render_mode": "rgb_array"} if draws else {}
+        self._idle: list[tuple[int, gym.Env]] = []
+        self._open: list[gym.Env] = []
+        self._spaces: dict[int, tuple[gym.Space, gym.Space]] = {}
+        self.callback(lambda: [env.close() for env in self._open])
 
-    @property
-    def is_over(self) -> bool:
-        return self.terminated or self.truncated
+    def take(self, task: int) -> gym.Env:
+        while self._idle:
+            owner, env = self._idle.pop()
+            if owner == task:
+                return env
+            self._open.remove(env)
+            env.close()
+        self._open.append(env := make_env(self._recipes[task], **self._options))
+        self._spaces[task] = env.observation_space, env.action_space
+        return env
 
-    def step(self, action: Any) -> None:
-        action = self._checked(action)
-        observation, reward, self.terminated, self.truncated, info = self.env.step(action)
-        self.actions.append(action)
-        self.rewards.append(float(reward))
-        self._observe(observation, info)
-        if self.is_over:
-            self.member.actor.end(self.turn, bool(self.terminated))
+    def give_back(self, task: int, env: gym.Env) -> None:
+        self._idle.append((task, env))
 
-    def _checked(self, action: Any) -> Any:
-        """The action exactly as it is stored, so that a replay gives the same episode."""
-        space = self.action_space
-        if isinstance(space, spaces.Box):
-            values = np.array(action, dtype=space.dtype)
-            if values.size == space.low.size and np.isfinite(values).all():
-                return values.reshape(space.shape).clip(space.low, space.high)
-        elif space.contains(action):
-            return int(action) if isinstance(space, spaces.Discrete) else copy.deepcopy(action)
-        raise InputError(f"actor {self.member.name!r} chose {action!r}, which is not in {space}.")
+    def spaces(self, task: int) -> tuple[gym.Space, gym.Space]:
+        if task not in self._spaces:
+            self.take(task)
+        return self._spaces[task]
 
-    def _observe(self, observation: Any, info: dict[str, Any]) -> None:
-        # Some environments write each observation into the same array.
-        self.observations.append(copy.deepcopy(observation))
-        self.texts.append(info.get("text"))
-        if self.frames is not None:
-            self.frames.append(np.array(self.env.render()))
-        self.turn = Turn(
-            episode=self.index,
-            step=len(self.actions),
-            observation=observation,
-            rng=self.rng,
-            text=info.get("text"),
-            admissible=info.get("admissible"),
-            last_reward=self.rewards[-1] if self.rewards else None,
-        )
 
-    def to_episode(self) -> Episode:
-        is_last = np.arange(len(self.actions)) == len(self.actions) - 1
-        return Episode(
-            observations=stack(self.env.observation_space, self.observations),
-            actions=stack(self.action_space, self.actions),
-            rewards=np.array(self.rewards),
-            terminations=is_last & bool(self.terminated),
-            truncations=is_last & bool(self.truncated),
-            seed=self.seed,
-            texts=None if None in self.texts else self.texts,
-            frames=None if self.frames is None else np.stack(self.frames),
-            actor=self.member.name,
-        )
+class _Finished:
+    """Finished episodes by number. Those not yet on disk go there every few seconds, and on any error."""
+
+    def __init__(self, checkpoint: StrPath | None) -> None:
+        self.episodes: dict[int, Episode] = {}
+        self._folder = Path(checkpoint) if checkpoint else None
+        self._unsaved: dict[int, Episodes] = {}
+        self._saved_at = time.monotonic()
+        for path in self._folder.glob("episode-*") if self._folder else ():
+            episode = load_episodes(path)[0]
+            frames = None if episode.frames is None else episode.frames[:]
+            self.episodes[int(path.name.removeprefix("episode-"))] = replace(episode, frames=frames)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is not None:
+            self._save()
+
+    def add(self, game: Game) -> None:
+        self.episodes[game.number] = episode = game.to_episode()
+        if self._folder:
+            self._unsaved[game.number] = Episodes([episode], game.env.observation_space, game.action_space)
+
+    def save_if_due(self) -> None:
+        if self._unsaved and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
+            self._save()
+
+    def _save(self) -> None:
+        while self._folder and self._unsaved:
+            number, episode = self._unsaved.popitem()
+            save_episodes(self._folder / f"episode-{number}", episode)
+        self._saved_at = time.monotonic()

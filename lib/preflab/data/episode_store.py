@@ -123,6 +123,10 @@ def _find(path: StrPath) -> Path:
                 f"{path} does not exist, here or in {root}. For a Minari id, run: minari download {path}"
             )
         path = root / path
+    if (Path(path).expanduser() / "run.json").is_file() and (
+        several := sorted(Path(path).expanduser().glob("datasets/[!.]*"))
+    ):
+        raise InputError(f"{path} has a dataset for each of {len(several)} tasks. Give one, as {several[0]}.")
     found = find_artifact(path, "dataset")
     if found.name == "main_data.hdf5" and found.with_name("metadata.json").is_file():
         return found.parent

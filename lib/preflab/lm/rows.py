@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import torch
 from transformers import DynamicCache
-from transformers.cache_utils import DynamicLayer
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 MIN_SHARED_TOKENS = 16
@@ -45,22 +45,26 @@ class Rows:
     mask: torch.Tensor  # of the tokens so far or, for seq2seq models, of the prompt
     cache: Any = None
     encoded: torch.Tensor | None = None  # seq2seq: the encoder's output
-    history: torch.Tensor | None = None  # for models that take no cache: all tokens so far
+    history: torch.Tensor | None = None  # for models that may have to read them again: all tokens so far
 
     def feed(self, tokens: torch.Tensor, n_logits: int, mask: torch.Tensor | None = None) -> torch.Tensor:
         """Add tokens to each row. Returns the logits after the last `n_logits` of them."""
-        inputs: dict[str, Any] = {"cache": self.cache, "use_cache": True}
         if self.encoded is not None:
-            inputs |= {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(self.encoded)}  # type: ignore[arg-type]
+            inputs = {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(self.encoded)}  # type: ignore[arg-type]
         else:
             self.mask = torch.cat([self.mask, torch.ones_like(tokens) if mask is None else mask], dim=1)
-            if "cache" not in self.arguments:
-                tokens = tokens if self.history is None else torch.cat([self.history, tokens], dim=1)
-                self.history, inputs = tokens, {"use_cache": False}
+            if self.history is not None:
+                self.history = torch.cat([self.history, tokens], dim=1)
+                # A recurrent state takes one more token at a time.
+                if self.cache is None or tokens.shape[1] > 1:
+                    tokens, self.cache = self.history, None
             positions = (self.mask.cumsum(dim=1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             optional = {"position_ids": positions, "logits_to_keep": n_logits}
-            inputs |= {"input_ids": tokens} | {k: v for k, v in optional.items() if k in self.arguments}
-        output = self.network(attention_mask=self.mask, **inputs)
+            inputs = {"input_ids": tokens} | {k: v for k, v in optional.items() if k in self.arguments}
+        attends = hasattr(self.network.config.get_text_config(), "num_attention_heads")
+        mask = self.mask if attends or self.encoded is not None else self.mask[:, -tokens.shape[1] :]
+        caching = {"cache": self.cache, "use_cache": True} if "cache" in self.arguments else {}
+        output = self.network(attention_mask=mask, **inputs, **caching)
         self.cache = output.get("cache")
         return output.logits[:, -n_logits:].float()
 
@@ -86,12 +90,15 @@ class Reader:
         self._arguments = frozenset(inspect.signature(network.forward).parameters)
         self._start: list[int] = []
         self._start_cache: Any = None
-        # Padding between the shared start and the rest is harmless only to plain attention.
-        self._is_plain = (
-            {"cache", "position_ids"} <= self._arguments
-            and not hasattr(network.config, "window_size")
-            and {type(layer) for layer in DynamicCache(config=network.config).layers} == {DynamicLayer}
+        layers = (
+            set(map(type, DynamicCache(config=network.config).layers))
+            if "cache" in self._arguments
+            else {None}
         )
+        self._only_attends = layers <= {DynamicLayer, DynamicSlidingWindowLayer}
+        # Padding between the shared start and the rest is harmless only to plain attention.
+        has_window = hasattr(network.config, "window_size")
+        self._is_plain = layers == {DynamicLayer} and "position_ids" in self._arguments and not has_window
 
     def read(self, prompts: list[list[int]]) -> tuple[Rows, torch.Tensor]:
         """The rows, and the logits of each one's first reply token."""
@@ -130,7 +137,8 @@ class Reader:
                 layer.keys, layer.values = known.keys[:, :, :length], known.values[:, :, :length]  # type: ignore[union-attr]
                 layer.is_initialized = True  # type: ignore[union-attr]
         mask = torch.ones(n_rows, length, dtype=torch.long, device=self.network.device)
-        return Rows(network=self.network, arguments=self._arguments, mask=mask, cache=cache)
+        history = None if self._only_attends else mask[:, :0]
+        return Rows(network=self.network, arguments=self._arguments, mask=mask, cache=cache, history=history)
 
 
 def _common_start(rows: list[list[int]]) -> list[int]:

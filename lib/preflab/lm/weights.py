@@ -1,5 +1,6 @@
 """One copy of each model in memory, with adapters swapped in as needed."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -46,7 +47,8 @@ class Weights:
         key = request_key(source, edition(source, "adapter_config.json"))
         if key not in self._adapters:
             self._active = "unknown"  # loading switches to the new one, even if it then fails
-            with reading(source):
+            with reading(source), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Already found a `peft_config`")
                 self.network.load_adapter(source, adapter_name=key)
             self._adapters.add(key)
             self.network.eval()

@@ -1,19 +1,24 @@
 """Figures, clips and tables, in one colour-blind-safe style."""
 
 from preflab.plots.clips import clip, show_clip, show_run_clips, side_by_side
+from preflab.plots.consult import plot_satisfaction, plot_utilities
 from preflab.plots.contrasts import contrast_scores, describe_contrasts
 from preflab.plots.episodes import plot_returns, plot_segments
 from preflab.plots.labels import plot_annotators, plot_judge, plot_label_counts
 from preflab.plots.results import plot_curves, plot_scores
 from preflab.plots.rewards import plot_heldout, plot_learned_against_true
+from preflab.plots.samples import show_run_samples
 from preflab.plots.statistics import describe_scores, final_scores, score_table, select_metrics
+from preflab.plots.tasks import describe_tasks, plot_tasks, task_table
 from preflab.plots.tuning import plot_tuning
+from preflab.plots.versus import plot_versus
 
 __all__ = [
     "clip",
     "contrast_scores",
     "describe_contrasts",
     "describe_scores",
+    "describe_tasks",
     "final_scores",
     "plot_annotators",
     "plot_curves",
@@ -22,12 +27,18 @@ __all__ = [
     "plot_label_counts",
     "plot_learned_against_true",
     "plot_returns",
+    "plot_satisfaction",
     "plot_scores",
     "plot_segments",
+    "plot_tasks",
     "plot_tuning",
+    "plot_utilities",
+    "plot_versus",
     "score_table",
     "select_metrics",
     "show_clip",
     "show_run_clips",
+    "show_run_samples",
     "side_by_side",
+    "task_table",
 ]

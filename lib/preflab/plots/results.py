@@ -10,15 +10,13 @@ from matplotlib.lines import Line2D
 
 from preflab.errors import InputError
 from preflab.plots.statistics import default_groups, group_names, number, summarize
-from preflab.plots.style import color, marker, panels, styled
-
-MAX_GROUPS = 60
+from preflab.plots.style import color, group_order, marker, panels, styled
 
 
 @styled
 def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> Figure:
     """`final_scores`: a panel for each task and metric, with the mean, its interval and each seed."""
-    order = _group_order(scores["group"])
+    order = group_order(scores["group"])
     scores = scores if metrics is None else scores[scores["metric"].isin(metrics)]
     parts = list(scores.groupby(["task", "metric"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.48 * max(len(rows) for _, rows in parts))
@@ -49,7 +47,7 @@ def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") 
         raise InputError(f"x: the results have no numbers in the column {x!r}.")
     curves["group"] = group_names(curves, by).where(curves["position"].notna(), group_names(curves, [*by, x]))
     # With the groups that have no curve, so that colours match those of the scores.
-    order = _group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
+    order = group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
     parts = list(curves.groupby(["task", "metric"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=3.9)
     lines, has_tasks = {}, curves["task"].nunique() > 1
@@ -75,11 +73,3 @@ def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
         return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
     ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
     return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=-(-len(x) // 10), ms=5)[0]
-
-
-def _group_order(groups: pd.Series) -> dict[str, int]:
-    """A group keeps its colour in every figure of the same groups."""
-    names = sorted(groups.unique())
-    if len(names) > MAX_GROUPS:
-        raise InputError(f"There are {len(names)} groups to draw; the limit is {MAX_GROUPS}. Set group_by.")
-    return {name: index for index, name in enumerate(names)}

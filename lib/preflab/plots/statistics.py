@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from preflab.errors import InputError, InputWarning, suggest
 from preflab.runs import RESULT_COLUMNS
@@ -37,12 +37,15 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """For each task, metric and group: the mean of the seeds' means, with a 95% t interval.
 
     Seeds are the independent repeats, so the interval is over them. With one seed it is over that
-    seed's rows, and says nothing of how another seed would do; `over` tells which.
+    seed's rows, and says nothing of how another seed would do; `over` tells which. Where those
+    rows are all 0 or 1 it is Wilson's, since a t interval has no width at 0 successes.
     """
     check_columns(results, by)
     keys = list(dict.fromkeys(["task", "metric", *by]))
     by_seed = results.groupby(list(dict.fromkeys([*keys, "seed"])), sort=False, dropna=False)["value"]
     runs = by_seed.agg(level="mean", spread="std", n_rows="count").reset_index()
+    binary = results.assign(value=results["value"].isin([0, 1]))
+    runs["is_rate"] = binary.groupby(by_seed.keys, sort=False, dropna=False)["value"].all().to_numpy()
     runs["each"] = list(zip(runs["seed"], runs["level"], strict=True))
     summary = runs.groupby(keys, sort=False, dropna=False).agg(
         mean=("level", "mean"),
@@ -51,6 +54,7 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         n_seeds=("level", "count"),
         n_rows=("n_rows", "sum"),
         by_seed=("each", list),
+        is_rate=("is_rate", "all"),
     )
     has_seeds = summary["n_seeds"] > 1
     count = summary["n_seeds"].where(has_seeds, summary["n_rows"])
@@ -58,7 +62,21 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     half_width = stdtrit(count - 1, 0.975) * spread / np.sqrt(count)
     over = np.select([has_seeds, count > 1], ["seeds", "episodes"], "")
     summary = summary.assign(low=summary["mean"] - half_width, high=summary["mean"] + half_width, over=over)
+    is_rate = summary.pop("is_rate") & (summary["over"] == "episodes")
+    summary.loc[is_rate, "low"], summary.loc[is_rate, "high"] = _wilson(
+        summary["mean"][is_rate], count[is_rate]
+    )
     return summary.reset_index()
+
+
+def _wilson(rate: pd.Series, count: pd.Series) -> tuple[pd.Series, pd.Series]:
+    z = ndtri(0.975)
+    middle, half_width = (
+        rate + z**2 / (2 * count),
+        z * np.sqrt((rate * (1 - rate) + z**2 / (4 * count)) / count),
+    )
+    low, high = ((middle + sign * half_width) / (1 + z**2 / count) for sign in (-1, 1))
+    return low.round(12).abs(), high.round(12)
 
 
 def group_names(frame: pd.DataFrame, by: Sequence[str]) -> pd.Series:

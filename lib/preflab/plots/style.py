@@ -1,6 +1,6 @@
 """The one style of all figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -15,6 +15,7 @@ COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#00
 MARKERS = "osD^vPX*"
 GREY = "#7B8794"
 MAX_PANELS = 60
+MAX_GROUPS = 60
 
 _SETTINGS = {
     "axes.grid": True,
@@ -62,3 +63,11 @@ def panels(count: int, width: float = 4.2, height: float = 3.2) -> tuple[Figure,
     size = (max(width * n_columns, 6.8), height * n_rows)
     figure = Figure(figsize=size, layout="constrained")
     return figure, [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+
+
+def group_order(groups: Iterable[str]) -> dict[str, int]:
+    """A group keeps its colour in every figure of the same groups."""
+    names = sorted(set(groups))
+    if len(names) > MAX_GROUPS:
+        raise InputError(f"There are {len(names)} groups to draw; the limit is {MAX_GROUPS}. Set group_by.")
+    return {name: index for index, name in enumerate(names)}

@@ -23,6 +23,7 @@ class PlannedRun:
     step: str
     varied: dict[str, Any]  # by axis, its own and those that it inherits
     needs: tuple[str, ...]  # names of runs
+    cores: int = 1
 
     @property
     def name(self) -> str:
@@ -123,7 +124,7 @@ def _make_runs(
         values = check_values(values, stage.parameters, stage.name) | collected | settings.forced
         name = _name_run(step, varied, taken)
         needs = tuple(dict.fromkeys(combination.needs + waits_for)) if combination.needs else waits_for
-        runs.append(PlannedRun(Job(name, stage, values, folder / name), step, varied, needs))
+        runs.append(PlannedRun(Job(name, stage, values, folder / name), step, varied, needs, wiring.cores))
     return runs
 
 

@@ -24,8 +24,6 @@ def run_all(runs: list[PlannedRun], jobs: int | None) -> dict[str, Outcome]:
     """The outcome of every run. A failure stops only the runs that need it."""
     cores = usable_cores()
     jobs = jobs or cores
-    # Threads change rounding, so their number depends neither on --jobs nor on what is left to do.
-    environment = dict.fromkeys(_THREAD_VARIABLES, str(max(1, cores // len(runs))))
     positions = {run.name: position for position, run in enumerate(runs)}
     chains = chain_lengths(runs)
     sorter = TopologicalSorter({run.name: run.needs for run in runs})
@@ -33,6 +31,7 @@ def run_all(runs: list[PlannedRun], jobs: int | None) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = {}
     ready: list[tuple[int, int]] = []
     active: dict[Future[Outcome], str] = {}
+    slots: dict[str, int] = {}  # of `jobs`, that each active run takes
     with kernel_pool(jobs) as (pool, lifeline):
         while sorter.is_active():
             for name in sorter.get_ready():
@@ -41,11 +40,16 @@ def run_all(runs: list[PlannedRun], jobs: int | None) -> dict[str, Outcome]:
                 else:
                     outcomes[name] = Outcome("blocked")
                     sorter.done(name)
-            while ready and len(active) < jobs:
+            while ready and sum(slots.values()) + min(runs[ready[0][1]].cores, jobs) <= jobs:
                 run = runs[heapq.heappop(ready)[1]]
+                # Threads change rounding, so their number depends neither on --jobs nor on what is left.
+                threads = max(min(run.cores, cores), cores // len(runs))
+                environment = dict.fromkeys(_THREAD_VARIABLES, str(threads))
                 active[pool.submit(_bring_up_to_date, run, lifeline, environment)] = run.name
+                slots[run.name] = min(run.cores, jobs)
             for future in wait(active, return_when=FIRST_COMPLETED).done:
                 name = active.pop(future)
+                del slots[name]
                 outcomes[name] = future.result()
                 sorter.done(name)
     return outcomes

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt, ValidationError
 
 from preflab.errors import InputError, suggest
 from preflab.files import check_version
@@ -32,6 +32,7 @@ class Step(BaseModel):
     grid: dict[str, Any] = {}
     inputs: dict[str, str] = {}
     collect: dict[str, _Names] = {}
+    cores: PositiveInt = 1
 
     @property
     def collected(self) -> list[str]:

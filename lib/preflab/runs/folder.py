@@ -135,4 +135,5 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in parameters.items() if name != "output_dir"}
+    """Those that make a run what it is. A spent budget may be raised to carry on."""
+    return {name: value for name, value in parameters.items() if name not in ("output_dir", "token_budget")}

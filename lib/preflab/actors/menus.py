@@ -1,0 +1,74 @@
+"""A turn's actions as a menu in words, and reading a choice from a reply."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from gymnasium import Space, spaces
+
+from preflab.actors.game import all_actions
+from preflab.errors import InputError
+from preflab.protocols import Actor, Turn
+
+CHOICE_MARKER = "Action:"
+_MARKER = re.compile(r"(?i)\b(?:action|answer|choice)\W{0,3}(?::| is\b)|\bI (?:choose|pick|select)\b")
+_LETTER = re.compile(r"\W*(?:(?i:option|action) )?\(?([A-Z]{1,2}|[a-z](?=\)|\W*$))(?:[).:,*]|\s*$|\s-)")
+
+
+class MenuActor(Actor):
+    """An actor that reads the observation in words, and picks among labelled actions."""
+
+    space: Space | None = None
+
+    def check_spaces(self, observation_space: Space, action_space: Space, name: str) -> None:
+        self.space = action_space
+
+    def menu(self, turn: Turn) -> dict[str, Any]:
+        """Actions by label. Where the environment gives no labels, an action is its own."""
+        if turn.text is None:
+            raise InputError(
+                "Language actors need an environment in words, with Text observations or info['text']."
+            )
+        actions = turn.admissible
+        if actions is None and isinstance(self.space, spaces.Discrete):
+            actions = all_actions(self.space)
+        if actions is None or not len(actions):
+            raise InputError("Language actors need Discrete actions, or a list in info['admissible'].")
+        return dict(zip(turn.action_labels or map(str, actions), actions, strict=True))
+
+
+def letter(index: int) -> str:
+    """A to Z, then AA and onward."""
+    return (letter(index // 26 - 1) if index >= 26 else "") + ascii_uppercase[index % 26]
+
+
+def write_menu(labels: Sequence[str]) -> str:
+    return "\n".join(f"{letter(index)}) {label}" for index, label in enumerate(labels))
+
+
+def read_choice(reply: str, labels: Sequence[str]) -> int | None:
+    """The entry that a reply names after its last marker, or else in its whole text. None if unclear.
+
+    A letter counts first. Without one it is the only label whose words all occur, in order.
+    """
+    chosen = _MARKER.split(reply)[-1].strip()
+    if _MARKER.search(reply):
+        chosen = chosen.lstrip(":* \n").partition("\n")[0]
+    letters = [letter(index) for index in range(len(labels))]
+    if (match := _LETTER.match(chosen)) and match[1].upper() in letters:
+        # A reply that copies the menu has chosen nothing.
+        return letters.index(match[1].upper()) if len(re.findall(r"(?m)^[A-Z]\) ", chosen)) <= 1 else None
+    text, found = _words(chosen), []
+    # Longer labels first, so that "attack the newt north" does not also count as "north".
+    for index in sorted(range(len(labels)), key=lambda index: -len(labels[index])):
+        if (words := _words(labels[index])).strip() and words in text:
+            found.append(index)
+            text = text.replace(words, " | ")
+    return found[0] if len(found) == 1 else None
+
+
+def _words(text: str) -> str:
+    text = re.sub(r"(north|south)[ -](east|west)", r"\1\2", text.lower())
+    words = [word for word in re.findall(r"(?<!\w)-\d+|\w+", text) if word not in ("a", "an", "the")]
+    return f" {' '.join(words)} "

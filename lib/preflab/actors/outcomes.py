@@ -1,0 +1,61 @@
+"""How episodes went, as a table, and in a run's folder."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from preflab.data import Episode, Episodes, save_episodes
+from preflab.files import write_json
+from preflab.runs import Run
+from preflab.runs.folder import safe_name
+
+METRICS = ("return", "length", "success", "death", "invalid_action_rate")
+
+
+def outcomes(datasets: Sequence[Episodes]) -> pd.DataFrame:
+    """A row for each episode. Success, death and invalid actions have a column only where they apply."""
+    rows = [
+        {"task": episodes.task, "unit": index, "actor": episode.actor} | _outcome(episode)
+        for episodes in datasets
+        for index, episode in enumerate(episodes)
+    ]
+    return pd.DataFrame(rows)
+
+
+def invalid_replies(datasets: Sequence[Episodes]) -> pd.DataFrame:
+    """Each reply from which no action could be read, even after retries."""
+    rows = [
+        (episodes.task, index, step, episode.infos["replies"][step])
+        for episodes in datasets
+        for index, episode in enumerate(episodes)
+        for step, is_invalid in enumerate(episode.infos.get("invalid", ()))
+        if is_invalid
+    ]
+    return pd.DataFrame(rows, columns=["task", "episode", "step", "reply"])
+
+
+def save_rollouts(run: Run, datasets: Sequence[Episodes], method: str, seed: int) -> pd.DataFrame:
+    """Write the datasets and the summary, and record the metrics. Returns `outcomes`."""
+    for episodes in datasets:
+        name = "dataset" if len(datasets) == 1 else f"datasets/{safe_name(episodes.task)}"
+        save_episodes(run.path(name, fresh=True), episodes)
+    table = outcomes(datasets)
+    metrics = [name for name in METRICS if name in table]
+    rows = table.melt(["task", "unit"], metrics, var_name="metric").dropna()
+    run.record_frame(rows.assign(method=method, seed=seed, step=None))
+    means = table.rename(columns={"return": "reward"}).filter(["task", "reward", "success", "death"])
+    summary = {
+        task: row.dropna().to_dict() for task, row in means.groupby("task", sort=False).mean().iterrows()
+    }
+    write_json(run.path("summary.json"), summary)
+    return table
+
+
+def _outcome(episode: Episode) -> dict[str, float]:
+    row = {"length": len(episode), "terminated": episode.terminations[-1]}
+    if episode.rewards is not None:
+        row["return"] = episode.rewards.sum()
+    row |= {name: float(episode.infos[name]) for name in ("success", "death") if name in episode.infos}
+    if "invalid" in episode.infos or episode.texts is not None:
+        row["invalid_action_rate"] = sum(episode.infos.get("invalid", ())) / len(episode)
+    return row
