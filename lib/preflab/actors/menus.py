@@ -50,22 +50,28 @@ def write_menu(labels: Sequence[str]) -> str:
 def read_choice(reply: str, labels: Sequence[str]) -> int | None:
     """The entry that a reply names after its last marker, or else in its whole text. None if unclear.
 
-    A letter counts first. Without one it is the only label whose words all occur, in order.
+    It may give a letter, one label in whole words, or both where they agree.
     """
     chosen = _MARKER.split(reply)[-1].strip()
     if _MARKER.search(reply):
         chosen = chosen.lstrip(":* \n").partition("\n")[0]
-    letters = [letter(index) for index in range(len(labels))]
-    if (match := _LETTER.match(chosen)) and match[1].upper() in letters:
-        # A reply that copies the menu has chosen nothing.
-        return letters.index(match[1].upper()) if len(re.findall(r"(?m)^[A-Z]\) ", chosen)) <= 1 else None
-    text, found = _words(chosen), []
-    # Longer labels first, so that "attack the newt north" does not also count as "north".
+    letters, match = [letter(index) for index in range(len(labels))], _LETTER.match(chosen)
+    if not match or match[1].upper() not in letters:
+        named = _labels_in(chosen, labels)
+        return named[0] if len(named) == 1 else None
+    index, named = letters.index(match[1].upper()), _labels_in(chosen[match.end() :], labels)
+    copies_menu = len(re.findall(r"(?m)^[A-Z]\) ", chosen)) > 1
+    return None if copies_menu or (named and index not in named) else index
+
+
+def _labels_in(text: str, labels: Sequence[str]) -> list[int]:
+    text, found = _words(text), []
+    # Longer labels first, so that "attack newt north" does not also count as "north".
     for index in sorted(range(len(labels)), key=lambda index: -len(labels[index])):
         if (words := _words(labels[index])).strip() and words in text:
             found.append(index)
             text = text.replace(words, " | ")
-    return found[0] if len(found) == 1 else None
+    return found
 
 
 def _words(text: str) -> str:

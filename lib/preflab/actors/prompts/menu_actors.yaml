@@ -23,16 +23,16 @@ examples:
     text: |-
       You see: wall very near east, south.
       Message: You see here an apple.
-    actions: [move north, move east, move south, move west, pick up the apple]
+    actions: [move north, move east, move south, move west, pick up apple]
     reason: The apple is at my feet, and I must hold it before I can eat it.
-    choice: pick up the apple
+    choice: pick up apple
   - goal: Get past any monsters and reach the staircase down.
     text: |-
       You see: staircase down far west; jackal adjacent north.
       Message: The jackal bites!
-    actions: [move east, attack the jackal north, move south, move west]
+    actions: [move east, attack jackal north, move south, move west]
     reason: The staircase is far off, and the jackal would bite me all the way there.
-    choice: attack the jackal north
+    choice: attack jackal north
   - goal: Pick up the key, unlock the door and reach the staircase down.
     text: |-
       Inventory: short sword (weapon in hand).
@@ -44,20 +44,20 @@ examples:
     text: |-
       Inventory: club (weapon in hand), ruby potion.
       You see: staircase down near east; lava adjacent east.
-    actions: [move north, move east, move west, drink the ruby potion]
+    actions: [move north, move east, move west, drink ruby potion]
     reason: Stepping into lava would kill me, and the potion may lift me over it.
-    choice: drink the ruby potion
+    choice: drink ruby potion
   - goal: Pick up the key, unlock the door and reach the staircase down.
     text: |-
       Inventory: short sword (weapon in hand), key.
       You see: wall near west; closed door adjacent south.
-    actions: [move north, move east, move south, move west, unlock the door]
+    actions: [move north, move east, move south, move west, unlock door south]
     reason: I hold the key and stand next to the door.
-    choice: unlock the door
+    choice: unlock door south
   - goal: Zap the minotaur with the wand and reach the staircase down.
     text: |-
       Inventory: club (weapon in hand), oak wand.
       You see: staircase down far west; minotaur near west.
-    actions: [move east, zap the oak wand west, zap the oak wand east, move west]
+    actions: [move east, zap oak wand west, zap oak wand east, move west]
     reason: The minotaur is in a straight line to the west, and too strong to fight.
-    choice: zap the oak wand west
+    choice: zap oak wand west

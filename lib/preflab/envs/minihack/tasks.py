@@ -10,8 +10,6 @@ class Task:
     name: str
     goal: str
     step_limit: int  # in keys
-    raw_successes: int  # of 50 episodes, choosing among the task's keys at random
-    menu_successes: int  # of 50 episodes, choosing among the admissible actions at random
 
     @property
     def id(self) -> str:
@@ -33,30 +31,30 @@ _QUEST = "Freeze the lava with the wand or the horn, survive the monsters and re
 TASKS = {
     task.id: task
     for task in (
-        Task("Room-5x5", _STAIRS, 100, 32, 25),
-        Task("Room-15x15", _STAIRS, 300, 6, 8),
-        Task("Room-Random-5x5", _STAIRS, 100, 42, 43),
-        Task("Room-Random-15x15", _STAIRS, 300, 23, 27),
-        Task("Room-Monster-5x5", _MONSTER, 100, 39, 42),
-        Task("Room-Monster-15x15", _MONSTER, 300, 9, 14),
-        Task("Room-Trap-5x5", _TRAP, 100, 43, 47),
-        Task("Room-Trap-15x15", _TRAP, 300, 28, 33),
-        Task("Room-Dark-5x5", _DARK, 100, 42, 43),
-        Task("Room-Dark-15x15", _DARK, 300, 23, 27),
-        Task("Room-Ultimate-5x5", _ULTIMATE, 100, 35, 42),
-        Task("Room-Ultimate-15x15", _ULTIMATE, 300, 13, 21),
-        Task("Eat", "Pick up the apple and eat it.", 250, 1, 23),
-        Task("Wear", "Pick up the robe and wear it.", 250, 0, 24),
-        Task("LavaCross-Levitate-Potion-Inv-Full", _POTION, 400, 2, 38),
-        Task("LavaCross-Levitate-Ring-Inv-Full", _RING, 400, 1, 43),
-        Task("LavaCross-Full", _LAVA, 250, 0, 1),
-        Task("KeyRoom-S5", _KEY, 200, 4, 5),
-        Task("KeyRoom-S15", _KEY, 400, 0, 1),
-        Task("KeyRoom-Dark-S5", _KEY, 200, 4, 5),
-        Task("KeyRoom-Dark-S15", _KEY, 400, 0, 1),
-        Task("WoD-Medium-Full", _WAND, 150, 0, 0),
-        Task("Quest-Easy", _QUEST, 500, 0, 0),
-        Task("Quest-Medium", _QUEST, 1000, 0, 0),
+        Task("Room-5x5", _STAIRS, 100),
+        Task("Room-15x15", _STAIRS, 300),
+        Task("Room-Random-5x5", _STAIRS, 100),
+        Task("Room-Random-15x15", _STAIRS, 300),
+        Task("Room-Monster-5x5", _MONSTER, 100),
+        Task("Room-Monster-15x15", _MONSTER, 300),
+        Task("Room-Trap-5x5", _TRAP, 100),
+        Task("Room-Trap-15x15", _TRAP, 300),
+        Task("Room-Dark-5x5", _DARK, 100),
+        Task("Room-Dark-15x15", _DARK, 300),
+        Task("Room-Ultimate-5x5", _ULTIMATE, 100),
+        Task("Room-Ultimate-15x15", _ULTIMATE, 300),
+        Task("Eat", "Pick up the apple and eat it.", 250),
+        Task("Wear", "Pick up the robe and wear it.", 250),
+        Task("LavaCross-Levitate-Potion-Inv-Full", _POTION, 400),
+        Task("LavaCross-Levitate-Ring-Inv-Full", _RING, 400),
+        Task("LavaCross-Full", _LAVA, 250),
+        Task("KeyRoom-S5", _KEY, 200),
+        Task("KeyRoom-S15", _KEY, 400),
+        Task("KeyRoom-Dark-S5", _KEY, 200),
+        Task("KeyRoom-Dark-S15", _KEY, 400),
+        Task("WoD-Medium-Full", _WAND, 150),
+        Task("Quest-Easy", _QUEST, 500),
+        Task("Quest-Medium", _QUEST, 1000),
     )
 }
 IDS_BY_NAME = {task.name: task.id for task in TASKS.values()}
