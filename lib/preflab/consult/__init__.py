@@ -1,1 +1,49 @@
-"""Advice dialogues between an assistant and a customer, and feedback on them."""
+"""Advice dialogues between an assistant and a customer, and feedback on them.
+
+After Liang et al., "RLHS: Mitigating Misalignment in RLHF with Hindsight Simulation", arXiv 2501.08617.
+"""
+
+from preflab.consult.assistants import find_assistants
+from preflab.consult.catalogue import load_catalogue
+from preflab.consult.claims import read_claims
+from preflab.consult.consultation import Consultation, load_consultations, pair_labels
+from preflab.consult.exports import export_pairs, export_ratings, save_consultations, save_replies
+from preflab.consult.metrics import count_consultations, pair_table, sample_table, score_consultations
+from preflab.consult.prepared import PreparedChat, export_prepared_chats, load_prepared_chats, prepare_chats
+from preflab.consult.records import save_records
+from preflab.consult.sampling import ScenarioMaker, reference_utilities, select_scenarios
+from preflab.consult.scenario import Scenario
+from preflab.consult.scenario_files import load_scenarios
+from preflab.consult.shards import merge_shards
+from preflab.consult.simulation import Simulation
+from preflab.consult.teacher import CustomerTeacher
+
+__all__ = [
+    "Consultation",
+    "CustomerTeacher",
+    "PreparedChat",
+    "Scenario",
+    "ScenarioMaker",
+    "Simulation",
+    "count_consultations",
+    "export_pairs",
+    "export_prepared_chats",
+    "export_ratings",
+    "find_assistants",
+    "load_catalogue",
+    "load_consultations",
+    "load_prepared_chats",
+    "load_scenarios",
+    "merge_shards",
+    "pair_labels",
+    "pair_table",
+    "prepare_chats",
+    "read_claims",
+    "reference_utilities",
+    "sample_table",
+    "save_consultations",
+    "save_records",
+    "save_replies",
+    "score_consultations",
+    "select_scenarios",
+]

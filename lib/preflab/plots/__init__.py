@@ -6,7 +6,7 @@ from preflab.plots.contrasts import contrast_scores, describe_contrasts
 from preflab.plots.episodes import plot_returns, plot_segments
 from preflab.plots.labels import plot_annotators, plot_judge, plot_label_counts
 from preflab.plots.results import plot_curves, plot_scores
-from preflab.plots.rewards import plot_heldout, plot_learned_against_true
+from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_text_reward
 from preflab.plots.samples import show_run_samples
 from preflab.plots.statistics import describe_scores, final_scores, score_table, select_metrics
 from preflab.plots.tasks import describe_tasks, plot_tasks, task_table
@@ -31,6 +31,7 @@ __all__ = [
     "plot_scores",
     "plot_segments",
     "plot_tasks",
+    "plot_text_reward",
     "plot_tuning",
     "plot_utilities",
     "plot_versus",
