@@ -94,7 +94,7 @@ class JudgeTeacher:
         """How many queries a small model on a CPU answers in about two minutes."""
         n_steps = 2 * len_query + hindsight if hindsight else len_query
         count = min(QUICK_STEPS // n_steps, QUICK_REPLY_PAIRS) if self.episodes else QUICK_REPLY_PAIRS
-        return max(count // (4 if self.explain else 1), 2)
+        return max(count // (8 if self.explain else 1), 2)
 
     @cached_property
     def _locator(self) -> Locator | None:

@@ -18,7 +18,7 @@ _ONE_HOT = dict(zip(("left", "right", "tie"), np.eye(3), strict=True))
 _REFERENCES = {
     "people": "people's consensus",
     "given": "the given labels that are not known to be people's",
-    "true": "the true returns, where they differ",
+    "true": "the true returns (where they differ)",
 }
 _Row = tuple[str, str, int, float, float, float]
 _Matches = list[tuple[Verdict, Any]]  # each with a reference's answer
@@ -53,6 +53,8 @@ class JudgeQuality:
                 )
             if f"{name}_kappa" in self.table.index:
                 text += f" The judge's kappa is {self._value(f'{name}_kappa')}."
+            if (later := f"hindsight_{name}_accuracy") in self.table.index:
+                text += f" With hindsight, its accuracy against {who} is {self._value(later)}."
             if name == "people" and "between_people_accuracy" in self.table.index:
                 text += f" People agree with each other at {self._value('between_people_accuracy')}."
         return text
