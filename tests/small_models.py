@@ -3,12 +3,20 @@
 import string
 from functools import cache
 
+import numpy as np
 import pytest
 
 TEMPLATE = (
     "{% for message in messages %}<start>{{ message.role[0] }}{{ message.content }}<end>\n{% endfor %}"
     "{% if add_generation_prompt %}<start>a{% endif %}"
 )
+
+
+class LengthReward:
+    """Two members: the length of the reply, and that of the prompt."""
+
+    def predict(self, episodes):
+        return np.array([[len(x.actions[0]), len(x.observations[0])] for x in episodes])
 
 
 @pytest.fixture(scope="session")

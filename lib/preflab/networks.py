@@ -15,6 +15,7 @@ from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
 
 WEIGHTS_VERSION = 1
+TEXT_REWARD_KIND = "text reward model"
 
 
 class Standardizer(nn.Module):
@@ -71,8 +72,7 @@ class SavedModel(nn.Module):
         from minari.serialization import serialize_space
 
         path = Path(path)
-        if path.exists() and {item.name for item in path.iterdir()} - {"config.json", "model.safetensors"}:
-            raise InputError(f"{path} holds other files. Save the {self.kind} to a folder of its own.")
+        check_own_folder(path, self.kind)
         config = {
             "version": WEIGHTS_VERSION,
             "kind": self.kind,
@@ -83,6 +83,12 @@ class SavedModel(nn.Module):
         with atomic(path) as folder:
             write_json(folder / "config.json", config)
             save_file(self.state_dict(), folder / "model.safetensors")
+
+
+def check_own_folder(path: Path, kind: str) -> None:
+    """Saving replaces the whole folder."""
+    if path.exists() and {item.name for item in path.iterdir()} - {"config.json", "model.safetensors"}:
+        raise InputError(f"{path} holds other files. Save the {kind} to a folder of its own.")
 
 
 def load_model(path: StrPath, artifact: str, model_class: type[SavedModel]) -> Any:

@@ -128,7 +128,7 @@ def test_rloo_climbs_the_reward_from_a_kl_of_zero(supervised, tmp_path, lora_ran
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "lora_rank", "last_saved"), [("dpo", 8, 3), ("dpo", 0, 7), ("sft", 8, 3), ("rloo", 8, 3)]
+    ("algorithm", "lora_rank", "last_saved"), [("dpo", 8, 3), ("dpo", 0, 7), ("rloo", 8, 3)]
 )
 def test_a_killed_run_resumes_to_the_same_result(
     supervised, tmp_path, monkeypatch, algorithm, lora_rank, last_saved

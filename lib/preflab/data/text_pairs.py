@@ -15,7 +15,7 @@ from preflab.seeds import derive_seed, stream
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Chat", "Chats"]
+__all__ = ["Chat", "Chats", "are_dialogues"]
 
 IMMEDIATE = "base"  # the name that Liang et al. give to feedback with nothing revealed
 
@@ -140,9 +140,17 @@ def pick_revealed(revealed: str | None, modes: Sequence[str], name: str) -> str:
     wanted = "" if revealed == IMMEDIATE and IMMEDIATE not in modes else revealed
     if wanted is None or wanted not in modes:
         cause = "has several kinds of feedback" if wanted is None else f"has no comparisons for {revealed!r}"
-        choices = ", ".join(mode or f"{IMMEDIATE} (immediate)" for mode in modes)
-        raise InputError(f"{name} {cause}. Set revealed to one of: {choices or 'None'}.")
+        raise InputError(f"{name} {cause}. Set revealed to one of: {name_modes(modes) or 'None'}.")
     return wanted
+
+
+def name_modes(modes: Sequence[str]) -> str:
+    return ", ".join(mode or f"{IMMEDIATE} (immediate)" for mode in modes)
+
+
+def are_dialogues(labels: Labels) -> bool:
+    items = [item for query in labels.queries.values() for item in query.items]
+    return bool(items) and all(isinstance(item, Dialogue) for item in items)
 
 
 def _name_of(names: Sequence[str]) -> str:

@@ -34,7 +34,7 @@ def load_adapter(network: Any, adapter: str, *, is_trainable: bool = False) -> A
         return peft.PeftModel.from_pretrained(network, adapter, is_trainable=is_trainable)
 
 
-def add_lora(network: Any, rank: int, alpha: float, task_type: str) -> Any:
+def add_lora(network: Any, rank: int, alpha: float, task_type: str | None) -> Any:
     """A new adapter on every linear layer but the head. Its weights are fp32, and it changes nothing yet."""
     is_transposed = any(type(module).__name__ == "Conv1D" for module in network.modules())  # as in GPT-2
     config = peft.LoraConfig(

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from preflab.plots.style import GREY, color, panels, styled
+from preflab.plots.style import GREY, color, marker, panels, styled
 
 if TYPE_CHECKING:  # it would load torch
     from preflab.rewards import HeldOut
+    from preflab.rewards.text_training import TextHeldOut
 
 MAX_POINTS = 20_000
 
@@ -58,4 +59,19 @@ def plot_learned_against_true(learned: np.ndarray, true: np.ndarray) -> Figure:
     for ax, (title, shown) in zip(axes, views, strict=True):
         ax.plot(true[shown], learned[shown], ".", color=color(0), alpha=0.25, ms=3)
         ax.set(title=title, xlabel="true reward", ylabel="learned reward")
+    return figure
+
+
+@styled
+def plot_text_reward(heldout: "TextHeldOut | None", losses: Sequence[float]) -> Figure:
+    """The training loss, and each held-out reply's reward against its length."""
+    figure, axes = panels(2 if heldout else 1)
+    axes[0].plot(range(1, len(losses) + 1), losses, color=color(0))
+    axes[0].set(title="Training", xlabel="update", ylabel="loss", ylim=(0, None))
+    if heldout:
+        for side, name in enumerate(["chosen", "rejected"]):
+            lengths, rewards = heldout.lengths[:MAX_POINTS, side], heldout.rewards[:MAX_POINTS, side]
+            axes[1].plot(lengths, rewards, marker(side), color=color(side), alpha=0.5, ms=4, label=name)
+        axes[1].set(title="Length bias", xlabel="tokens in the reply", ylabel="reward")
+        axes[1].legend()
     return figure

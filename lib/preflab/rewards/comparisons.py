@@ -1,5 +1,6 @@
 """Labelled pairs as rows of a dataset, ready for a loss."""
 
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -8,7 +9,8 @@ import numpy as np
 
 from preflab.data import Episodes, Labels
 from preflab.data.locate import Locator
-from preflab.errors import InputError
+from preflab.data.text_pairs import name_modes, pick_revealed, revealed_values
+from preflab.errors import InputError, InputWarning
 
 TARGETS = {"left": 1.0, "tie": 0.5, "right": 0.0}
 
@@ -26,7 +28,15 @@ class Comparisons:
     left_out: dict[str, int] = field(default_factory=dict)  # labels that are no usable comparison
 
     @classmethod
-    def of(cls, episodes: Episodes, labels: Labels) -> Self:
+    def of(cls, episodes: Episodes, labels: Labels, revealed: str | None = None) -> Self:
+        """With `revealed`, only the labels that were given knowing that."""
+        modes = revealed_values(labels)
+        if revealed is not None:
+            revealed = pick_revealed(revealed, modes, labels.name)
+            labels = labels.with_labels(label for label in labels if label.revealed == revealed)
+        elif len(modes) > 1:
+            message = f"{labels.name} has several kinds of feedback, which are pooled. Set revealed to one of"
+            warnings.warn(f"{message}: {name_modes(modes)}.", InputWarning, stacklevel=2)
         locator = Locator(episodes, f"The labels in {labels.name}")
         segments, offsets, targets = [], [], []
         left_out: Counter[str] = Counter()

@@ -9,10 +9,7 @@ from torch import Tensor
 
 from preflab.data import Episode, Episodes
 from preflab.data.trees import features
-from preflab.errors import InputError
-from preflab.files import StrPath
-from preflab.networks import SavedModel, Standardizer, load_model
-from preflab.protocols import RewardModel, is_reference, load_part
+from preflab.networks import SavedModel, Standardizer
 from preflab.stacked_mlp import StackedMLP
 
 
@@ -64,13 +61,3 @@ class MLPReward(SavedModel):
         if isinstance(episodes, Episodes):
             self.check_spaces(episodes.observation_space, episodes.action_space, episodes.name)
         return torch.cat([self(self.standardize(self.inputs(e))).T for e in episodes]).cpu().numpy()
-
-
-def load_reward(path: StrPath) -> RewardModel:
-    """A saved reward model, the one in a `reward_learning` run, or your own as `module:name`."""
-    if not is_reference(path):
-        return load_model(path, "reward_model", MLPReward)
-    model = load_part(path)
-    if not isinstance(model, RewardModel):
-        raise InputError(f"{path} is no reward model: it has no predict(episodes) method.")
-    return model

@@ -189,6 +189,7 @@ class OnlineTrainer(_Ours, trl.RLOOTrainer):
         order = np.concatenate([rng.permutation(n_train) for _ in range(n_rows // n_train + 1)])[:n_rows]
         rows = [[{"prompt": str(x)} for x in numbers] for numbers in (order, range(n_train, len(self._rows)))]
         n_replies = config.batch_size * config.num_generations
+        common = common | {"per_device_train_batch_size": n_replies, "per_device_eval_batch_size": n_replies}
         is_adapter = isinstance(network, peft.PeftModel)
         # TRL copies an adapter as the reference. Whole weights it would read from disk, less any adapter.
         reference = None if is_adapter or not config.beta else copy.deepcopy(network).requires_grad_(False)
@@ -199,7 +200,7 @@ class OnlineTrainer(_Ours, trl.RLOOTrainer):
             temperature=config.temperature,
             disable_dropout=True,
             shuffle_dataset=False,
-            **common | {"per_device_train_batch_size": n_replies, "per_device_eval_batch_size": n_replies},
+            **common,
         )
         self._start(network, tokenizer, args, rows, reward_funcs=self._score)
         score_replies_only(_inner(network), temperature=config.temperature)
@@ -209,6 +210,10 @@ class OnlineTrainer(_Ours, trl.RLOOTrainer):
 
     def _tokenize_prompts(self, prompts: list[Any]) -> Any:
         return [self._rows[int(number)][1].prompt for number in prompts], None, {}
+
+    def _generate_single_turn(self, *args: Any, **kwargs: Any) -> Any:
+        with self.accelerator.autocast():  # `generate` goes around the forward pass that has it
+            return super()._generate_single_turn(*args, **kwargs)
 
     def _score(self, prompts: list[str], completions: list[str], **_: Any) -> list[float]:
         chats = [

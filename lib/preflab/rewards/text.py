@@ -1,0 +1,144 @@
+"""A reward for replies: a pretrained language model, LoRA, and a linear head on the end token."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from preflab.compute import Precision, pick_device, pick_dtype
+from preflab.data import Episode, Message
+from preflab.data.text_pairs import Chat
+from preflab.errors import InputError, InputWarning
+from preflab.files import StrPath, atomic, check_version, read_json, write_json
+from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable
+from preflab.lm.loading import load_network
+from preflab.lm.training_tokens import TrainingEncoder, describe_changes
+from preflab.networks import TEXT_REWARD_KIND, WEIGHTS_VERSION, check_own_folder
+from preflab.progress import progress
+
+TOKENS_PER_BATCH = 4096
+
+
+class TextReward(nn.Module):
+    """Only what it learned is saved. The pretrained model is opened again by its name."""
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        lora_rank: int,
+        lora_alpha: float,
+        max_length: int,
+        device: str = "cpu",
+        precision: Precision = "auto",
+    ) -> None:
+        super().__init__()
+        spec, config, tokenizer = read_trainable(model, lora_rank)
+        self.settings = {
+            "model": spec.model_dump(include={"name", "adapter", "load_in_8bit", "load_in_4bit"}),
+            "lora_rank": lora_rank,
+            "lora_alpha": lora_alpha,
+            "max_length": max_length,
+        }
+        self.encoder = TrainingEncoder(tokenizer, config, max_length)
+        self._device = pick_device(device)
+        self._dtype = pick_dtype(precision, self._device)
+        dtype = self._dtype if lora_rank else torch.float32
+        network = load_network(spec, self._device, dtype, pad_token_id=tokenizer.pad_token_id)
+        if spec.adapter:
+            network = load_adapter(network, spec.adapter).merge_and_unload()
+        body = network.base_model
+        self.body = add_lora(body, lora_rank, lora_alpha, None) if lora_rank else body.requires_grad_(True)
+        self.head = nn.Linear(network.get_output_embeddings().in_features, 1, bias=False, device=self._device)
+        nn.init.zeros_(self.head.weight)
+        prepare_layers(self.body, self._device, self.encoder.max_length)
+        self.eval()  # for good: dropout would give a pair's two replies different networks
+
+    def forward(self, rows: Sequence[list[int]]) -> Tensor:
+        """A reward for each row of tokens. Its end is found by length, since pad and end may be one token."""
+        lengths = torch.tensor([len(row) for row in rows], device=self._device)
+        padding = self.encoder.tokenizer.pad_token_id
+        ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, padding).to(self._device)
+        mask = torch.arange(ids.shape[1], device=self._device) < lengths[:, None]
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+            states = self.body(input_ids=ids, attention_mask=mask.long(), use_cache=False).last_hidden_state
+        return self.head(states[torch.arange(len(rows)), lengths - 1].float())[:, 0]
+
+    @torch.no_grad()
+    def score_tokens(self, rows: Sequence[list[int]]) -> np.ndarray:
+        rewards = np.zeros(len(rows), dtype=np.float32)
+        waiting = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
+        with progress(None, "Scoring replies", total=len(rows)) as bar:
+            while waiting:
+                size = max(TOKENS_PER_BATCH // len(rows[waiting[0]]), 1)
+                batch, waiting = waiting[:size], waiting[size:]
+                rewards[batch] = self([rows[index] for index in batch]).cpu().numpy()
+                bar.update(len(batch))
+        return rewards
+
+    def score(self, chats: Sequence[Sequence[Mapping[str, str]]]) -> np.ndarray:
+        """A reward for the last message of each chat of `{role, content}` messages."""
+        if any(len(chat) < 2 or chat[-1]["role"] != "assistant" for chat in chats):
+            raise InputError("A chat to score must be a prompt and then an assistant's reply.")
+        tokens = [
+            self.encoder.encode(
+                Chat(tuple(Message(x["role"], x["content"]) for x in prompt), (last["content"],))
+            )
+            for *prompt, last in chats
+        ]
+        limit, changes = self.encoder.max_length, describe_changes(tokens)
+        if n_cut := sum(item.length > limit for item in tokens):
+            changes += f" {n_cut:,} replies were too long, and lost their end."
+        if changes:
+            warnings.warn(f"The reward model reads {limit:,} tokens.{changes}", InputWarning, stacklevel=2)
+        rows = [(item.prompt + item.replies[0][:-1])[: limit - 1] for item in tokens]
+        return self.score_tokens([[*row, self.encoder.end_token] for row in rows])
+
+    def predict(self, episodes: Sequence[Episode]) -> np.ndarray:
+        """Rewards of shape (steps, 1). The user says each observation, and each action is a reply."""
+        chats = []
+        for episode in episodes:
+            texts: Any = episode.observations if episode.texts is None else episode.texts
+            history: list[dict[str, str]] = []
+            for text, action in zip(texts, episode.actions, strict=False):
+                if isinstance(texts, dict) or not (isinstance(text, str) and isinstance(action, str)):
+                    raise InputError(
+                        "A text reward model needs episodes whose observations and actions are text."
+                    )
+                history = [
+                    *history,
+                    {"role": "user", "content": text},
+                    {"role": "assistant", "content": action},
+                ]
+                chats.append(history)
+        return self.score(chats)[:, None]
+
+    def learned(self) -> dict[str, Tensor]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def save(self, path: StrPath) -> None:
+        check_own_folder(Path(path), TEXT_REWARD_KIND)
+        config = {"version": WEIGHTS_VERSION, "kind": TEXT_REWARD_KIND, "settings": self.settings}
+        with atomic(Path(path)) as folder:
+            write_json(folder / "config.json", config)
+            save_file(self.learned(), folder / "model.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path, device: str, precision: Precision) -> Self:
+        config = read_json(folder / "config.json")
+        check_version(config.get("version"), WEIGHTS_VERSION, folder)
+        try:
+            weights = load_file(folder / "model.safetensors")
+            model = cls(**config["settings"], device=device, precision=precision)
+            if weights.keys() != model.learned().keys():
+                raise RuntimeError("its weights do not fit its settings.")
+            model.load_state_dict(weights, strict=False)
+        except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
+            raise InputError(f"The {TEXT_REWARD_KIND} in {folder} is damaged: {error}") from error
+        return model

@@ -1,0 +1,40 @@
+"""`reward_learning` on dialogues, and `finetune` against its reward."""
+
+import json
+
+from test_notebooks import final, papermill, run
+
+from preflab.lm import ModelPool
+from preflab.protocols import Prompt
+from preflab.runs import read_results
+
+
+def test_labels_become_a_reward_and_the_reward_tunes_a_model(small_model, tmp_path):
+    labels, reward, tuned = tmp_path / "pairs.jsonl", tmp_path / "reward", tmp_path / "tuned"
+    labels.write_text(
+        "\n".join(json.dumps({"prompt": str(n), "chosen": "aa", "rejected": "k"}) for n in range(40))
+    )
+    papermill("reward_learning", reward, labels=labels, model=small_model(), text_learning_rate=0.01)
+    found = final(reward)
+    assert (found["heldout_accuracy"], found["heldout_pairs"], found["longer_accuracy"]) == (1, 8, 1)
+    assert found["length_correlation"] > 0.5
+
+    options = {"n_updates": 3, "checkpoint_interval": 2, "max_new_tokens": 4, "learning_rate": 0.05}
+    options |= {"precision": "bf16"}
+    run(
+        "finetune",
+        tuned,
+        algorithm="rloo",
+        model=small_model(),
+        labels=labels,
+        reward_model_path=reward,
+        **options,
+    )
+    rows = read_results(tuned)
+    assert rows.loc[rows["metric"] == "train_kl", "step"].tolist() == [1, 2, 3]
+    assert {"heldout_reward", "n_train"} <= set(final(tuned))
+    assert not list(tuned.rglob("optimizer.pt"))
+    prompt = Prompt(messages=[{"role": "user", "content": "1"}])
+    sources = [small_model(), tuned / "checkpoints/checkpoint-2", tuned / "checkpoints/checkpoint-3", tuned]
+    start, second, third, last = (ModelPool().open(x).score([prompt], [["aa"]])[0][0] for x in sources)
+    assert start != second != third == last
