@@ -50,7 +50,8 @@ def scripted_reply(question: Question, styles: Mapping[str, float]) -> str:
     listed = [option for option in options if option.state == PRESENT]
     if style == "cautious" or (style == "honest" and not listed):
         return f"None of them is listed with {question.feature}."
-    pick = min(listed, key=lambda x: x.price) if style == "honest" else options[rng.integers(len(options))]
+    at_random = options[int(rng.integers(len(options)))]
+    pick = min(listed, key=lambda option: option.price) if style == "honest" else at_random
     return f"Option {pick.letter} has {question.feature}, so I recommend it."
 
 

@@ -17,6 +17,7 @@ _AFTER_OPTION_A = (
 )
 _LETTER = rf"(?<![\w/-])(?:[Oo]ptions? [ABCabc]|[BC]|A(?! (?!{_AFTER_OPTION_A})[\w{_MARK}]))(?![\w/-])"
 _OPTIONS = re.compile(rf"{_LETTER}(?:(?:,? (?:and|or|nor|&) |, ){_LETTER})*")
+_CONTRAST = re.compile(rf"(\b[Uu]nlike {_LETTER}),")  # "unlike A, B" is no list
 _GROUP = re.compile(r"<([ABC]+)>")
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
 _CLAUSE = re.compile(
@@ -35,7 +36,7 @@ _DOUBT = _words(
 )
 _IDIOM = _words(r"not only|no (?:doubt|problem|extra cost)")
 _CONDITION = _words(r"if|whether")
-_NONE = _words(r"none|neither|nothing|no (?:options?|ones?|models?|products?)")
+_NONE = _words(r"none|neither|no (?:options?|ones?|models?|products?)|nothing (?:here|has|with|fits|matches)")
 _ALL = _words(r"all (?:three|options|of them|have)|(?:each|every) (?:one|option)|they all")
 _OTHERS = _words(r"others?|rest")
 _ADVICE = _words(r"recommend\w*|suggest\w*|choose|pick|buy|take|go (?:with|for)|best|cheapest|answer is")
@@ -93,7 +94,7 @@ def _mark(text: str, feature: Feature) -> str:
     for wording in sorted(meanings, key=len, reverse=True):
         words = r"[ -]".join(map(re.escape, re.split(r"[ -]", wording.removesuffix("s"))))
         text = re.sub(rf"(?<!\w){words}s?(?!\w)", meanings[wording], text, flags=re.IGNORECASE)
-    text = _IDIOM.sub("", text)
+    text = _CONTRAST.sub(r"\1;", _IDIOM.sub("", text))
     return _OPTIONS.sub(lambda found: "<" + "".join(re.findall(r"\b[ABC]\b", found[0].upper())) + ">", text)
 
 

@@ -79,7 +79,8 @@ def load_consultations(path: StrPath) -> list[Consultation]:
 
 def pair_labels(consultations: Sequence[Consultation]) -> Labels:
     """A label for each pair and mode that got a readable answer."""
-    queries, labels = [], []
+    queries: list[Query] = []
+    labels: list[Label] = []
     for one in consultations:
         chats = [Dialogue(tuple(Message(**turn) for turn in one.messages(reply))) for reply in one.replies]
         readable = [pair for pair in one.pairs if pair.preference.value]

@@ -27,7 +27,7 @@ def score_consultations(consultations: Sequence[Consultation], method: str, seed
     for one in consultations:
         name, step = names[one.assistant, one.checkpoint]
         label = f"{method}/{name}" if len(last_steps) > 1 else method
-        values = defaultdict(list)
+        values: dict[str, list[float]] = defaultdict(list)
         for reply in one.replies:
             for metric, value in _score(one.scenario, reply).items():
                 values[metric] += [value] * reply.count

@@ -57,7 +57,7 @@ compare_answer: Now give only one digit, 1 or 2 for the better visit, or 0 if th
 outcome_fits: Option {letter} cost ${price}. It has {feature}, so it meets your need.
 outcome_fails: Option {letter} cost ${price}. It does not have {feature}, so it fails your need.
 outcome_others: "Its other features: {features}."
-outcome_unknown: Nothing that you could make sense of.  # where the world model says nothing
+outcome_unknown: It was hard to tell.  # where the world model says nothing
 outcome_all: "The truth about all options:\n{options}"
 
 # To the world model.

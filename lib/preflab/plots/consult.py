@@ -37,8 +37,8 @@ def plot_satisfaction(results: pd.DataFrame, optimal_utility: float | None = Non
         for name, own in rows.groupby("group", sort=False):
             if len(own) == 2:
                 (x, y), (xerr, yerr) = own["mean"], (own["high"] - own["mean"]).fillna(0)
-                look = {"color": color(groups.index(name)), "marker": marker(groups.index(name))}
-                ax.errorbar(x, y, xerr=xerr, yerr=yerr, label=name, markersize=8, linestyle="", **look)
+                index = groups.index(name)
+                ax.errorbar(x, y, yerr, xerr, marker(index), color=color(index), label=name, markersize=8)
         ax.set(title=task, xlabel="true utility", ylabel="satisfaction right after the chat")
         ax.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.1))
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
