@@ -1,9 +1,18 @@
 """Labeling and watching episodes in the notebook."""
 
 from preflab.feedback.session import Example, LabelingTask
+from preflab.widgets.customer import CustomerWidget
 from preflab.widgets.labeling import LabelingWidget
 from preflab.widgets.static import preview
 from preflab.widgets.still import episode_step
 from preflab.widgets.viewer import EpisodeViewer
 
-__all__ = ["EpisodeViewer", "Example", "LabelingTask", "LabelingWidget", "episode_step", "preview"]
+__all__ = [
+    "CustomerWidget",
+    "EpisodeViewer",
+    "Example",
+    "LabelingTask",
+    "LabelingWidget",
+    "episode_step",
+    "preview",
+]

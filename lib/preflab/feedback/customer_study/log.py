@@ -1,0 +1,92 @@
+"""What people did, ratings aside: an append-only `.visits` file for each writer, in the label folder."""
+
+import codecs
+import json
+import time
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from preflab.consult.catalogue import fault
+from preflab.consult.prepared import Topic
+from preflab.data.label_store import _append
+from preflab.errors import InputError
+from preflab.files import check_version
+from preflab.seeds import derive_seed
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """A visit so far. Each step writes all of it again."""
+
+    annotator: str
+    scenario: str
+    assistant: str
+    chat: str  # a fingerprint of the prepared answers
+    asked: tuple[Topic, ...] = ()
+    choice: Literal["", "A", "B", "C", "D"] = ""
+    kept: bool | None = None
+    time: float = 0.0
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.asked) + bool(self.choice) + (self.kept is not None)
+
+
+_ENTRY = TypeAdapter(Entry)
+
+
+class LogWriter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._path: Path | None = None
+
+    def add(self, entry: Entry) -> None:
+        """Return once it is on disk."""
+        if not any(self._folder.glob("*.jsonl")):  # so that the folder is a label store before any rating
+            _append(self._folder / "empty.jsonl", b"")
+        # A file is never appended to after a failure, which may have left half a line.
+        path, self._path = self._path, None
+        name = f"{_prefix(entry.annotator)}-{time.time_ns()}-{uuid.uuid4().hex[:12]}.visits"
+        path = path or self._folder / name
+        _append(path, json.dumps({"version": VERSION, **asdict(entry)}).encode() + b"\n")
+        self._path = path
+
+
+def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], list[str]]:
+    """The furthest entry of each visit, of one person or all, and notes on what was skipped."""
+    entries, notes = [], []
+    for path in sorted(folder.glob(f"{'[!.]' if annotator is None else _prefix(annotator)}*.visits")):
+        lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            place = f"{path}, line {number}"
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                if number < len(lines):
+                    raise InputError(f"{place}: this line is damaged: it is not JSON.") from error
+                notes.append(f"{place}: skipped a half-written last line.")
+                continue
+            check_version(row.get("version") if isinstance(row, dict) else None, VERSION, place)
+            try:
+                entries.append(_ENTRY.validate_python(row))
+            except ValidationError as error:
+                raise InputError(f"{place}: {fault(error)}") from error
+    furthest: dict[tuple[str, str], Entry] = {}
+    # Of two answers to one step, the earlier stands.
+    for entry in sorted(entries, key=lambda entry: (-entry.n_steps, entry.time)):
+        if annotator in (None, entry.annotator):
+            furthest.setdefault((entry.annotator, entry.scenario), entry)
+    return sorted(furthest.values(), key=lambda entry: entry.time), notes
+
+
+def _prefix(annotator: str) -> str:
+    """Lets a person's widget read only their own files."""
+    return f"{derive_seed(0, annotator):08x}"
