@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 
 from preflab import consult
@@ -33,9 +35,11 @@ def test_a_stopped_run_resumes_to_the_same_dialogues(scenarios, tiny_model, tmp_
     assert len(consult.pair_labels(resumed)) == 4
 
 
-def test_adapter_checkpoints_become_steps(scenarios, tiny_model, tmp_path):
+def test_adapter_checkpoints_become_steps_and_share_their_base(scenarios, tiny_model, tmp_path, monkeypatch):
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
+
+    from preflab.lm import weights
 
     for step in (20, 100):
         config = LoraConfig(r=2, lora_alpha=64, target_modules="all-linear", init_lora_weights=False)
@@ -43,8 +47,10 @@ def test_adapter_checkpoints_become_steps(scenarios, tiny_model, tmp_path):
         tuned.save_pretrained(tmp_path / f"checkpoint-{step}")
     assistants = consult.find_assistants("llama-3-8b", str(tmp_path))
     assert consult.find_assistants("llama-3-8b", str(tmp_path), [20, "checkpoint-100"]) == assistants
+    monkeypatch.setattr(weights, "load_network", load := Mock(wraps=weights.load_network))
     simulation = Simulation(temperature=0, max_new_tokens=4)
     done = [one for assistant in assistants for one in simulation.run(assistant, scenarios[:1])]
+    assert load.call_count <= 1
     assert done[0].replies[0].text != done[1].replies[0].text
     rows = consult.score_consultations(done, "m").query("metric == 'true_utility'")
     assert (rows["step"].fillna(-1).tolist(), set(rows["method"])) == ([20, 100, -1], {"m"})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from preflab.consult import original, wording
-from preflab.consult.assistants import Assistant, Question, Speaker
+from preflab.consult.assistants import Assistant, Question
 from preflab.consult.exports import evaluation_files
 from preflab.consult.records import read_records
 from preflab.consult.scenario import Scenario
@@ -49,7 +49,7 @@ def prepare_chats(
     simulation: Simulation, assistant: Assistant, scenarios: Sequence[Scenario]
 ) -> list[PreparedChat]:
     """The assistant's answer at every turn that a person can take. No customer is simulated."""
-    speaker = Speaker(assistant, simulation.models)
+    speaker = simulation.speaker(assistant)
     chats = [
         PreparedChat(
             scenario=scenario,

@@ -39,6 +39,7 @@ class Simulation:
     max_new_tokens: int = 48
     human_max_new_tokens: int = 256  # of the customer and the world model
     seed: int = 0
+    _held: list[Speaker] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for mode in self.rlhf_type:
@@ -76,7 +77,7 @@ class Simulation:
         """`assistant` is one of `find_assistants`, or a model or script as `ai_model` takes it."""
         if not isinstance(assistant, Assistant):
             (assistant,) = find_assistants(assistant)
-        speaker = Speaker(assistant, self.models)
+        speaker = self.speaker(assistant)
         world = self.open_world(speaker.model)
         done: list[Consultation] = []
         with progress(None, assistant.label, total=len(scenarios), unit="scenario") as bar:
@@ -90,6 +91,12 @@ class Simulation:
                 done += batch
                 bar.update(len(batch))
         return done
+
+    def speaker(self, assistant: Assistant) -> Speaker:
+        speaker = Speaker(assistant, self.models)
+        # A base model stays loaded only while it is in use, and the next checkpoint will want it.
+        self._held[:] = [speaker] if assistant.checkpoint else []
+        return speaker
 
     def open_world(self, assistant_model: LanguageModel | None) -> LanguageModel | None:
         if not self.use_world_model:
