@@ -49,3 +49,25 @@ class FirstIsBest:
         return [
             Label(query_id=query.id, annotator="first", value="left", source="script") for query in queries
         ]
+
+
+class Doors(gym.Env):
+    """The text says which door has the prize. Success earns less than failure."""
+
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, weights=None):
+        self.weights = weights
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.prize = int(self.np_random.integers(2))
+        return self.prize, self.describe() | {"goal": "Find the prize."}
+
+    def step(self, action):
+        won = action == self.prize
+        return self.prize, float(not won), won, False, self.describe() | {"is_success": won}
+
+    def describe(self):
+        text = f"The prize is {['left', 'right'][self.prize]}."
+        return {"text": text, "action_labels": ["go left", "go right"], "action_weights": self.weights}

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from preflab.runs import read_results
+from preflab.runs.provenance import usable_cores
 
 STUDY = """\
 stages:
@@ -92,3 +93,12 @@ def test_a_killed_study_resumes_to_the_same_results(project):
     assert Path("out/results.csv").read_text() == RESULTS
     assert started(project.call(*COMMAND)) == []
     assert Path("out/results.csv").read_text() == RESULTS
+
+
+def test_a_step_with_two_cores_gets_the_threads_and_runs_alone(project):
+    project.write_stage('run.record("threads", int(os.environ["OMP_NUM_THREADS"]))')
+    project.write_study("stages:\n  wide: {stage: toy, cores: 2}\n  narrow: {stage: toy}")
+    output = project.call(*COMMAND)
+    assert output.index("wide: finished") < output.index("narrow: started")
+    threads = read_results("out").query("metric == 'threads'").set_index("method")["value"]
+    assert threads["wide"] == max(min(2, usable_cores()), usable_cores() // 2)

@@ -1,0 +1,41 @@
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+from preflab import plots
+from preflab.errors import InputError
+
+
+def scores_of(successes, metric="success"):
+    rows = [
+        {"task": task, "method": method, "unit": unit, "value": float(unit < count)}
+        for (task, method), count in successes.items()
+        for unit in range(20)
+    ]
+    return plots.final_scores(pd.DataFrame(rows).assign(seed=0, step=None, metric=metric))
+
+
+@pytest.mark.parametrize("count", [0, 7, 20])
+def test_a_rate_over_episodes_gets_wilsons_interval(count):
+    interval = scores_of({("a", "m"): count})[["low", "high"]].iloc[0]
+    assert tuple(interval) == pytest.approx(tuple(binomtest(count, 20).proportion_ci(method="wilson")))
+
+
+def test_methods_are_compared_on_the_tasks_that_both_played():
+    scores = scores_of({("a", "random"): 2, ("b", "random"): 18, ("c", "random"): 4, ("b", "model"): 1})
+    text = plots.describe_tasks(scores, "random")
+    assert "model has 0.05 against 0.9" in text and "above that of random on 0, and wholly below on 1" in text
+    reference = {"theirs": {"a": 0.25, "unplayed": 1}}
+    table = plots.task_table(scores, reference=reference)
+    assert table.loc["a", ["model", "theirs"]].tolist() == ["", "0.25"] and len(table) == 3
+    legend = plots.plot_tasks(scores, reference=reference).legends[0]
+    assert {text.get_text() for text in legend.texts} == {"random", "model", "theirs"}
+    with pytest.raises(InputError, match="a number for each task"):
+        plots.task_table(scores, reference={"a": 0.5})
+
+
+def test_one_metric_against_another():
+    scores = pd.concat([scores_of({("a", "m"): 5}, "x"), scores_of({("a", "m"): 10}, "y")])
+    assert plots.plot_versus(scores, ["x", "y"]).axes[0].lines[2].get_xydata().tolist() == [[0.25, 0.5]]
+    with pytest.raises(InputError, match="versus 'z' is unknown"):
+        plots.plot_versus(scores, ["x", "z"])
