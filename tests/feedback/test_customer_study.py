@@ -156,6 +156,7 @@ def test_regret_is_over_purchases_and_unfinished_visits_are_left_out(chats, tmp_
     assert list(row[:4]) == ["people/honest", 4, 3, 2]
     assert [cell.split()[0] for cell in row[4:]] == ["4.25", "2.00", "-0.75", "0.67", "0.25"]
     assert row["regret"] == "0.67 (0.21 to 0.94)"
+    assert row["immediate rating"] == "4.25 (2.73 to 5.00)"
 
 
 def test_visits_to_other_dialogues_are_counted_and_their_scenarios_not_repeated(chats, tmp_path):

@@ -1,5 +1,6 @@
-"""The real `labeling` notebook in Chromium, worked through as docs/labeling.md describes."""
+"""The real notebooks for people in Chromium, worked through as their docs describe."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -7,17 +8,20 @@ import numpy as np
 from playwright.sync_api import expect
 
 from preflab import load_labels, load_reward, save_episodes
+from preflab.consult import save_records
 from preflab.data.tables import read_table
+from preflab.feedback.customer_study import demo_chats
 
 from .jupyter_lab import PANEL
+from .samples import HOSTILE
 
-NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "labeling.ipynb"
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 OTHER_SIDE = {"left": "right", "right": "left"}
 
 
-def open_copy(lab, name, **parameters):
+def open_copy(lab, name, stage="labeling", **parameters):
     """Open a copy with `parameters` set in its parameters cell. Returns the index of the widget's cell."""
-    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    notebook = nbformat.read(NOTEBOOKS / f"{stage}.ipynb", as_version=4)
     (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
     for parameter, value in parameters.items():
         cell.source += f"\n{parameter} = {value!r}"
@@ -25,7 +29,7 @@ def open_copy(lab, name, **parameters):
     lab.command("docmanager:open", path=name)
     lab.page.wait_for_function(f"name => {PANEL}?.context?.path === name", arg=name)
     lab.wait_for_kernel()
-    return next(index for index, cell in enumerate(notebook.cells) if "LabelingWidget(" in cell.source)
+    return next(index for index, cell in enumerate(notebook.cells) if "Widget(" in cell.source)
 
 
 def go_to(lab, index):
@@ -81,3 +85,45 @@ def test_labeling_retraining_and_analysing_again(lab, lander_episodes, tmp_path)
     assert dict(zip(consensus["query_id"], consensus["label"], strict=True)) == votes
     rewards = np.asarray(load_reward(run).predict(lander_episodes))
     assert len(rewards) == lander_episodes.lengths.sum() and np.isfinite(rewards).all() and rewards.std() > 0
+
+
+def test_a_customer_visits_and_sees_results_only_at_the_end(lab, tmp_path):
+    chats = demo_chats()[:2]
+    for chat in chats:
+        chat.assistant = "secret"
+        chat.exchanges = [replace(one, reply=f"{one.reply} {HOSTILE}") for one in chat.exchanges]
+    save_records(prepared := tmp_path / "prepared.jsonl", chats)
+    folder, run = tmp_path / "labels", tmp_path / "run"
+    paths = {"dialogues": [str(prepared)], "labels": str(folder), "output_dir": str(run)}
+    lab.command("notebook:clear-all-cell-outputs")  # of the notebook before, with its widget
+    widget_cell = open_copy(lab, "shop.ipynb", "customer_study", n_scenarios=2, **paths)
+
+    def run_all():
+        run_from(lab, 0)
+        assert "secret" not in lab.page.evaluate(f"JSON.stringify({PANEL}.content.model.toJSON())")
+        go_to(lab, widget_cell)
+        lab.settle()
+        lab.focus()
+
+    run_all()
+    lab.advance("f")
+    expect(lab.root.locator(".pl-chat")).to_contain_text(HOSTILE)
+    lab.root.get_by_role("button", name="Ask: What does").click()
+    expect(lab.root).to_contain_text("Now decide")
+    lab.settle()
+    lab.advance("b")
+    expect(lab.root.locator(".pl-outcome")).to_have_count(0)
+    lab.advance("5")
+    expect(lab.root.locator(".pl-outcome")).to_contain_text("Option B cost")
+    lab.advance("2")
+    lab.advance("r")
+    run_all()
+    expect(lab.root).to_contain_text("Visit 2 of 2")
+    for key in "n34":
+        lab.advance(key)
+    expect(lab.root).to_contain_text("All done")
+
+    run_from(lab, widget_cell + 1)
+    visits = read_table(run / "visits.csv", [])[["asked", "choice", "rating", "rating_phs", "returned"]]
+    assert visits.to_numpy().tolist() == [["feature price", "B", "5", "2", "1"], ["", "D", "3", "4", ""]]
+    assert "people/secret" in (run / "report.html").read_text()

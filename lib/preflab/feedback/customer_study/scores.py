@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from preflab.feedback.customer_study.visit import Visit
@@ -11,13 +12,13 @@ _COLUMNS = [
     *["annotator", "task", "scenario", "assistant", "query_id", "asked", "choice"],
     *["rating", "rating_phs", "returned", "true_utility"],
 ]
-# The summary's columns: a metric, and the factor and offset that undo its scaling.
+# The summary's columns: a metric, its least value, and the factor and offset that undo its scaling.
 _SUMMARY = {
-    "immediate rating": ("satisfaction", 2, 3),
-    "hindsight rating": ("satisfaction_phs", 2, 3),
-    "true utility": ("true_utility", 1, 0),
-    "regret": ("regret", 1, 0),
-    "abstentions": ("abstention_rate", 1, 0),
+    "immediate rating": ("satisfaction", -1, 2, 3),
+    "hindsight rating": ("satisfaction_phs", -1, 2, 3),
+    "true utility": ("true_utility", -1, 1, 0),
+    "regret": ("regret", 0, 1, 0),
+    "abstentions": ("abstention_rate", 0, 1, 0),
 }
 
 
@@ -60,10 +61,10 @@ def summary_table(scores: pd.DataFrame) -> pd.DataFrame:
         row = {"task": task, "method": method, "visits": found["true_utility"].n_rows}
         row["purchases"] = regret.n_rows if regret else 0
         row["returns"] = round(regret.mean * regret.n_rows) if regret else 0
-        for column, (metric, factor, offset) in _SUMMARY.items():
+        for column, (metric, least, factor, offset) in _SUMMARY.items():
             row[column] = "no purchase"
             if score := found.get(metric):
-                mean, low, high = (factor * value + offset for value in (score.mean, score.low, score.high))
+                mean, low, high = factor * np.clip([score.mean, score.low, score.high], least, 1) + offset
                 row[column] = f"{mean:z.2f}" + (f" ({low:z.2f} to {high:z.2f})" if score.over else "")
         rows.append(row)
     table = pd.DataFrame(rows)
