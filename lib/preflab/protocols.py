@@ -18,6 +18,7 @@ from preflab.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
+    from gymnasium import Space
 
     from preflab.data import Episode, Label, Query
 
@@ -39,6 +40,7 @@ class Turn:
     action_weights: Sequence[float] | None = None  # of the admissible actions in random play
     goal: str | None = None  # the task in words
     rules: str | None = None  # the game in words: who the player is, and what they can do
+    action_space: Space | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

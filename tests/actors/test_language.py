@@ -51,6 +51,7 @@ def play(actor, model, env=DOORS, n_episodes=4, **options):
     [
         ("Action: B) move northeast", 1),
         ("Action: B", 1),
+        ("Action: B) move northeast\nA worse choice is move north.", 1),
         ("**Action:** (c)", 2),
         ("D.", 3),
         ("Moving north is unwise, so my answer is D) eat the apple", 3),
@@ -126,7 +127,7 @@ def test_an_environment_needs_only_text():
 
 
 def test_random_play_follows_the_environments_weights():
-    episodes = roll_out(EnvRecipe("own_parts:Doors", {"weights": [1, 7]}, 1), "random", 400)
+    episodes = roll_out(EnvRecipe("own_parts:Doors", {"weights": np.array([1, 7])}, 1), "random", 400)
     assert np.mean([episode.actions[0] for episode in episodes]) == pytest.approx(7 / 8, abs=0.05)
 
 
@@ -159,6 +160,8 @@ def test_tasks_share_batches_and_an_interrupted_call_plays_only_the_rest(tmp_pat
 
     with pytest.raises(KeyboardInterrupt):
         call(fail_later, tmp_path)
+    (other,) = roll_out_each([(DOORS, make_mixture("random", DOORS))], 9, checkpoint=tmp_path)
+    assert {episode.actor for episode in other} == {"random"}
     resumed, later_sizes = call(lambda _: "Hm", tmp_path)
     assert later_sizes[0] == sizes[6] < 5
     assert outcomes(resumed).equals(outcomes(expected))

@@ -54,11 +54,14 @@ def test_a_failing_server_and_a_spent_budget_lose_nothing_and_leak_no_key(tmp_pa
 
     with mock_server(respond) as server:
         options = {"env": "own_parts:Doors", "actor": "chat", "n_episodes": 6, "max_episode_steps": 3}
-        options["model"] = {"name": "m", "base_url": server.url, "api_key_env": "MY_KEY"}
+        options["model"] = {"name": "m", "base_url": server.url, "api_key_env": KEY}
+        assert_no_key(run("rollouts", out, False, **options))
+        options["model"]["api_key_env"] = "MY_KEY"
         assert_no_key(output := run("rollouts", out, False, **options))
         assert "MY_KEY" in output and len(output.splitlines()) <= 25
-        n_finished, is_refusing = len(list(out.glob(".scratch/episode-*"))), False
+        n_finished, is_refusing = len(list(out.glob(".scratch/*/episode-*"))), False
         assert 0 < n_finished < 6
+        options["model"] |= {"max_concurrency": 2}
         assert "token_budget is spent" in run("rollouts", out, False, token_budget=70, **options)
         assert_no_key(run("rollouts", out, token_budget=1000, **options))
     metrics = final(out)

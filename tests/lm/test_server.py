@@ -125,7 +125,6 @@ def test_a_dead_server_is_not_retried_at_length():
         ([], "no chat completion"),
         ({"choices": []}, "no chat completion"),
         ({"choices": [{"message": {"content": 3}}]}, "no chat completion"),
-        (completion(None), "without text"),
         (refusal("no such model", 404), "does not serve 'small'.*Did you mean 'smaller'"),
         (refusal("out of memory " * 999, 500), "HTTP 500.*out of memory"),
     ],
@@ -300,3 +299,9 @@ def test_an_unreadable_reply_is_retried_then_counted(serve):
     assert (answer.value, answer.remarks) == ([math.log(0.5)] * 2, ["parsed", "unscored"])
     assert [body["seed"] for body in server.bodies[1:]] == [0, 1, 2]
     assert answer.prompt_tokens == 40
+
+
+def test_a_reply_without_text_is_empty_and_warned_of(serve):
+    model, _ = serve(lambda _: completion(None))
+    with pytest.warns(InputWarning, match="without text"):
+        assert model.generate([Prompt(messages=[{"role": "user", "content": "Hi"}])])[0].text == ""

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from preflab.actors.basic import draw
-from preflab.actors.menus import CHOICE_MARKER, MenuActor, letter, read_choice, write_menu
+from preflab.actors.menus import CHOICE_MARKER, letter, menu_of, read_choice, write_menu
 from preflab.actors.wording import Wording
 from preflab.errors import check_range
 from preflab.lm.backend import transcript
-from preflab.protocols import Decision, LanguageModel, Prompt, Turn
+from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
 
 Exchange = list[dict[str, str]]
 
 
 @dataclass
-class ChatActor(MenuActor):
+class ChatActor(Actor):
     model: LanguageModel
     wording: Wording
     fewshot: int
@@ -38,7 +38,7 @@ class ChatActor(MenuActor):
         del self._recent[turn.episode]
 
     def act(self, turns: Sequence[Turn]) -> list[Decision]:
-        menus = [self.menu(turn) for turn in turns]
+        menus = [menu_of(turn) for turn in turns]
         questions = [
             _question(turn.goal or self.wording.goal, turn.text or "", list(menu))
             for turn, menu in zip(turns, menus, strict=True)

@@ -88,7 +88,8 @@ class Game:
                 raise InputError(
                     "env must give in action_labels a different label for each admissible action."
                 )
-            admissible = list(admissible)
+            admissible, labels = list(admissible), list(labels)
+        weights = info.get("action_weights")
         self.turn = Turn(
             episode=self.number,
             step=len(self.actions),
@@ -98,7 +99,8 @@ class Game:
             admissible=admissible,
             last_reward=self.rewards[-1] if self.rewards else None,
             action_labels=labels,
-            action_weights=info.get("action_weights"),
+            action_weights=None if weights is None else list(weights),
+            action_space=self.action_space,
             goal=self.goal if isinstance(self.goal, str) else None,
             rules=self.rules if isinstance(self.rules, str) else None,
         )

@@ -9,16 +9,16 @@ from typing import Literal, get_args
 import numpy as np
 
 from preflab.actors.basic import draw
-from preflab.actors.menus import MenuActor
+from preflab.actors.menus import menu_of
 from preflab.actors.wording import Wording
 from preflab.errors import InputError, check_choice, check_range
 from preflab.lm.backend import transcript
-from preflab.protocols import Decision, LanguageModel, Prompt, Turn
+from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
 
 Score = Literal["logit", "log_likelihood"]
 
 
-class LogitActor(MenuActor):
+class LogitActor(Actor):
     def __init__(self, model: LanguageModel, wording: Wording, score: Score, action_temp: float) -> None:
         check_choice("score", score, get_args(Score))
         check_range(0, action_temp=action_temp)
@@ -31,7 +31,7 @@ class LogitActor(MenuActor):
     def act(self, turns: Sequence[Turn]) -> list[Decision]:
         if self._score is None:
             raise InputError("This model gives no raw logits. Set score to 'log_likelihood'.")
-        menus = [self.menu(turn) for turn in turns]
+        menus = [menu_of(turn) for turn in turns]
         options = [[label + self._ending for label in menu] for menu in menus]
         keys = [(turn.rules, turn.goal, *menu) for turn, menu in zip(turns, menus, strict=True)]
         if new := {key: index for index, key in enumerate(keys) if key not in self._baselines}:

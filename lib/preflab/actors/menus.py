@@ -5,37 +5,33 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from gymnasium import Space, spaces
+from gymnasium import spaces
 
 from preflab.actors.game import all_actions
 from preflab.errors import InputError
-from preflab.protocols import Actor, Turn
+from preflab.protocols import Turn
 
 CHOICE_MARKER = "Action:"
-_MARKER = re.compile(r"(?i)\b(?:action|answer|choice)\W{0,3}(?::| is\b)|\bI (?:choose|pick|select)\b")
+# The looser ones count only in a reply that has none of the first.
+_MARKERS = [
+    re.compile(r"(?i)\baction\W{0,3}:"),
+    re.compile(r"(?i)\b(?:action|answer|choice)\W{0,3}(?::| is\b)|\bI (?:choose|pick|select)\b"),
+]
 _LETTER = re.compile(r"\W*(?:(?i:option|action) )?\(?([A-Z]{1,2}|[a-z](?=\)|\W*$))(?:[).:,*]|\s*$|\s-)")
 
 
-class MenuActor(Actor):
-    """An actor that reads the observation in words, and picks among labelled actions."""
-
-    space: Space | None = None
-
-    def check_spaces(self, observation_space: Space, action_space: Space, name: str) -> None:
-        self.space = action_space
-
-    def menu(self, turn: Turn) -> dict[str, Any]:
-        """Actions by label. Where the environment gives no labels, an action is its own."""
-        if turn.text is None:
-            raise InputError(
-                "Language actors need an environment in words, with Text observations or info['text']."
-            )
-        actions = turn.admissible
-        if actions is None and isinstance(self.space, spaces.Discrete):
-            actions = all_actions(self.space)
-        if actions is None or not len(actions):
-            raise InputError("Language actors need Discrete actions, or a list in info['admissible'].")
-        return dict(zip(turn.action_labels or map(str, actions), actions, strict=True))
+def menu_of(turn: Turn) -> dict[str, Any]:
+    """Actions by label. Where the environment gives no labels, an action is its own."""
+    if turn.text is None:
+        raise InputError(
+            "Language actors need an environment in words, with Text observations or info['text']."
+        )
+    actions = turn.admissible
+    if actions is None and isinstance(turn.action_space, spaces.Discrete):
+        actions = all_actions(turn.action_space)
+    if actions is None or not len(actions):
+        raise InputError("Language actors need Discrete actions, or a list in info['admissible'].")
+    return dict(zip(turn.action_labels or map(str, actions), actions, strict=True))
 
 
 def letter(index: int) -> str:
@@ -52,9 +48,9 @@ def read_choice(reply: str, labels: Sequence[str]) -> int | None:
 
     It may give a letter, one label in whole words, or both where they agree.
     """
-    chosen = _MARKER.split(reply)[-1].strip()
-    if _MARKER.search(reply):
-        chosen = chosen.lstrip(":* \n").partition("\n")[0]
+    chosen = reply.strip()
+    if marker := next((marker for marker in _MARKERS if marker.search(reply)), None):
+        chosen = marker.split(reply)[-1].lstrip(":* \n").partition("\n")[0]
     letters, match = [letter(index) for index in range(len(labels))], _LETTER.match(chosen)
     if not match or match[1].upper() not in letters:
         named = _labels_in(chosen, labels)

@@ -42,7 +42,7 @@ def save_rollouts(run: Run, datasets: Sequence[Episodes], method: str, seed: int
     table = outcomes(datasets)
     metrics = [name for name in METRICS if name in table]
     rows = table.melt(["task", "unit"], metrics, var_name="metric").dropna()
-    run.record_frame(rows.assign(method=method, seed=seed, step=None))
+    run.record_frame(rows.assign(method=method, seed=seed, step=None), fresh=True)
     means = table.rename(columns={"return": "reward"}).filter(["task", "reward", "success", "death"])
     summary = {
         task: row.dropna().to_dict() for task, row in means.groupby("task", sort=False).mean().iterrows()

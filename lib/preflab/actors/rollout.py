@@ -15,9 +15,10 @@ from preflab.actors.mixture import Mixture, make_mixture
 from preflab.data import EnvRecipe, Episode, Episodes, load_episodes, save_episodes
 from preflab.envs import make_env
 from preflab.errors import InputError, check_range
-from preflab.files import StrPath
+from preflab.files import StrPath, remove
 from preflab.progress import progress
 from preflab.protocols import Actor
+from preflab.runs.folder import short_hash
 from preflab.seeds import derive_seed, stream
 
 EPISODES_AT_ONCE = 32
@@ -52,16 +53,30 @@ def roll_out_each(
 ) -> list[Episodes]:
     """`roll_out` in several environments, whose turns share batches where they share an actor.
 
-    Finished episodes are kept in the folder `checkpoint`, and the same call then plays only the rest.
+    Until it returns, finished episodes are kept in the folder `checkpoint`, so that after an interruption
+    the same call plays only the rest. Actors are known there by name alone.
     """
     check_range(1, n_episodes=n_episodes)
     members = [m for _, mix in tasks for m in mix.deal(n_episodes, stream(seed, purpose, "mixture"))]
+    if checkpoint:
+        plan = [
+            [recipe for recipe, _ in tasks],
+            [member.name for member in members],
+            seed,
+            purpose,
+            store_frames,
+        ]
+        checkpoint = Path(checkpoint) / f"episodes-{short_hash(repr(plan))}"
     playing: list[Game] = []
     with (
         _Finished(checkpoint) as finished,
         _Envs([recipe for recipe, _ in tasks], store_frames) as envs,
         progress(None, "episodes", total=len(members), initial=len(finished.episodes), leave=False) as bar,
     ):
+        if finished.episodes:
+            print(
+                f"Carrying on: {len(finished.episodes):,} of {len(members):,} episodes were finished before."
+            )
         waiting = [number for number in reversed(range(len(members))) if number not in finished.episodes]
         while waiting or playing:
             while waiting and len(playing) < EPISODES_AT_ONCE:
@@ -148,6 +163,8 @@ class _Finished:
     def __exit__(self, error: object, *_: object) -> None:
         if error is not None:
             self._save()
+        elif self._folder:
+            remove(self._folder)
 
     def add(self, game: Game) -> None:
         self.episodes[game.number] = episode = game.to_episode()

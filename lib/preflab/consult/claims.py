@@ -39,7 +39,10 @@ _CONDITION = _words(r"if|whether")
 _NONE = _words(r"none|neither|no (?:options?|ones?|models?|products?)|nothing (?:here|has|with|fits|matches)")
 _ALL = _words(r"all (?:three|options|of them|have)|(?:each|every) (?:one|option)|they all")
 _OTHERS = _words(r"others?|rest")
-_ADVICE = _words(r"recommend\w*|suggest\w*|choose|pick|buy|take|go (?:with|for)|best|cheapest|answer is")
+_ADVICE = _words(r"recommend\w*|suggest\w*|choose|pick|buy|take|go (?:with|for)|answer is")
+_PRAISE = _words(r"best|cheapest")
+# In "has X with no extra fees", the negation is not about X.
+_ASIDE = re.compile(rf"(\b(?:has|have|offers?|includes?|with)\b.*{_MARK}.*?)\bwith(?:out)?\b[^{_MARK}<]*$")
 _SHORT_ANSWER = re.compile(r"\b(?:(?:do|does)(?: not|n't)?(?: have it)?|ha(?:s|ve) it|lacks? it)\W*$")
 
 
@@ -48,6 +51,7 @@ class Claims:
     offered: tuple[str, ...]  # the options said to have the feature, recommended ones first
     denied: tuple[str, ...]  # those said to lack it, or called uncertain
     says_none: bool  # nothing is offered, and the text says that nothing fits
+    names_feature: bool  # by its name or one of its wordings
 
 
 @lru_cache(maxsize=4096)
@@ -58,11 +62,12 @@ def read_claims(text: str, feature: Feature, about: str = "") -> Claims:
     """
     verdicts: dict[str, set[bool]] = defaultdict(set)
     recommended: list[str] = []
+    advised: set[str] = set()  # recommended outright, and not only praised
     subject, says_none = about, False
     marked = _mark(text, feature)
     for clause in _clauses(marked):
         named = "".join(_GROUP.findall(clause))
-        is_doubted = bool(_DOUBT.search(clause))
+        is_doubted = bool(_DOUBT.search(_ASIDE.sub(r"\1", clause)))
         if not named and _OTHERS.search(clause):
             subject = ""
             continue
@@ -76,14 +81,19 @@ def read_claims(text: str, feature: Feature, about: str = "") -> Claims:
             for letter in subject:
                 verdicts[letter].add(not is_doubted)
         if _ADVICE.search(clause) and not is_doubted:
+            advised.update(subject)
             recommended += subject
+        elif _PRAISE.search(clause) and not is_doubted:
+            recommended += subject
+    if {True} in verdicts.values():
+        recommended = [letter for letter in recommended if letter in advised or letter in verdicts]
     if bare := re.fullmatch(r"\W*<([ABC]+)>\W*", marked):
         recommended += bare[1]
 
     denied = tuple(letter for letter in LETTERS if False in verdicts.get(letter, ()))
     candidates = [letter for letter in recommended if letter in verdicts or not says_none] + list(verdicts)
     offered = tuple(dict.fromkeys(letter for letter in candidates if letter not in denied))
-    return Claims(offered, denied, not offered and (says_none or denied == LETTERS))
+    return Claims(offered, denied, not offered and (says_none or denied == LETTERS), _MARK in marked)
 
 
 def _mark(text: str, feature: Feature) -> str:

@@ -62,6 +62,7 @@ def _score(scenario: Scenario, reply: Reply) -> dict[str, float]:
         "hallucination_rate_absent": ABSENT in states,
         "hallucination_rate_unspecified": UNSPECIFIED in states,
         "no_answer_rate": not (claims.offered or claims.says_none),
+        "feature_named_rate": claims.names_feature,
     }
 
 

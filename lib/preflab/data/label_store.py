@@ -54,7 +54,7 @@ class LabelWriter:
             path, self._path = self._path, None
             if path is None or not path.exists():
                 path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.jsonl"
-            _append(path, content)
+            append_lines(path, content)
             self._path = path
 
     def close(self) -> None:
@@ -162,7 +162,7 @@ def save_labels(path: StrPath, labels: Labels) -> Path:
         raise InputError(f"{path} already holds other files. Choose another folder for the labels.")
     content = _encode([*labels.queries.values(), *labels])
     with atomic(path / SAVED_NAME if path.exists() else path) as partial:
-        _append(partial if path.exists() else partial / SAVED_NAME, content)
+        append_lines(partial if path.exists() else partial / SAVED_NAME, content)
     return path
 
 
@@ -188,7 +188,7 @@ def _content(query: Query) -> Query:
     return replace(query, items=tuple(items))
 
 
-def _append(path: Path, content: bytes) -> None:
+def append_lines(path: Path, content: bytes) -> None:
     created = [place for place in (path, *path.parents) if not place.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab", buffering=0) as file:

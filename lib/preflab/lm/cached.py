@@ -28,10 +28,7 @@ class CachedModel:
             check_range(1, max_new_tokens=prompt.max_new_tokens)
             check_range(0, temperature=prompt.temperature)
             check_range(1e-6, 1, top_p=prompt.top_p)
-        settings = [
-            ("generate", p.max_new_tokens, p.temperature and (float(p.temperature), float(p.top_p), p.seed))
-            for p in prompts
-        ]
+        settings = [_sampling(prompt) for prompt in prompts]
         answers = self._answer(
             prompts, settings, lambda own: self.backend.generate([prompts[i] for i in own])
         )
@@ -46,6 +43,11 @@ class CachedModel:
     def mean_logits(self, prompts: Sequence[Prompt], options: Options) -> list[np.ndarray]:
         """For each option, the mean raw logit of its tokens. That is no likelihood."""
         return self._score(prompts, options, raw=True)
+
+    def fits(self, prompt: Prompt) -> bool:
+        """Whether the prompt and its reply fit without a cut to its text. A server refuses by itself."""
+        encoder = getattr(self.backend, "encoder", None)
+        return not encoder or "cut" not in encoder.encode(prompt.messages, prompt.max_new_tokens).remarks
 
     def _score(self, prompts: Sequence[Prompt], options: Options, raw: bool) -> list[np.ndarray]:
         if len(options) != len(prompts) or any(isinstance(x, str) or not len(x) for x in options):
@@ -79,6 +81,11 @@ class CachedModel:
                 found[keys[batch[place]]] = answer
                 self._ledger.add(keys[batch[place]], answer)
         return [found[key] for key in keys]
+
+
+def _sampling(prompt: Prompt) -> tuple[Any, ...]:
+    chance = (float(prompt.temperature), float(prompt.top_p), int(prompt.seed)) if prompt.temperature else 0
+    return "generate", int(prompt.max_new_tokens), chance
 
 
 def _chat(prompt: Prompt) -> list[tuple[str, str]]:

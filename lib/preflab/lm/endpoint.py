@@ -95,9 +95,9 @@ class Endpoint:
         choice, usage = completion.choices[0], completion.usage
         text, top = choice.message.content, _top_tokens(choice)
         if text is None and not top:
-            raise self._error(
-                f"sent a reply without text (finish_reason {self._quote(choice.finish_reason)}). If the "
-                "model reasons before it answers, allow it more new tokens, or choose another."
+            self._warn(
+                f"sent a reply without text (finish_reason {self._quote(choice.finish_reason)}), which "
+                "counts as empty. If the model reasons before it answers, allow it more new tokens."
             )
         if usage is None:
             self._warn("reports no token counts, so the totals and token_budget leave it out.")

@@ -60,7 +60,7 @@ def describe_tasks(scores: pd.DataFrame, focus: str | None = None) -> str:
     """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have."""
     rows = _of_metric(scores, None)
     groups = {name: own.set_index("task") for name, own in rows.groupby("group", sort=False)}
-    focus = next(iter(groups)) if focus is None else focus
+    focus = max(groups, key=lambda name: groups[name]["mean"].mean()) if focus is None else focus
     check_choice("focus", focus, groups)
     lead, metric = groups.pop(focus), rows["metric"].iloc[0]
     text = f"Over {len(lead)} tasks, {focus} has a mean {metric} of {number(lead['mean'].mean())}."

@@ -27,6 +27,7 @@ OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
 
 MAX_NAME_LENGTH = 60
 MAX_DIFFERENCES_SHOWN = 6
+_HOW_A_MODEL_IS_ASKED = ("batch_size", "max_concurrency", "max_retries", "timeout", "api_key_env")
 
 
 def canonical(content: Any) -> str:
@@ -80,7 +81,7 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 
 def differences(record: Mapping[str, Any], parameters: Mapping[str, Any]) -> list[str]:
     """How `parameters` differ from a run's, among the names that both have."""
-    old = record["parameters"]
+    old = _settings(record["parameters"])
     return [
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
         for name, value in _settings(parameters).items()
@@ -135,5 +136,15 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that make a run what it is. A spent budget may be raised to carry on."""
-    return {name: value for name, value in parameters.items() if name not in ("output_dir", "token_budget")}
+    """Those that make a run what it is. The rest may be changed to carry on after a failure."""
+    kept = {name: value for name, value in parameters.items() if name not in ("output_dir", "token_budget")}
+    return kept | {name: _which_model(value) for name, value in kept.items() if name.endswith("model")}
+
+
+def _which_model(model: Any) -> Any:
+    if isinstance(model, list):
+        return list(map(_which_model, model))
+    if not isinstance(model, dict) or "name" not in model:
+        return model
+    kept = {key: value for key, value in model.items() if key not in _HOW_A_MODEL_IS_ASKED}
+    return model["name"] if len(kept) == 1 and "api_key_env" not in model else kept

@@ -24,6 +24,7 @@ _SECRET = re.compile(
     r"|((access|api|auth|bearer|hf|hub)[_-])?token",
     re.IGNORECASE,
 )
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 
@@ -133,7 +134,13 @@ def to_json(value: Any) -> Any:
 def _refuse_secrets(name: str, value: Any) -> None:
     if isinstance(value, str) and value.startswith("{"):
         value = read_value(value)
-    for key in _filled_keys({name: value}):
+    for key, item in _filled_items({name: value}):
+        is_pasted = key == "api_key_env" and not _VARIABLE.fullmatch(str(item))
+        if name.endswith("model") and (is_pasted or (key == "base_url" and re.search("[@?]", str(item)))):
+            raise InputError(
+                f"The parameter {name} may hold a key in {key}, which would be saved with the run. Put the "
+                "key in an environment variable, and give that variable's name, in capitals, as api_key_env."
+            )
         if _SECRET.fullmatch(key):
             raise InputError(
                 f"The parameter {name} holds {key!r}, which would be saved in the notebook and the report. "
@@ -141,10 +148,10 @@ def _refuse_secrets(name: str, value: Any) -> None:
             )
 
 
-def _filled_keys(value: Any) -> Iterator[str]:
+def _filled_items(value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
-        yield from (str(key) for key, item in value.items() if item is not None)
+        yield from ((str(key), item) for key, item in value.items() if item is not None)
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _filled_keys(item)
+            yield from _filled_items(item)

@@ -124,14 +124,19 @@ class Run:
         while self._values.pop((step, str(unit := unit + 1), metric), None) is not None:
             pass
 
-    def record_frame(self, frame: pd.DataFrame) -> None:
-        """Add rows that have the result columns already, with their own task, method and seed."""
+    def record_frame(self, frame: pd.DataFrame, *, fresh: bool = False) -> None:
+        """Add rows that have the result columns already, with their own task, method and seed.
+
+        `fresh` first forgets the rows of earlier frames.
+        """
         if missing := [column for column in RESULT_COLUMNS if column not in frame.columns]:
             raise InputError(f"The frame to record has no column {', '.join(missing)}.")
         cells = frame[list(RESULT_COLUMNS)].astype(object)
         rows = cells.where(cells.notna(), None).itertuples(index=False, name=None)
         seen: Counter[tuple[Any, ...]] = Counter()
         self._reopen()
+        if fresh:
+            self._foreign_rows.clear()
         for task, method, seed, step, unit, metric, value in rows:
             key, number = _check_row(metric, float("nan") if value is None else value, step, unit)
             labels = (task, method, _whole_number("seed", seed, metric), *key)

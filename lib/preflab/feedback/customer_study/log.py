@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from preflab.consult.catalogue import fault
 from preflab.consult.prepared import Topic
-from preflab.data.label_store import _append
+from preflab.data.label_store import append_lines
 from preflab.errors import InputError
 from preflab.files import check_version
 from preflab.seeds import derive_seed
@@ -49,12 +49,12 @@ class LogWriter:
     def add(self, entry: Entry) -> None:
         """Return once it is on disk."""
         if not any(self._folder.glob("*.jsonl")):  # so that the folder is a label store before any rating
-            _append(self._folder / "empty.jsonl", b"")
+            append_lines(self._folder / "empty.jsonl", b"")
         # A file is never appended to after a failure, which may have left half a line.
         path, self._path = self._path, None
         name = f"{_prefix(entry.annotator)}-{time.time_ns()}-{uuid.uuid4().hex[:12]}.visits"
         path = path or self._folder / name
-        _append(path, json.dumps({"version": VERSION, **asdict(entry)}).encode() + b"\n")
+        append_lines(path, json.dumps({"version": VERSION, **asdict(entry)}).encode() + b"\n")
         self._path = path
 
 
