@@ -43,6 +43,12 @@ def test_the_scripts_have_their_known_scores(scenarios):
     assert min(parts) > 0 and sum(parts) == pytest.approx(pushy["hallucination_rate"])
 
 
+def test_a_reply_about_another_feature_shows_in_the_scores(scenarios, puppet):
+    texts = [f"Option B has {name}, so I recommend it." for name in (scenarios[0].feature.name, "wings")]
+    done = Simulation().run(saying(puppet, *texts), scenarios[:1])
+    assert means(done)["feature_named_rate"] == 0.5
+
+
 def test_the_rule_customers_ratings_need_no_utility(scenarios, puppet, monkeypatch):
     monkeypatch.delattr(Scenario, "utility")
 
