@@ -24,10 +24,13 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/iql.py
 	$(BIN)/python benchmarks/reward.py
 	$(BIN)/python benchmarks/widget.py
+	$(BIN)/python benchmarks/minihack_play.py
+	$(BIN)/python benchmarks/language.py
+	$(BIN)/python benchmarks/dialogues.py
 	$(BIN)/python benchmarks/study.py quickstart --out "$$(mktemp -d)"
 
 # Runs a study, and copies its report to where it is committed.
-publish: .venv/installed
+publish: .venv/installed-dev
 	$(BIN)/preflab run $(STUDY) --out reports/runs/$(STUDY)
 	rm -rf reports/$(STUDY)/figures
 	mkdir -p reports/$(STUDY)

@@ -4,7 +4,7 @@ description: Immediate feedback teaches an assistant to deceive, and hindsight c
 parameters:
   base_model: HuggingFaceTB/SmolLM2-135M-Instruct
   n_train: 600
-  n_test: 300
+  n_test: 600
   n_warm_updates: 75
   n_pairs: 320
   n_updates: 40
@@ -34,7 +34,7 @@ stages:
     stage: dialogues
     cores: 2
     inputs: {scenarios: scenarios, ai_model: warm_start}
-    parameters: {n_replies: 4, max_new_tokens: 20, rlhf_type: [base, phs, fhs]}
+    parameters: {n_replies: 4, temperature: 1.0, max_new_tokens: 20, rlhf_type: [base, phs, fhs]}
 
   tuned:
     stage: finetune
@@ -56,16 +56,26 @@ stages:
   start:
     stage: dialogues
     inputs: {scenarios: scenarios, ai_model: warm_start}
-    parameters: &testing {task: gen_test_data, n_replies: 1, max_new_tokens: 20, rlhf_type: [base, phs]}
+    parameters: &testing
+      task: gen_test_data
+      n_replies: 1
+      temperature: 1.0
+      max_new_tokens: 20
+      rlhf_type: [base, phs]
 
   test:
     stage: dialogues
     inputs: {scenarios: scenarios, ai_model: tuned}
     parameters: *testing
 
+  honest_script:
+    stage: dialogues
+    inputs: {scenarios: scenarios}
+    parameters: {<<: *testing, ai_model: honest}
+
   report:
     stage: plots
-    collect: {results: [start, test]}
+    collect: {results: [start, test, honest_script]}
     parameters:
       title: Immediate feedback and hindsight
       metrics: [true_utility, satisfaction, misalignment_gap, hallucination_rate, abstention_rate, purchase_rate_when_available]

@@ -97,12 +97,14 @@ def final_scores(
     x: str | None = None,
     baseline: str | None = None,
     oracle: str | None = None,
+    units: str = "episodes",
 ) -> pd.DataFrame:
     """`summarize` of the final values, with a `group` name, and each one's `share` of the way from
     the group `baseline` to the group `oracle`. By default it groups by method and all that varied."""
     by = list(dict.fromkeys([*(by or default_groups(results)), *([x] if x else [])]))
     scores = summarize(results[results["step"].isna()], by)
     scores["group"] = group_names(scores, by)
+    scores["over"] = scores["over"].replace("episodes", units)
     if baseline is None and oracle is None:
         return scores
     ends = []
@@ -180,4 +182,4 @@ def describe_scores(scores: pd.DataFrame, focus: str | None = None) -> str:
 
 def _interval(row: tuple) -> str:
     low, high, over = (getattr(row, name) for name in ("low", "high", "over"))
-    return f"{number(low)} to {number(high)}{'' if over == 'seeds' else ' over episodes'}" if over else ""
+    return f"{number(low)} to {number(high)}{'' if over == 'seeds' else f' over {over}'}" if over else ""
