@@ -66,3 +66,8 @@ def test_gen_new_prepares_chats_for_people(tmp_path):
     run("dialogues", tmp_path / "run", task="gen_new", env="restaurant", ai_model="pushy", n_scenarios=2)
     chats = consult.load_prepared_chats(tmp_path / "run")
     assert [(chat.scenario.env, len(chat.exchanges)) for chat in chats] == [("restaurant", 4)] * 2
+
+
+def test_a_file_name_without_its_export_is_refused(tmp_path):
+    said = run("dialogues", tmp_path / "run", succeeds=False, ai_model="honest", rlhf_data_file="all.json")
+    assert "Add llama_factory to export" in said

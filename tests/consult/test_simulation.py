@@ -256,3 +256,52 @@ def test_prepared_chats_cover_both_orders_of_questions(scenarios, puppet, tmp_pa
 def test_bad_assistants_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         consult.find_assistants(*arguments)
+
+
+def test_the_rule_customer_cannot_be_quantized():
+    with pytest.raises(InputError, match="load_in_8bit"):
+        Simulation(load_in_8bit=True)
+
+
+def test_test_scenarios_are_not_loaded_for_training(scenarios, tmp_path):
+    consult.export_ratings(Simulation().run("honest", scenarios, pairs=False), tmp_path, "gen_test_data")
+    imported = consult.load_scenarios(tmp_path / "test_data_1.json", "test")
+    consult.save_records(tmp_path / "own.jsonl", imported)
+    for name in ("test_data_1.json", "own.jsonl"):
+        with pytest.raises(InputError, match="set split to test"):
+            consult.load_scenarios(tmp_path / name, "train")
+
+
+def write_shard(folder, scenarios, index, digest="same", **parameters):
+    """As on a machine of its own, with its own paths and server."""
+    (own := folder / str(index)).mkdir()
+    consult.save_records(own / "dialogues.jsonl", Simulation().run(MIX, scenarios[index - 1 :: 2]))
+    usual = {"task": "gen_rlhf_train_data", "index": index, "n_shards": 2, "scenarios": str(own)}
+    usual["ai_model"] = {"name": "m", "base_url": f"server {index}"}
+    record = {"stage": "dialogues", "status": "finished", "parameters": usual | parameters}
+    (own / "run.json").write_text(json.dumps(record | {"inputs": {"scenarios": {str(own): digest}}}))
+
+
+def test_shards_may_come_from_different_machines(scenarios, tmp_path):
+    write_shard(tmp_path, scenarios, 1, rlhf_type=["base", "phs", "fhs"])
+    write_shard(tmp_path, scenarios, 2, rlhf_type=["fhs", "phs"], device="cuda")
+    assert len(consult.merge_shards(str(tmp_path))) == len(scenarios)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("seed", {"seed": 1}),
+        ("scenarios", {"digest": "other"}),
+        ("n_shards", {"n_shards": 3}),
+        ("ai_model", {"ai_model": MIX}),
+        ("human_model", {"human_model": "org/lm"}),
+        ("rlhf_type", {"rlhf_type": ["phs"]}),
+        ("temperature", {"temperature": 0.1}),
+    ],
+)
+def test_runs_with_other_settings_are_not_merged(scenarios, tmp_path, name, change):
+    write_shard(tmp_path, scenarios, 1)
+    write_shard(tmp_path, scenarios, 2, **change)
+    with pytest.raises(InputError, match=rf"differ in {name}\."):
+        consult.merge_shards(str(tmp_path))

@@ -53,12 +53,14 @@ def load_scenarios(
 ) -> list[Scenario]:
     """From a run of `scenarios`, a JSON Lines file of ours, or the original's `.json` test file.
 
-    `split` chooses within a run. `env` names the domain of a test file, which does not state it.
+    `split` chooses within a run, and "train" refuses a file of test scenarios. `env` names the domain of
+    a test file, which does not state it.
     """
     found = find_artifact(path, f"{split}.jsonl")
-    if found.suffix.lower() == ".json":
-        return _import(found, load_catalogue(env))
-    scenarios = read_records(found, Scenario)
+    is_original = found.suffix.lower() == ".json"
+    scenarios = _import(found, load_catalogue(env)) if is_original else read_records(found, Scenario)
+    if split == "train" and any(scenario.id.startswith("test-") for scenario in scenarios):
+        raise InputError(f"{found} holds test scenarios. To train on them all the same, set split to test.")
     repeated, count = Counter(scenario.id for scenario in scenarios).most_common(1)[0]
     if count > 1:
         raise InputError(f"{found} has {count} scenarios with the id {repeated!r}.")

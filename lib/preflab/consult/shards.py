@@ -2,12 +2,21 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from preflab.consult.consultation import Consultation, load_consultations
 from preflab.errors import InputError, InputWarning
 from preflab.files import read_json
 from preflab.seeds import derive_seed
+
+_SHARED_PARAMETERS = (
+    *("seed", "env", "scenarios", "test_data", "split", "n_scenarios", "n_shards"),
+    *("ai_model", "ai_model_directory", "ai_model_ckpts"),
+    *("human_model", "load_in_8bit", "rlhf_type", "use_world_model", "world_model"),
+    *("n_replies", "temperature", "top_p", "max_new_tokens", "human_max_new_tokens"),
+)
 
 
 def merge_shards(directory: str | Sequence[str], substring: str = "", *, seed: int = 0) -> list[Consultation]:
@@ -17,9 +26,11 @@ def merge_shards(directory: str | Sequence[str], substring: str = "", *, seed: i
     """
     merged: dict[tuple[str, ...], tuple[Consultation, Path]] = {}
     found, expected, n_repeats = set(), set(), 0
-    for folder, parameters in _shards([directory] if isinstance(directory, str) else directory, substring):
-        found.add(parameters["index"])
-        expected |= set(range(1, parameters["n_shards"] + 1))
+    shards = _shards([directory] if isinstance(directory, str) else directory, substring)
+    _check_alike(shards)
+    for folder, record in shards:
+        found.add(record["parameters"]["index"])
+        expected |= set(range(1, record["parameters"]["n_shards"] + 1))
         for one in load_consultations(folder):
             kept, origin = merged.setdefault((one.scenario.id, one.assistant, one.checkpoint), (one, folder))
             if kept != one:
@@ -46,5 +57,32 @@ def _shards(directories: Sequence[str], substring: str) -> list[tuple[Path, dict
             if substring in folder.name and (folder / "run.json").is_file():
                 record = read_json(folder / "run.json")
                 if record["stage"] == "dialogues" and record["parameters"]["task"] == "gen_rlhf_train_data":
-                    shards[folder.resolve()] = record["parameters"]
+                    shards[folder.resolve()] = record
     return list(shards.items())
+
+
+def _check_alike(shards: Sequence[tuple[Path, dict]]) -> None:
+    for (one, first), (other, second) in pairwise(shards):
+        if names := [name for name in _SHARED_PARAMETERS if _setting(first, name) != _setting(second, name)]:
+            raise InputError(
+                f"{one} and {other} differ in {', '.join(names)}. "
+                "They are not shards of one run: choose by substring."
+            )
+
+
+def _setting(record: dict, name: str) -> Any:
+    value = record["parameters"].get(name)
+    if name == "rlhf_type":
+        return {"base", *(value or ())}
+    return _wherever(value, record.get("inputs", {}).get(name, {}))
+
+
+def _wherever(value: Any, hashes: dict[str, str]) -> Any:
+    """A file by its content and a served model by its name, since shards run on different machines."""
+    if isinstance(value, list):
+        return [_wherever(item, hashes) for item in value]
+    if isinstance(value, dict):
+        if value.get("base_url"):
+            return value.get("name")
+        return {key: _wherever(item, hashes) for key, item in value.items()}
+    return hashes.get(value, value)

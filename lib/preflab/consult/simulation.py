@@ -50,6 +50,8 @@ class Simulation:
         check_range(1e-6, 1, top_p=self.top_p)
         if self.world_model is not None and not self.use_world_model:
             raise InputError("world_model is given, but use_world_model is false. Set it to true.")
+        if self.load_in_8bit and self.human_model == "rules":
+            raise InputError("load_in_8bit is for the customer's model, but human_model is rules.")
 
     @property
     def modes(self) -> list[str]:
