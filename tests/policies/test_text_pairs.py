@@ -51,6 +51,27 @@ def test_revealed_picks_one_kind_of_feedback():
         Chats.from_labels(labels(("a", "b", "right", "phs")), "")
 
 
+def test_shards_that_disagree_on_a_pair_lose_it():
+    one = labels(("a", "b", "left"), ("c", "d", "left"), ("e", "f", "left"))
+    other = labels(("a", "b", "right"), ("d", "c", "left"), ("f", "e", "right"))
+    chats = Chats.from_labels([one, other])
+    assert replies(chats) == [("e", "f")]
+    assert chats.left_out == {"conflicts between shards": 4, "repeats of another shard": 1}
+
+
+def test_a_shard_without_the_chosen_kind_is_refused():
+    with pytest.raises(InputError, match="no comparisons for phs"):
+        Chats.from_labels([labels(("a", "b", "left", "phs")), labels(("c", "d", "left"))], "phs")
+
+
+def test_best_worst_never_reverses_a_verdict():
+    # W beat B, yet B has the best record and W the worst.
+    cycle = labels(*((*x, "left") for x in ["WB", "Bc", "Bd", "Be", "cW", "dW", "eW", "cd", "de", "ec"]))
+    sound = Chat((Message("user", "Other"),), ("x", "y"))
+    chats = Chats([*Chats.from_labels(cycle), sound]).best_worst(0)
+    assert list(chats) == [sound] and chats.left_out["prompts whose best reply lost to their worst"] == 1
+
+
 def test_best_worst_draws_among_equals_and_needs_a_difference():
     chats = Chats.from_labels(labels(("a", "b", "tie"), ("a", "c", "left"), ("c", "b", "right")))
     assert {chats.best_worst(seed).items[0].replies for seed in range(20)} == {("a", "c"), ("b", "c")}

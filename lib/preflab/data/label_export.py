@@ -1,6 +1,7 @@
 """Writing labels for other tools."""
 
 import json
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -15,9 +16,10 @@ from preflab.data.episodes import Episodes
 from preflab.data.label_readers import load_labels
 from preflab.data.labels import Dialogue, Label, Labels, Message, Query
 from preflab.data.locate import Locator
+from preflab.data.text_pairs import name_modes, revealed_values
 from preflab.data.trees import map_leaves
 from preflab.data.unirlhf import write_unirlhf
-from preflab.errors import InputError, suggest
+from preflab.errors import InputError, InputWarning, suggest
 from preflab.files import StrPath, atomic
 
 Format = Literal["table", "unirlhf", "trl"]
@@ -53,6 +55,12 @@ def export_labels(
     if format == "unirlhf" and dataset is None:
         raise InputError("The format 'unirlhf' needs the dataset, to number its rows.")
     locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True), labels.name)
+    if format != "table" and len(modes := revealed_values(labels)) > 1:
+        message = (
+            f"{labels.name} has several kinds of feedback, which {format!r} pools: {name_modes(modes)}. "
+            "Export each part of feedback.split_revealed(labels) to keep them apart."
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
 
     left_out: Counter[str] = Counter()
     with atomic(path) as partial:

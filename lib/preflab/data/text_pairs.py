@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from preflab.data.labels import Dialogue, Label, Labels, Message, Query
 from preflab.data.text_labels import _messages, _records
@@ -28,6 +28,12 @@ class Chat:
     @property
     def messages(self) -> list[dict[str, str]]:
         return [{"role": message.role, "content": message.content} for message in self.prompt]
+
+
+class _Vote(NamedTuple):
+    shard: int
+    chat: Chat
+    is_tie: bool
 
 
 @dataclass(frozen=True)
@@ -57,22 +63,25 @@ class Chats:
         modes = revealed_values(label for shard in shards for label in shard)
         if len(modes) > 1 or (modes and revealed is not None):
             revealed = pick_revealed(revealed, modes, name)
-        items, ties, seen = [], [], set()
         left_out: Counter[str] = Counter()
-        for shard in shards:
+        votes: dict[tuple, list[_Vote]] = defaultdict(list)
+        for index, shard in enumerate(shards):
+            if modes and revealed is not None and revealed not in revealed_values(shard):
+                raise InputError(
+                    f"{shard.name} has no comparisons for {name_modes([revealed])}. Leave it out."
+                )
             for label in shard:
                 if revealed is not None and label.revealed != revealed:
                     continue
-                query = shard.queries.get(label.query_id)
-                found = "repeats of another shard" if (label.key, query) in seen else _pair(label, query)
-                seen.add((label.key, query))
+                found = _pair(label, shard.queries.get(label.query_id))
                 if isinstance(found, str):
                     left_out[found] += 1
-                elif label.value == "tie":
-                    left_out["ties"] += 1
-                    ties.append(found)
                 else:
-                    items.append(found)
+                    key = found.prompt, frozenset(found.replies), label.question
+                    votes[key].append(_Vote(index, found, label.value == "tie"))
+        kept = [vote for own in votes.values() for vote in _across_shards(own, left_out)]
+        items, ties = [x.chat for x in kept if not x.is_tie], [x.chat for x in kept if x.is_tie]
+        left_out += Counter(ties=len(ties))
         return cls(items, name, left_out, ties)
 
     @classmethod
@@ -101,7 +110,10 @@ class Chats:
             best, worst = max(order, key=records.__getitem__), min(order, key=records.__getitem__)
             if records[best] > records[worst]:
                 items.append(Chat(prompt, (best, worst)))
-        return self.keeping(items, "pairs other than a prompt's best against its worst")
+        extremes = self.keeping(items, "pairs other than a prompt's best against its worst")
+        wins = Counter(self.items)
+        upheld = [chat for chat in items if wins[chat] >= wins[Chat(chat.prompt, chat.replies[::-1])]]
+        return extremes.keeping(upheld, "prompts whose best reply lost to their worst")
 
     def split(self, heldout_share: float, seed: int) -> tuple[list[Chat], list[Chat]]:
         """Training chats and held-out ones, both shuffled. No prompt is on both sides."""
@@ -157,6 +169,18 @@ def _name_of(names: Sequence[str]) -> str:
     if not names:
         raise InputError("The list of inputs is empty.")
     return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+
+
+def _across_shards(votes: list[_Vote], left_out: Counter[str]) -> list[_Vote]:
+    """Of the votes on one pair, the first shard's; or none, if shards disagree."""
+    first = [vote for vote in votes if vote.shard == votes[0].shard]
+    if len(first) == len(votes):
+        return votes
+    if len({None if vote.is_tie else vote.chat.replies for vote in votes}) > 1:
+        left_out["conflicts between shards"] += len(votes)
+        return []
+    left_out["repeats of another shard"] += len(votes) - len(first)
+    return first
 
 
 def _pair(label: Label, query: Query | None) -> Chat | str:

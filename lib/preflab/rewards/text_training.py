@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,9 +16,6 @@ from preflab.files import StrPath, atomic
 from preflab.networks import check_finite
 from preflab.progress import progress
 from preflab.seeds import derive_seed, stream
-
-if TYPE_CHECKING:
-    pass
 
 CHECKPOINT_INTERVAL = 50  # updates
 
