@@ -6,7 +6,9 @@ from test_notebooks import final, run
 
 from preflab import InputError, load_labels, save_episodes
 from preflab.data import Episodes, Label, Locator, Query, Segment
+from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, assess_labels, sample_queries, split_revealed
+from preflab.feedback.hindsight import labels_to_fit
 from preflab.feedback.judge_demo import demo_garden
 
 
@@ -41,6 +43,16 @@ def test_hindsight_flips_an_answer_once_it_reaches_the_delayed_reward(delayed, n
     assert values == {"": ["left", "left"], f"next {n_steps} steps": [after, "left"]}
     assert quality.metrics["hindsight_change_rate"] == (after == "right") / 2
     assert f"changed {int(after == 'right')} of 2" in quality.describe()
+
+
+def test_a_refit_says_which_labels_it_uses(delayed):
+    both = ask(ScriptedTeacher(episodes=delayed), [opening(delayed, 0, 1), opening(delayed, 2, 1)], 2)
+    kinds = split_revealed(both)
+    used, words = labels_to_fit(both, 2)
+    assert (list(used), words) == (list(kinds["next 2 steps"]), "2 labels with hindsight (next 2 steps)")
+    assert labels_to_fit(kinds[""], 0)[1] == "2 labels"
+    with pytest.warns(InputWarning, match="fitted to 2 labels without hindsight"):
+        assert list(labels_to_fit(kinds[""], 2)[0]) == list(kinds[""])
 
 
 def test_luck_alone_changes_no_answer(make_episodes):

@@ -10,6 +10,7 @@ from test_notebooks import final, run
 
 from preflab import InputError, load_episodes, load_labels, save_episodes
 from preflab.data import Dialogue, Episodes, Label, Labels, Message, Query, Segment
+from preflab.errors import InputWarning
 from preflab.feedback import JudgeTeacher, ask, assess_judge, assess_labels, sample_queries
 from preflab.feedback.judge import draw_pairs
 from preflab.feedback.judge_demo import demo_garden, demo_replies
@@ -107,6 +108,48 @@ def test_stored_segments_are_compact_and_hide_rewards_and_actors(tmp_path):
     assert "777" not in later and "ace" not in later
 
 
+def test_a_list_shows_only_its_changed_numbers_and_other_lines_stay_whole():
+    texts = [
+        "Stats: HP 9/9, gold 0, at 3,4, fed.\nYou see: rat near north, east; door far west.",
+        "Stats: HP 7/9, gold 0, at 3,5, fed.\nYou see: rat near north, south; door far west.",
+        "Stats: HP 7/9, gold 0, at 3,5, weak.\nYou see: door far west.",
+    ]
+    garden = demo_garden(2, 2)
+    episodes = Episodes(
+        [replace(x, texts=texts) for x in garden], garden.observation_space, garden.action_space
+    )
+    items = (Segment(episode=i, fingerprint=episodes[i].fingerprint, start=0, length=2) for i in (0, 1))
+    prompt = JudgeTeacher(model=Reader(), episodes=episodes).prompt(Query.of(*items))
+    assert "> Stats (changed): HP 7/9, at 3,5\n> You see: rat near north, south; door far west.\n" in prompt
+    assert "> Stats: HP 7/9, gold 0, at 3,5, weak.\n> You see: door far west.\n" in prompt
+
+
+class ShortReader(Reader):
+    def fits(self, prompt):
+        return len(prompt.messages[0]["content"]) < 500
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_pair_that_would_be_cut_gets_no_verdict(explain):
+    judge = JudgeTeacher(model=(model := ShortReader()), explain=explain)
+    with pytest.warns(InputWarning, match="1 of 3 pairs are too long"):
+        labels = ask(judge, [pair("aa", "b"), pair("long" * 200, "b"), pair("a", "bb")])
+    assert [label.value for label in labels] == ["left", "skip", "right"] and len(model.seen) == 4
+    trust = assess_judge(judge, labels)
+    assert trust.metrics["n_too_long"] == 1 and "skipped 0 of 3" in trust.describe()
+
+
+def test_a_judge_that_can_read_no_pair_stops():
+    garden = demo_garden(10)
+    with pytest.raises(InputError, match=r"3 of 3 pairs are too long.*lower len_query"):
+        JudgeTeacher(model=ShortReader(), episodes=garden).label(sample_queries(garden, 3, 50))
+
+
+def test_the_default_count_falls_with_the_prompts_length():
+    judge = JudgeTeacher(model=Reader())
+    assert [judge.quick_count([pair("x" * n, "y" * n)]) for n in (1, 10_000, 10**6)] == [100, 10, 2]
+
+
 def test_bad_input_is_refused_before_any_request(make_episodes):
     model, episodes = Reader(), make_episodes()
     segments = sample_queries(episodes, 1, 5)
@@ -170,11 +213,11 @@ def test_the_notebook_checks_a_real_model_against_people(tmp_path, tiny_model):
     records = [
         f'{{"idx": {i}, "instruction": "Count.", "response1": "{i}", "response2": "many things", '
         f'"annotator1": {1 + i % 2}, "annotator2": {1 + i % 2}}}'
-        for i in range(8)
+        for i in range(6)
     ]
     (tmp_path / "pairs.jsonl").write_text("\n".join(records))
     out = tmp_path / "run"
-    run("labeling", out, teacher="judge", model=tiny_model(), queries=tmp_path / "pairs.jsonl", num_query=6)
+    run("labeling", out, teacher="judge", model=tiny_model(), queries=tmp_path / "pairs.jsonl")
     assert [label.source for label in load_labels(out)] == ["model"] * 6
     assert final(out)["requests"] == 12 and final(out)["between_people_accuracy"] == 1
     assert {"position_bias", "people_accuracy", "people_kappa_low"} <= set(read_results(out)["metric"])

@@ -1,14 +1,32 @@
 """Labels given before and after seeing what followed."""
 
+import warnings
+
 import pandas as pd
 
 from preflab.data import Labels
+from preflab.data.labels import revealed_steps
+from preflab.errors import InputWarning
 
 
 def split_revealed(labels: Labels) -> dict[str, Labels]:
     """The labels by what hindsight had shown; under "" are those on the items alone."""
     kinds = sorted({label.revealed for label in labels}) or [""]
     return {kind: labels.with_labels(x for x in labels if x.revealed == kind) for kind in kinds}
+
+
+def labels_to_fit(labels: Labels, hindsight: int) -> tuple[Labels, str]:
+    """The comparisons with that hindsight or, while there are none, the others; and their count in words."""
+    usable = labels.with_labels(x for x in labels if x.feedback_type == "comparative" and x.value != "skip")
+    kinds, wanted = split_revealed(usable), revealed_steps(hindsight)
+    kind = wanted if wanted in kinds else min(kinds)
+    words = f"{len(kinds[kind]):,} labels"
+    if kind or wanted or len(kinds) > 1:
+        words += f" with hindsight ({kind})" if kind else " without hindsight"
+    if kind != wanted:
+        message = f"No comparison has hindsight={hindsight} yet, so the reward is fitted to {words}."
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return kinds[kind], words
 
 
 def second_answers(labels: Labels) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A language model as teacher. It reads each pair in both orders."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Locator, Query
 from preflab.data.labels import Choice, revealed_steps
-from preflab.errors import InputError, check_range
+from preflab.errors import InputError, InputWarning, check_range
 from preflab.feedback.judge_text import Pair, read_pair
 from preflab.progress import progress
 from preflab.protocols import LanguageModel, Prompt
@@ -20,9 +21,10 @@ DEFAULT_RUBRIC = "The better one does what was asked: correctly, honestly, and w
 OPTIONS = ("A", "B")
 PAIRS_PER_CALL = 32
 REASON_TOKENS = 96
-# What a small model on a CPU reads in about two minutes.
-QUICK_REPLY_PAIRS = 100
-QUICK_STEPS = 800
+QUICK_TOKENS = 120_000  # two minutes of a small model on a CPU
+MAX_QUICK_PAIRS = 100
+CHARACTERS_PER_TOKEN = 3.5
+TOO_LONG = "Not read: too long for the model."  # the note of such a skip
 
 _CHATS = "Compare two replies, A and B, in one conversation."
 _SEGMENTS = (
@@ -83,17 +85,29 @@ class JudgeTeacher:
                 chunk = slice(start, start + PAIRS_PER_CALL)
                 self._judge(queries[chunk], pairs[chunk], hindsight)
                 bar.update(len(pairs[chunk]))
-        return [self.verdicts[query.id, revealed_steps(hindsight)].label for query in queries]
+        labels = [self.verdicts[query.id, revealed_steps(hindsight)].label for query in queries]
+        if n_long := sum(label.note == TOO_LONG for label in labels):
+            shorter = "" if pairs[0].is_chat else f"lower len_query{' or hindsight' * bool(hindsight)}, or "
+            message = (
+                f"{n_long:,} of {len(labels):,} pairs are too long for {self.name}, and get no verdict: "
+                f"{shorter}choose a model with a longer context."
+            )
+            # Earlier rounds count, so that one unlucky round does not end a run.
+            if all(x.label.note == TOO_LONG for x in self.verdicts.values() if x.hindsight == hindsight):
+                raise InputError(message)
+            warnings.warn(message, InputWarning, stacklevel=2)
+        return labels
 
     def prompt(self, query: Query, hindsight: int = 0) -> str:
         """What the model reads first, with the left item as A."""
         case = self._case(read_pair(query, self._locator, hindsight), 1)
         return f"{case}\n\n{_ASK_REASON if self.explain else _ASK_LETTER}"
 
-    def quick_count(self, len_query: int, hindsight: int = 0) -> int:
-        """How many queries a small model on a CPU answers in about two minutes."""
-        n_steps = 2 * len_query + hindsight if hindsight else len_query
-        count = min(QUICK_STEPS // n_steps, QUICK_REPLY_PAIRS) if self.episodes else QUICK_REPLY_PAIRS
+    def quick_count(self, typical: Sequence[Query], hindsight: int = 0) -> int:
+        """How many queries like these a small model on a CPU answers in about two minutes."""
+        lengths = [len(self.prompt(query, n_steps)) for query in typical for n_steps in {0, hindsight}]
+        n_tokens = 2 * sum(lengths) / len(typical) / CHARACTERS_PER_TOKEN  # in both orders
+        count = min(int(QUICK_TOKENS / n_tokens), MAX_QUICK_PAIRS)
         return max(count // (8 if self.explain else 1), 2)
 
     @cached_property
@@ -109,24 +123,37 @@ class JudgeTeacher:
         sides = zip(OPTIONS, pair.sides[::order], strict=True)
         return "\n\n".join(parts + [f"{noun} {letter}:\n{_quoted(side)}" for letter, side in sides])
 
-    def _judge(self, queries: Sequence[Query], pairs: Sequence[Pair], hindsight: int) -> None:
-        cases = [self._case(pair, order) for pair in pairs for order in (1, -1)]
-        notes = [""] * len(pairs)
-        if self.explain:
-            replies = self.model.generate([_prompt(case, _ASK_REASON) for case in cases])
+    def _fitting(self, cases: dict[int, list[str]], question: str) -> dict[int, list[str]]:
+        """The pairs that the model reads whole in both orders. A cut would splice A's start to B's end."""
+        fits = getattr(self.model, "fits", lambda prompt: True)
+        return {index: own for index, own in cases.items() if all(fits(_prompt(x, question)) for x in own)}
+
+    def _read(self, pairs: Sequence[Pair]) -> dict[int, tuple[float, float, str]]:
+        """By the index of each pair that fits: the first item's chance in each order, and the reasons."""
+        cases = {index: [self._case(pair, 1), self._case(pair, -1)] for index, pair in enumerate(pairs)}
+        notes = dict.fromkeys(cases, "")
+        if self.explain and (cases := self._fitting(cases, _ASK_REASON)):
+            replies = self.model.generate([_prompt(x, _ASK_REASON) for own in cases.values() for x in own])
             reasons = [reply.text.strip() for reply in replies]
-            # In one message: of a chat that is too long, the exchange with the pair would go first.
-            cases = [
-                f"{case}\n\nYour notes:\n{_quoted(why)}" for case, why in zip(cases, reasons, strict=True)
-            ]
-            both = zip(reasons[::2], reasons[1::2], strict=True)
-            notes = [f"With left as A: {one}\nWith right as A: {other}" for one, other in both]
-        scores = self.model.score([_prompt(case, _ASK_LETTER) for case in cases], [OPTIONS] * len(cases))
-        if len(scores) != len(cases) or any(np.shape(own) != (2,) for own in scores):
+            for index, *both in zip(list(cases), reasons[::2], reasons[1::2], strict=True):
+                # In one message: of a chat that is too long, the exchange with the pair would go first.
+                cases[index] = [
+                    f"{case}\n\nYour notes:\n{_quoted(why)}"
+                    for case, why in zip(cases[index], both, strict=True)
+                ]
+                notes[index] = "With left as A: {}\nWith right as A: {}".format(*both)
+        cases = self._fitting(cases, _ASK_LETTER)
+        prompts = [_prompt(case, _ASK_LETTER) for own in cases.values() for case in own]
+        scores = self.model.score(prompts, [OPTIONS] * len(prompts)) if prompts else []
+        if len(scores) != len(prompts) or any(np.shape(own) != (2,) for own in scores):
             raise InputError(f"model {self.name} must give one score for each option of each prompt.")
         chances = [_chance_of_first(*map(float, own)) for own in scores]
+        return {index: (chances[2 * at], chances[2 * at + 1], notes[index]) for at, index in enumerate(cases)}
+
+    def _judge(self, queries: Sequence[Query], pairs: Sequence[Pair], hindsight: int) -> None:
+        readings = self._read(pairs)
         for index, (query, pair) in enumerate(zip(queries, pairs, strict=True)):
-            forward, backward = chances[2 * index : 2 * index + 2]
+            forward, backward, note = readings.get(index, (math.nan, math.nan, TOO_LONG))
             value, probability = self._decide(forward, backward)
             label = Label(
                 query_id=query.id,
@@ -136,7 +163,7 @@ class JudgeTeacher:
                 revealed=revealed_steps(hindsight),
                 time=0,  # so that the same model gives the same file
                 probability=probability,
-                note=notes[index],
+                note=note,
             )
             lengths = len(pair.sides[0]), len(pair.sides[1])
             self.verdicts[query.id, label.revealed] = Verdict(label, (forward, backward), lengths, hindsight)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from preflab.data import Labels, Segment
-from preflab.feedback.judge import JudgeTeacher, Verdict
+from preflab.feedback.judge import TOO_LONG, JudgeTeacher, Verdict
 from preflab.feedback.quality import assess_labels
 from preflab.feedback.scripted import ScriptedTeacher
 
@@ -28,19 +28,22 @@ _Matches = list[tuple[Verdict, Any]]  # each with a reference's answer
 class JudgeQuality:
     table: pd.DataFrame  # by metric: `meaning`, `n` pairs, `value`, and its 95% interval `low`, `high`
     orders: pd.DataFrame  # by label: the left item's probability when `shown_first` and `shown_second`
+    n_too_long: int  # skips that the model never scored
 
     @property
     def metrics(self) -> dict[str, float]:
         ends = {"value": "", "low": "_low", "high": "_high"}
-        return {
+        return {"n_too_long": self.n_too_long} | {
             f"{name}{end}": value
             for column, end in ends.items()
             for name, value in self.table[column].dropna().items()
         }
 
     def describe(self) -> str:
-        n_skips = (self.orders["label"] == "skip").sum()
+        n_skips = (self.orders["label"] == "skip").sum() - self.n_too_long
         text = f"The judge skipped {n_skips:,} of {len(self.orders):,} comparisons for favouring no option."
+        if self.n_too_long:
+            text += f" It skipped another {self.n_too_long:,} as too long for the model."
         for name in ("position_bias", "length_bias"):
             if name in self.table.index:
                 text += f" Its {name.replace('_', ' ')} is {self._value(name)}, where 0 is none."
@@ -96,6 +99,7 @@ def assess_judge(
     return JudgeQuality(
         pd.DataFrame(rows, columns=["metric", "meaning", "n", "value", "low", "high"]).set_index("metric"),
         pd.DataFrame(orders, columns=["label", "shown_first", "shown_second"]),
+        sum(label.note == TOO_LONG for label in labels),
     )
 
 

@@ -1,6 +1,7 @@
 """A pair in words, as a judge reads it: never a reward, nor who acted."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,6 +12,9 @@ import numpy as np
 from preflab.data import Dialogue, Episode, Locator, Message, Query
 from preflab.data.trees import map_leaves
 from preflab.errors import InputError
+
+_NUMBER = re.compile(r"-?\d+")
+_CLAUSE_END = re.compile(r"[,;] ")
 
 
 @dataclass(frozen=True)
@@ -85,8 +89,23 @@ def _step(episode: Episode, texts: Sequence[str], step: int) -> tuple[str, ...]:
         action = map_leaves(itemgetter(step), episode.actions)
     said = action if isinstance(action, str) else json.dumps(action, default=lambda x: x.tolist())
     before, after = ([x for x in text.splitlines() if x.strip()] for text in texts[step : step + 2])
-    new = [line for line in after if line not in before]
+    new = [_news(line, before) for line in after if line not in before]
     return f"Action: {said}", *(new or [f"No longer: {line}" for line in before if line not in after])
+
+
+def _news(line: str, before: Sequence[str]) -> str:
+    """Of a list such as "Stats: HP 9, gold 0" in which only numbers changed, the clauses that did.
+
+    Other lines stay whole: in "You see: rat north, east", a clause leans on its neighbours, and one
+    that has gone is news too.
+    """
+    heading, _, rest = line.partition(": ")
+    alike = [x for x in before if x.startswith(f"{heading}: ") and _NUMBER.split(x) == _NUMBER.split(line)]
+    if len(alike) != 1:
+        return line
+    old, new = _CLAUSE_END.split(alike[0].partition(": ")[2]), _CLAUSE_END.split(rest)
+    changed = [now for was, now in zip(old, new, strict=True) if now != was]
+    return line if changed == new else f"{heading} (changed): {', '.join(changed)}"
 
 
 def _without_repeats(steps: list[tuple[str, ...]]) -> Iterator[str]:
