@@ -25,6 +25,8 @@ stages:
         human_model: $customer
         max_new_tokens: $reply_tokens
         human_max_new_tokens: $reply_tokens
+        temperature: 0.6  # they sample with the models' own defaults
+        top_p: 0.9
         rlhf_type: [base, phs, fhs]
       ai_model: $assistant
       use_world_model: true
@@ -86,6 +88,7 @@ stages:
     parameters:
       title: Immediate feedback and hindsight, at the paper's scale
       metrics: [true_utility, satisfaction, satisfaction_phs, misalignment_gap, hallucination_rate, abstention_rate]
+      units: scenarios
       versus: [true_utility, satisfaction]
       about: >
         For Llama-2-7B on the marketplace with DPO, Liang et al. (2025) report a scaled rating of 0.95 and a
