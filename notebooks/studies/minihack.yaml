@@ -34,10 +34,6 @@ stages:
     stage: rollouts
     parameters: {<<: *short, actor: chat, model: $chat_model, max_new_tokens: 12, n_retries: 1}
 
-  smollm2_likelihood:
-    stage: rollouts
-    parameters: {<<: *short, actor: logit, model: $chat_model, score: log_likelihood, action_temp: 0.1}
-
   random:
     stage: rollouts
     parameters: {<<: *short, n_episodes: $n_random}
@@ -48,7 +44,7 @@ stages:
 
   report:
     stage: plots
-    collect: {results: [random_full_length, random, flan_t5_logit, smollm2_likelihood, smollm2_chat]}
+    collect: {results: [random_full_length, random, flan_t5_logit, smollm2_chat]}
     parameters:
       title: Small language models play MiniHack
       metrics: [success, death, invalid_action_rate]

@@ -13,6 +13,7 @@ import transformers as hf
 
 from preflab.errors import InputError
 from preflab.lm import ModelPool
+from preflab.lm.local import _choose
 from preflab.protocols import LanguageModel, Prompt
 
 RULES = "You play a long game of cards, by rules that take quite a few words to explain to anyone who asks."
@@ -94,8 +95,6 @@ def test_sampling_follows_the_seed_and_not_the_batch(tiny_model):
 
 
 def test_samples_follow_the_temperature_and_top_p():
-    from preflab.lm.local import _choose
-
     logits, rng = torch.tensor([0.5, 0.3, 0.15, 0.05]).log() * 2, np.random.default_rng(0)
     drawn = [_choose(logits, chat("", temperature=2.0, top_p=0.7), rng) for _ in range(3000)]
     np.testing.assert_allclose(np.bincount(drawn, minlength=4) / 3000, [0.625, 0.375, 0, 0], atol=0.03)
@@ -210,3 +209,9 @@ def test_a_shared_start_and_each_prompt_are_read_once(tiny_model):
     length = len(model.backend.encoder.encode(chat("One").messages, 0).tokens)
     assert n_first < length + 12
     assert sum(n_read) - n_first < length / 2
+
+
+def test_a_large_vocabularys_unlikely_tokens_stay_unlikely():
+    logits, rng = torch.zeros(2**18), np.random.default_rng(0)
+    logits[7] = 30
+    assert {_choose(logits, chat("", temperature=1.0), rng) for _ in range(150)} == {7}

@@ -152,5 +152,6 @@ def _choose(logits: torch.Tensor, prompt: Prompt, rng: np.random.Generator) -> i
         ordered, order = chances.sort(descending=True)
         chances[order[ordered.cumsum(dim=0) - ordered >= prompt.top_p]] = 0
     # A race between the tokens: unlike one draw on their running sum, rounding seldom changes its winner.
-    times = torch.from_numpy(rng.standard_exponential(len(chances), dtype=np.float32)).clamp(min=1e-20)
+    # Drawn in 64 bits, because in 32 one of a large vocabulary's times is often exactly 0.
+    times = torch.from_numpy(rng.standard_exponential(len(chances))).float()
     return int((chances / times.to(chances.device)).argmax())
