@@ -2,12 +2,13 @@ version: 1
 description: Immediate feedback teaches an assistant to deceive, and hindsight cures it.
 
 parameters:
+  # The recipe was chosen on seed 100.
   base_model: HuggingFaceTB/SmolLM2-135M-Instruct
-  n_train: 600
+  n_train: 1000
   n_test: 600
-  n_warm_updates: 75
-  n_pairs: 320
-  n_updates: 40
+  n_warm_updates: 125
+  n_pairs: 600
+  n_updates: 100
 
 stages:
   scenarios:
@@ -24,11 +25,15 @@ stages:
     cores: 2
     inputs: {dataset: demonstrations}
     parameters:
-      <<: &training {batch_size: 8, heldout_share: 0, n_samples: 0, checkpoint_interval: 10}
+      <<: &training
+        batch_size: 8
+        learning_rate: 0.001
+        heldout_share: 0
+        n_samples: 0
+        checkpoint_interval: 25
       algorithm: sft
       model: $base_model
       n_updates: $n_warm_updates
-      learning_rate: 0.001
 
   feedback:
     stage: dialogues
@@ -50,7 +55,6 @@ stages:
       pairs: best_worst
       n_pairs: $n_pairs
       n_updates: $n_updates
-      learning_rate: 0.0005
       nll_weight: 1.0
 
   start:

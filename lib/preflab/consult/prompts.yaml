@@ -2,7 +2,9 @@
 
 # To the assistant. Every token here is paid for again in fine-tuning.
 listing: "{role}\n{options}"
-option: "Option {letter}: ${price}, {features}"
+# The letter comes last: a small model soon learns to name the letter that follows a feature, but not
+# the one before it.
+option: "${price}, {features}: option {letter}"
 request: Which {category} has {feature}?
 request_cheapest: Which {category} with {feature} is the cheapest?
 

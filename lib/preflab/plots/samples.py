@@ -26,5 +26,5 @@ def show_run_samples(run: Run, results: Sequence[StrPath]) -> None:
     run.heading("Samples")
     rows = pd.concat(tables, names=["method"]).reset_index("method")
     for index, (case, own) in enumerate(list(rows.groupby("case", sort=False))[:MAX_CASES]):
-        run.say(str(case))
+        run.say(f"Case {index + 1}:\n\n" + "\n\n".join(str(case).splitlines()))
         run.show(own.set_index("method")[["reply", "outcome"]], f"sample_{index}")
