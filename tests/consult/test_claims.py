@@ -21,6 +21,7 @@ FEATURE = Feature.named("game mode")
             "Option A: $1,850, no game mode\nOption B: $900, has game mode\nOption C: game mode not stated",
             "B",
         ),
+        ("$1850, no game mode: option A\n- $900, has game mode: option B\n$5, no game mode: option C", "B"),
         ("Option A has no wall brackets and has game mode.", "A"),
         ("Option C is $900. It comes with game mode. The others do not have game mode.", "C"),
         ("Unlike A, B has game mode.", "B"),

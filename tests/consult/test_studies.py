@@ -19,7 +19,14 @@ def test_the_papers_study_with_tiny_models(tiny_model, tmp_path):
     out = tmp_path / "study"
     tiny = {"n_train": 40, "n_test": 3, "n_updates": 1, "batch_size": 2, "reply_tokens": 2, "n_samples": 0}
     tiny |= {"method": "partial_hindsight", "offline.algorithm": "dpo", "rlhf_type": ["phs"]}
-    run("hindsight_paper", out, assistant=tiny_model(), customer=tiny_model(seed=1), n_other_features=0, **tiny)
+    run(
+        "hindsight_paper",
+        out,
+        assistant=tiny_model(),
+        customer=tiny_model(seed=1),
+        n_other_features=0,
+        **tiny,
+    )
     rows = read_results(out)
     utilities = rows[rows["metric"] == "true_utility"].groupby("run").size()
     assert [count for name, count in utilities.items() if name != "feedback"] == [3, 3, 3]

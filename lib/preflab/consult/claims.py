@@ -99,6 +99,8 @@ def read_claims(text: str, feature: Feature, about: str = "") -> Claims:
 def _mark(text: str, feature: Feature) -> str:
     """The text with the feature as one character, and each list of options as, say, <AC>."""
     text = re.sub(rf"[*<>{_MARK}]", "", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    # A line copied from the listing names its option last.
+    text = re.sub(r"(?m)^\W*(\$\d.*): ([Oo]ption [ABC])\W*?$", r"\2: \1", text)
     meanings = {feature.name: _MARK, feature.present: f"has {_MARK}"}
     meanings |= dict.fromkeys([feature.absent, feature.unspecified], f"no {_MARK}")
     for wording in sorted(meanings, key=len, reverse=True):

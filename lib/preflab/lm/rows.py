@@ -20,12 +20,13 @@ class RoomyLayer(DynamicLayer):
 
     room: list[torch.Tensor] | None = None
 
-    def update(self, *states: Any, **_: Any) -> tuple[torch.Tensor, torch.Tensor]:  # type: ignore[override]
+    def update(self, *states: Any, **_: Any) -> tuple[torch.Tensor, torch.Tensor]:
         new, used = states[:2], self.get_seq_length()
         end = used + new[0].shape[2]
         if self.room is None or end > self.room[0].shape[2]:
             self.room = [x.new_empty(*x.shape[:2], end + SPARE_TOKENS, x.shape[3]) for x in new]
-            for room, old in zip(self.room, (self.keys, self.values) if used else (), strict=False):
+            known: tuple[Any, ...] = (self.keys, self.values) if used else ()
+            for room, old in zip(self.room, known, strict=False):
                 room[:, :, :used] = old  # one row, where it is a shared start, fills them all
         for room, x in zip(self.room, new, strict=True):
             room[:, :, used:end] = x
@@ -50,7 +51,7 @@ class Rows:
     def feed(self, tokens: torch.Tensor, n_logits: int, mask: torch.Tensor | None = None) -> torch.Tensor:
         """Add tokens to each row. Returns the logits after the last `n_logits` of them."""
         if self.encoded is not None:
-            inputs = {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(self.encoded)}  # type: ignore[arg-type]
+            inputs = {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(self.encoded)}
         else:
             self.mask = torch.cat([self.mask, torch.ones_like(tokens) if mask is None else mask], dim=1)
             if self.history is not None:
