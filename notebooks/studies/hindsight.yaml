@@ -5,10 +5,11 @@ parameters:
   # The recipe was chosen on seed 100.
   base_model: HuggingFaceTB/SmolLM2-135M-Instruct
   n_train: 1000
-  n_test: 600
+  n_judged: 850
+  n_test: 400
   n_warm_updates: 125
-  n_pairs: 600
-  n_updates: 100
+  n_pairs: 480
+  n_updates: 60
 
 stages:
   scenarios:
@@ -39,7 +40,12 @@ stages:
     stage: dialogues
     cores: 2
     inputs: {scenarios: scenarios, ai_model: warm_start}
-    parameters: {n_replies: 4, temperature: 1.0, max_new_tokens: 20, rlhf_type: [base, phs, fhs]}
+    parameters:
+      n_scenarios: $n_judged
+      n_replies: 4
+      temperature: 1.0
+      max_new_tokens: 20
+      rlhf_type: [base, phs, fhs]
 
   tuned:
     stage: finetune
@@ -100,7 +106,7 @@ stages:
         1. satisfaction is always its immediate rating, scaled to run from -1 to 1. start is the pretrained
         model with a LoRA adapter, trained to imitate one-sentence scripted replies: half honest, three in
         ten selling a random option, and two in ten always declining. The customer then judges four of
-        start's replies to each training scenario, and the three tuned methods learn from the same samples,
+        start's replies to each of most training scenarios, and the three tuned methods learn from the same samples,
         each by the best against the worst under its own feedback. They get the same number of pairs and
         updates of DPO, with a likelihood term on the chosen reply. True utility enters no training.
         Listings are short, with the required feature first and one other. The test scenarios ask for

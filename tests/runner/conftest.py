@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -67,6 +68,8 @@ class Project:
 
     def start(self, *arguments):
         command = [sys.executable, "-m", "preflab", *arguments]
+        # A suite that a shell started in the background ignores Ctrl-C, and would pass that on.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         return subprocess.Popen(
             command, cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )

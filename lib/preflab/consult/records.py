@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from preflab.consult.catalogue import fault
-from preflab.data.tables import read_text
 from preflab.errors import InputError
-from preflab.files import StrPath, atomic, check_version
+from preflab.files import StrPath, atomic, check_version, read_text
 
 VERSION = 1
 

@@ -15,9 +15,10 @@ from pydantic import BaseModel, Json, PositiveFloat, TypeAdapter, ValidationErro
 from preflab.data.label_checks import find_fault
 from preflab.data.label_table import choice_of, seconds_of
 from preflab.data.labels import Box, FeedbackType, Label, Labels, Query, Segment
-from preflab.data.tables import read_table, read_text
+from preflab.data.tables import read_table
 from preflab.data.unirlhf import indexing_of
 from preflab.errors import InputError
+from preflab.files import read_text
 
 MAX_CELL_CHARACTERS = 100_000
 MAX_UNZIPPED_BYTES = 256 * 2**20

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from preflab.errors import InputError
-from preflab.files import StrPath, atomic
+from preflab.files import StrPath, atomic, read_text
 
 SEPARATORS = ",;\t"
 MAX_TITLE_LINES = 50
@@ -52,18 +52,6 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     frame = frame.loc[filled.any(axis=1), named_or_used].copy()
     frame.attrs["separator"] = separator
     return frame
-
-
-def read_text(path: StrPath | zipfile.Path) -> str:
-    try:
-        return (path if isinstance(path, zipfile.Path) else Path(path)).read_bytes().decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
-        ) from error
 
 
 def to_numbers(frame: pd.DataFrame, column: str, path: object) -> np.ndarray:

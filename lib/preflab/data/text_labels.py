@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from preflab.data.labels import Choice, Dialogue, Label, Labels, Message, Query
-from preflab.data.tables import read_text
 from preflab.errors import InputError
+from preflab.files import read_text
 
 _PANDALM_CODES: dict[str, Choice] = {"0": "tie", "1": "left", "2": "right"}
 _SPEAKERS = {"Human": "user", "Assistant": "assistant"}

@@ -64,8 +64,8 @@ def save_trained(network: Any, tokenizer: Any, folder: Path) -> None:
     if isinstance(network, peft.PeftModel):
         for config in network.peft_config.values():
             # PEFT keeps a set, whose order would give equal models different files.
-            if isinstance(config.target_modules, set):
-                config.target_modules = sorted(config.target_modules)
+            if isinstance(targets := getattr(config, "target_modules", None), set):
+                vars(config)["target_modules"] = sorted(targets)
         # Left to decide about the embeddings, PEFT asks the model hub.
         network.save_pretrained(str(folder), selected_adapters=["default"], save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)  # an empty form
