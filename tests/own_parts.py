@@ -1,9 +1,12 @@
 """Parts written as a user would write them, outside the package."""
 
+import zlib
+
 import gymnasium as gym
 import numpy as np
 
 from preflab.data import Label
+from preflab.protocols import Completion
 
 
 class Corridor(gym.Env):
@@ -71,3 +74,14 @@ class Doors(gym.Env):
     def describe(self):
         text = f"The prize is {['left', 'right'][self.prize]}."
         return {"text": text, "action_labels": ["go left", "go right"], "action_weights": self.weights}
+
+
+class Fickle:
+    """A language model whose scores are a hash of the prompt. Tiny models judge every pair a tie."""
+
+    def generate(self, prompts):
+        return [Completion(text=f"Thought {zlib.crc32(str(prompt).encode())}.") for prompt in prompts]
+
+    def score(self, prompts, options):
+        streams = [np.random.default_rng(zlib.crc32(str(prompt.messages).encode())) for prompt in prompts]
+        return [-rng.exponential(size=len(own)) for rng, own in zip(streams, options, strict=True)]

@@ -19,6 +19,7 @@ def test_the_papers_study_with_tiny_models(tiny_model, tmp_path):
     out = tmp_path / "study"
     tiny = {"n_train": 40, "n_test": 3, "n_updates": 1, "batch_size": 2, "reply_tokens": 2, "n_samples": 0}
     tiny |= {"method": "partial_hindsight", "offline.algorithm": "dpo", "rlhf_type": ["phs"]}
+    tiny |= {"feedback.human_model": "own_parts:Fickle", "feedback.world_model": tiny_model(seed=1)}
     run(
         "hindsight_paper",
         out,
