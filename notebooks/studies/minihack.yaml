@@ -17,7 +17,7 @@ parameters:
     - LavaCross-Levitate-Potion-Inv-Full
     - LavaCross-Levitate-Ring-Inv-Full
   short_limit: 30
-  n_short: 12
+  n_short: 8
   seq2seq_model: google/flan-t5-base
   chat_model: HuggingFaceTB/SmolLM2-135M-Instruct
 

@@ -68,8 +68,12 @@ def folder_of(tiny_model, tmp_path_factory):
     return make
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5", "sliding", "hybrid", "mamba"])
-def test_batches_match_plain_transformers(folder_of, kind):
+@pytest.mark.parametrize(
+    "kind, at_once",
+    [("llama", 1), ("gpt2", 1), *((k, 768) for k in ("llama", "gpt2", "t5", "sliding", "hybrid", "mamba"))],
+)
+def test_batches_match_plain_transformers(folder_of, kind, at_once, monkeypatch):
+    monkeypatch.setattr("preflab.lm.rows.TOKENS_READ_AT_ONCE_ON_CPU", at_once)
     model, prompts = open_model(folder_of(kind)), [chat(question) for question in QUESTIONS]
     assert isinstance(model, LanguageModel)
     menus = [OPTIONS[index:] for index in range(len(prompts))]
@@ -77,7 +81,11 @@ def test_batches_match_plain_transformers(folder_of, kind):
     for prompt, menu, scores in zip(prompts, menus, found, strict=True):
         np.testing.assert_allclose(scores, plain_scores(model, prompt, menu), atol=2e-3)
 
-    network, encoder = model.backend.weights.network, model.backend.encoder
+    encoder, loader = (
+        model.backend.encoder,
+        hf.AutoModelForSeq2SeqLM if kind == "t5" else hf.AutoModelForCausalLM,
+    )
+    network = loader.from_pretrained(model.backend.spec.name)
     prompts = [replace(prompt, max_new_tokens=n) for prompt, n in zip(prompts, [40, 2, 5, 3], strict=True)]
     for prompt, reply in zip(prompts, model.generate(prompts), strict=True):
         tokens = torch.tensor([encoder.encode(prompt.messages, 0).tokens])

@@ -70,13 +70,15 @@ class ChatActor(Actor):
 
     def _prompt(self, turn: Turn, question: str) -> Prompt:
         form = self.wording.reasoned if self.cot else self.wording.direct
-        messages = [{"role": "system", "content": f"{turn.rules or self.wording.rules} {form}"}]
+        messages = [{"role": "system", "content": form}]
         for example in self.wording.examples[: self.fewshot]:
             answer = _answer(example.actions, example.actions.index(example.choice))
             answer = f"{example.reason}\n{answer}" if self.cot else answer
             messages += _exchange(_question(example.goal, example.text, example.actions), answer)
         for exchange in self._recent[turn.episode]:
             messages += exchange
+        # The rules differ between episodes, so they follow the examples, which a model then reads only once.
+        question = f"{turn.rules or self.wording.rules}\n{question}"
         return Prompt(
             messages=[*messages, {"role": "user", "content": question}],
             max_new_tokens=self.max_new_tokens,

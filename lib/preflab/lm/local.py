@@ -23,8 +23,6 @@ from preflab.seeds import stream
 # A CPU is busy with a few prompts, and fewer of them need less padding.
 PROMPTS_SCORED_AT_ONCE_ON_CPU = 4
 OPTIONS_AT_ONCE = 64
-# Dropping finished rows copies the cache, so it waits for this share of them.
-FINISHED_SHARE = 0.25
 
 
 class LocalBackend:
@@ -101,9 +99,9 @@ class LocalBackend:
                         writing.remove(index)
             if not writing:
                 return replies
-            if len(writing) <= len(members) * (1 - FINISHED_SHARE):
-                rows = rows.pick([row for row, index in enumerate(members) if index in writing])
-                members = [index for index in members if index in writing]
+            if finished := {row for row, index in enumerate(members) if index not in writing}:
+                rows, places = rows.drop(finished)
+                members = [members[row] for row in places]
             last = torch.tensor([replies[index][-1:] for index in members], device=self.device)
             # Finished rows are masked, so that their positions stay within the context.
             mask = torch.tensor([[int(index in writing)] for index in members], device=self.device)

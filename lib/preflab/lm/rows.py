@@ -12,7 +12,11 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
 MIN_SHARED_TOKENS = 16
-SPARE_TOKENS = 32
+SPARE_TOKENS = 64
+# Where dropping finished rows copies the cache, it waits for this share of them.
+FINISHED_SHARE = 0.25
+# A CPU is busy with so many. More only add padding, and tensors that outgrow its caches.
+TOKENS_READ_AT_ONCE_ON_CPU = 768
 
 
 class RoomyLayer(DynamicLayer):
@@ -33,6 +37,27 @@ class RoomyLayer(DynamicLayer):
         keys, values = (room[:, :, :end] for room in self.room)
         self.keys, self.values, self.is_initialized = keys, values, True
         return keys, values
+
+    def adopt(self, other: Any, is_token: torch.Tensor, rows: list[int], shape: torch.Size) -> None:
+        """Fill `rows` from another layer, padded on the left to `shape`, which is (rows, tokens)."""
+        new, end = (other.keys, other.values), shape[1]
+        if self.room is None:
+            self.room = [x.new_zeros(shape[0], x.shape[1], end + SPARE_TOKENS, x.shape[3]) for x in new]
+            self.keys, self.values = (room[:, :, :end] for room in self.room)
+            self.is_initialized = True
+        for room, x in zip(self.room, new, strict=True):
+            for row, own, kept in zip(rows, x, is_token, strict=True):
+                room[row, :, end - int(kept.sum()) : end] = own[:, kept]
+
+    def keep(self, rows: list[int]) -> None:
+        """In place, where each of `rows` either stays or comes from beyond their number."""
+        assert self.room is not None
+        for room in self.room:
+            for place, row in enumerate(rows):
+                if place != row:
+                    room[place] = room[row]
+        used, self.room = self.get_seq_length(), [room[: len(rows)] for room in self.room]
+        self.keys, self.values = (room[:, :, :used] for room in self.room)
 
     def reorder_cache(self, beam_idx: Any) -> None:
         super().reorder_cache(beam_idx)
@@ -68,6 +93,21 @@ class Rows:
         output = self.network(attention_mask=mask, **inputs, **caching)
         self.cache = output.get("cache")
         return output.logits[:, -n_logits:].float()
+
+    def drop(self, finished: set[int]) -> tuple[Self, list[int]]:
+        """Use up these rows for fewer. Returns those, and the place that each had."""
+        n_rows = len(self.mask)
+        n_left = n_rows - len(finished)
+        spare = (row for row in range(n_left, n_rows) if row not in finished)
+        rows = [next(spare) if row in finished else row for row in range(n_left)]
+        layers = getattr(self.cache, "layers", ())
+        if layers and all(isinstance(layer, RoomyLayer) and layer.room for layer in layers):
+            for layer in layers:
+                layer.keep(rows)
+            return replace(self, mask=self.mask[rows]), rows
+        if len(finished) < n_rows * FINISHED_SHARE:
+            return self, list(range(n_rows))
+        return self.pick(rows), rows
 
     def pick(self, rows: list[int]) -> Self:
         """A copy with those rows, which may repeat."""
@@ -109,6 +149,19 @@ class Reader:
             rows = Rows(network=self.network, arguments=self._arguments, mask=mask, encoded=encoded)
             first = torch.full_like(tokens[:, :1], self.network.generation_config.decoder_start_token_id)
             return rows, rows.feed(first, 1)[:, 0]
+        if not self._is_plain or self.network.device.type != "cpu" or len(groups := _group(prompts)) == 1:
+            return self._read_together(prompts)
+        rows = self._after_start(0, len(prompts))
+        rows.mask = self.pad(prompts, on_left=True)[1]
+        logits: dict[int, torch.Tensor] = {}
+        for group in groups:
+            part, own = self._read_together([prompts[row] for row in group])
+            logits |= zip(group, own, strict=True)
+            for layer, read in zip(rows.cache.layers, part.cache.layers, strict=True):
+                layer.adopt(read, part.mask.bool(), group, rows.mask.shape)
+        return rows, torch.stack([logits[row] for row in range(len(prompts))])
+
+    def _read_together(self, prompts: list[list[int]]) -> tuple[Rows, torch.Tensor]:
         start = _common_start([prompt[:-1] for prompt in prompts])
         if len(prompts) == 1 and len(known := _common_start([start, self._start])) >= MIN_SHARED_TOKENS:
             start = known
@@ -140,6 +193,18 @@ class Reader:
         mask = torch.ones(n_rows, length, dtype=torch.long, device=self.network.device)
         history = None if self._only_attends else mask[:, :0]
         return Rows(network=self.network, arguments=self._arguments, mask=mask, cache=cache, history=history)
+
+
+def _group(prompts: list[list[int]]) -> list[list[int]]:
+    """Places of prompts that start alike, and have few tokens beyond that start."""
+    groups: list[list[int]] = [[]]
+    for place in sorted(range(len(prompts)), key=prompts.__getitem__):
+        own = [prompts[row] for row in (*groups[-1], place)]
+        n_new = len(own) * (max(map(len, own)) - len(_common_start(own)))
+        if len(own) > 2 and n_new > TOKENS_READ_AT_ONCE_ON_CPU:
+            groups.append([])
+        groups[-1].append(place)
+    return groups
 
 
 def _common_start(rows: list[list[int]]) -> list[int]:
