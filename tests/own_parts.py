@@ -85,3 +85,7 @@ class Fickle:
     def score(self, prompts, options):
         streams = [np.random.default_rng(zlib.crc32(str(prompt.messages).encode())) for prompt in prompts]
         return [-rng.exponential(size=len(own)) for rng, own in zip(streams, options, strict=True)]
+
+
+def shout(game, shows_map):
+    return game.rules.upper()

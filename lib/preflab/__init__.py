@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from preflab.data import Episode as Episode
     from preflab.data import load_episodes as load_episodes
+    from preflab.data import load_few_shot as load_few_shot
     from preflab.data import load_labels as load_labels
     from preflab.data import save_episodes as save_episodes
     from preflab.errors import InputError as InputError
@@ -22,6 +23,7 @@ _HOMES = {
     "Episode": "data",
     "InputError": "errors",
     "load_episodes": "data",
+    "load_few_shot": "data",
     "load_labels": "data",
     "load_policy": "policies",
     "load_reward": "rewards",

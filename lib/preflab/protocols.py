@@ -41,6 +41,12 @@ class Turn:
     goal: str | None = None  # the task in words
     rules: str | None = None  # the game in words: who the player is, and what they can do
     action_space: Space | None = None
+    task: str = ""  # the environment's name
+    action_help: str | None = None  # the actions in a sentence, counted from 1
+    last_attempt: str | None = None  # what the last action tried to do
+    outlook: str | None = None  # steps that might follow, in words
+    trial: int = 0  # earlier episodes with this number, from which the actor may have learned
+    n_trials: int = 1  # the last of them is scored
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

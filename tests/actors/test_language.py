@@ -123,7 +123,7 @@ def test_an_environment_needs_only_text():
     corridor = EnvRecipe("own_parts:Corridor")
     assert list(play("chat", Script(lambda _: "Action: 1"), corridor, 1)[0].actions) == [1] * 5
     with pytest.raises(InputError, match="in words"):
-        play("chat", Script(), EnvRecipe("CartPole-v1"))
+        play("chat", Script(), EnvRecipe("Pendulum-v1"))
 
 
 def test_random_play_follows_the_environments_weights():

@@ -1,17 +1,28 @@
 """Who acts, and playing episodes with them."""
 
+from preflab.actors.agents.roster import language_agents
 from preflab.actors.demo import demo_episodes
+from preflab.actors.examples import example_name, game_words, save_few_shot
+from preflab.actors.experts import describe_expert
 from preflab.actors.language import language_actors
 from preflab.actors.mixture import make_mixture
-from preflab.actors.outcomes import invalid_replies, save_rollouts
+from preflab.actors.outcomes import invalid_replies, save_practice, save_rollouts
 from preflab.actors.rollout import roll_out, roll_out_each
+from preflab.actors.verdict import assess_expert
 
 __all__ = [
+    "assess_expert",
     "demo_episodes",
+    "describe_expert",
+    "example_name",
+    "game_words",
     "invalid_replies",
     "language_actors",
+    "language_agents",
     "make_mixture",
     "roll_out",
     "roll_out_each",
+    "save_few_shot",
+    "save_practice",
     "save_rollouts",
 ]

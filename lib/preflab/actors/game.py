@@ -26,7 +26,10 @@ class Game:
         seed: int,
         rng: np.random.Generator,
         store_frames: bool,
+        setting: dict[str, Any],
     ) -> None:
+        """`setting` holds the fields that all its turns share."""
+        self._setting = setting
         self.env, self.member, self.number, self.seed, self.rng = env, member, number, seed, rng
         self.action_space = env.action_space
         self._is_text = isinstance(env.observation_space, spaces.Text)
@@ -101,8 +104,12 @@ class Game:
             action_labels=labels,
             action_weights=None if weights is None else list(weights),
             action_space=self.action_space,
-            goal=self.goal if isinstance(self.goal, str) else None,
-            rules=self.rules if isinstance(self.rules, str) else None,
+            goal=_text(self.goal),
+            rules=_text(self.rules),
+            action_help=_text(info.get("action_help")),
+            last_attempt=_text(info.get("attempt")),
+            outlook=_text(info.get("outlook")),
+            **self._setting,
         )
 
     def to_episode(self) -> Episode:
@@ -139,6 +146,10 @@ class Game:
 
 def all_actions(space: Any) -> list[int]:
     return list(range(space.start, space.start + space.n))
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
 
 
 def _as_json(probabilities: Any) -> str:

@@ -17,7 +17,7 @@ def language_actors(
     score: Score = "logit",
     fewshot: int = 4,
     cot: bool = False,
-    history: int = 0,
+    history: int | None = None,
     max_new_tokens: int = 200,
     n_retries: int = 2,
     prompts: StrPath | None = None,
@@ -32,6 +32,7 @@ def language_actors(
     @cache
     def chat() -> Actor:
         wording, temperature = Wording.read(prompts), 0.7 if action_temp is None else action_temp
-        return ChatActor(open_model(), wording, fewshot, cot, history, temperature, max_new_tokens, n_retries)
+        recent = history or 0
+        return ChatActor(open_model(), wording, fewshot, cot, recent, temperature, max_new_tokens, n_retries)
 
     return {"logit": logit, "chat": chat}

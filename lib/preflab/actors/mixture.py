@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from preflab.actors.basic import BareActor, BiasedRandomActor, FunctionActor, NoisyActor, RandomActor
+from preflab.actors.experts import expert_for
 from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.envs.heuristics import heuristic_for
@@ -22,6 +23,7 @@ _BUILT_IN: dict[str, Callable[[gym.Env], Actor]] = {
     "random": lambda env: RandomActor(env.action_space),
     "biased_random": lambda env: BiasedRandomActor(env.action_space),
     "heuristic": lambda env: FunctionActor(heuristic_for(env)),
+    "expert": expert_for,
 }
 
 

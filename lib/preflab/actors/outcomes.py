@@ -51,6 +51,19 @@ def save_rollouts(run: Run, datasets: Sequence[Episodes], method: str, seed: int
     return table
 
 
+def save_practice(run: Run, trials: Sequence[Sequence[Episodes]], method: str, seed: int) -> pd.DataFrame:
+    """After `save_rollouts`: write all trials but the last, and record every trial's returns as a curve."""
+    for number, datasets in enumerate(trials[:-1], 1):
+        for episodes in datasets:
+            save_episodes(run.path(f"practice/{number}/{safe_name(episodes.task)}", fresh=True), episodes)
+    table = pd.concat([outcomes(datasets).assign(step=number) for number, datasets in enumerate(trials, 1)])
+    rows = table.melt(["task", "step", "unit"], ["return"], var_name="metric").assign(
+        method=method, seed=seed
+    )
+    run.record_frame(rows)
+    return rows
+
+
 def _outcome(episode: Episode) -> dict[str, float]:
     row = {"length": len(episode), "terminated": episode.terminations[-1]}
     if episode.rewards is not None:

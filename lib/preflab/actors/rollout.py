@@ -50,14 +50,21 @@ def roll_out_each(
     purpose: str = "data",
     store_frames: bool = False,
     checkpoint: StrPath | None = None,
+    trial: int = 0,
+    n_trials: int = 1,
 ) -> list[Episodes]:
     """`roll_out` in several environments, whose turns share batches where they share an actor.
 
     Until it returns, finished episodes are kept in the folder `checkpoint`, so that after an interruption
     the same call plays only the rest. Actors are known there by name alone.
+
+    For actors that learn, call it for each `trial` in turn. Episode i keeps its actor throughout. The last
+    trial has the starts that a single one would have, and the others have their own.
     """
-    check_range(1, n_episodes=n_episodes)
+    check_range(1, n_episodes=n_episodes, n_trials=n_trials)
+    check_range(0, n_trials - 1, trial=trial)
     members = [m for _, mix in tasks for m in mix.deal(n_episodes, stream(seed, purpose, "mixture"))]
+    purpose = purpose if trial == n_trials - 1 else f"{purpose}, trial {trial}"
     if checkpoint:
         plan = [
             [recipe for recipe, _ in tasks],
@@ -82,7 +89,9 @@ def roll_out_each(
             while waiting and len(playing) < EPISODES_AT_ONCE:
                 task, index = divmod(number := waiting.pop(), n_episodes)
                 start, rng = derive_seed(seed, purpose, "reset", index), stream(seed, purpose, "actor", index)
-                playing.append(Game(envs.take(task), members[number], number, start, rng, store_frames))
+                setting = {"task": tasks[task][0].name, "trial": trial, "n_trials": n_trials}
+                env = envs.take(task)
+                playing.append(Game(env, members[number], number, start, rng, store_frames, setting))
             for game in _step_all(playing):
                 finished.add(game)
                 envs.give_back(game.number // n_episodes, game.env)

@@ -1,16 +1,18 @@
 """The words of the language actors' prompts, from a file that users can replace."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from preflab.errors import InputError
+from preflab.errors import InputError, check_choice
 from preflab.files import StrPath, check_version
 
 VERSION = 1
+Part = TypeVar("Part", bound=BaseModel)
 
 
 class Example(BaseModel):
@@ -43,18 +45,40 @@ class Wording(BaseModel):
 
     @classmethod
     def read(cls, path: StrPath | None = None) -> Self:
-        """Ours, with the keys of the user's file in place of their own."""
-        content = yaml.safe_load((files("preflab.actors") / "prompts/menu_actors.yaml").read_bytes())
-        try:
-            changes = yaml.safe_load(Path(path).expanduser().read_bytes()) if path else {}
-        except (OSError, yaml.YAMLError) as error:
-            raise InputError(f"prompts {path} cannot be read as YAML: {error}") from error
-        if not isinstance(changes, dict):
-            raise InputError(f"prompts {path} must hold some of the keys {', '.join(content)}.")
-        check_version(changes.get("version", VERSION), VERSION, path)
-        try:
-            return cls.model_validate(content | changes)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"prompts {path}, at {place}: {first['msg']}.") from error
+        return read_prompts(cls, path)
+
+
+def read_prompts(part: type[Part], path: StrPath | None) -> Part:
+    """One part of our prompts, with what the user's file changes. That file may hold keys of every part."""
+    try:
+        changes = yaml.safe_load(Path(path).expanduser().read_bytes()) if path else {}
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"prompts {path} cannot be read as YAML: {error}") from error
+    ours = _our_prompts()
+    if not isinstance(changes, dict):
+        raise InputError(f"prompts {path} must hold some of the keys {', '.join(ours)}.")
+    check_version(changes.get("version", VERSION), VERSION, path)
+    for key in changes:
+        check_choice(f"prompts {path}: the key", key, ours)
+    for key in changes["templates"] if isinstance(changes.get("templates"), dict) else ():
+        check_choice(f"prompts {path}: the template", key, ours["templates"])
+    merged = _merge(ours, changes)
+    try:
+        return part.model_validate({key: merged[key] for key in part.model_fields})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"prompts {path}, at {place}: {first['msg']}.") from error
+
+
+@cache
+def _our_prompts() -> dict[str, Any]:
+    names = ("menu_actors", "agents", "game_examples")
+    parts = [yaml.safe_load((files("preflab.actors") / f"prompts/{n}.yaml").read_bytes()) for n in names]
+    return {key: value for part in parts for key, value in part.items()}
+
+
+def _merge(ours: Any, theirs: Any) -> Any:
+    if not (isinstance(ours, dict) and isinstance(theirs, dict)):
+        return theirs
+    return ours | {key: _merge(ours.get(key), value) for key, value in theirs.items()}

@@ -2,6 +2,7 @@
 
 from preflab.data.episode_store import load_episodes, save_episodes
 from preflab.data.episodes import EnvRecipe, Episode, Episodes
+from preflab.data.few_shot import load_few_shot
 from preflab.data.label_export import export_labels
 from preflab.data.label_readers import load_labels
 from preflab.data.label_store import LabelReader, LabelWriter, save_labels
@@ -24,6 +25,7 @@ __all__ = [
     "Segment",
     "export_labels",
     "load_episodes",
+    "load_few_shot",
     "load_labels",
     "save_episodes",
     "save_labels",

@@ -57,6 +57,8 @@ class EnvRecipe:
     name: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_episode_steps: int | None = None
+    # How a game is put into words. It changes nothing that happens, and is not stored with a dataset.
+    wording: dict[str, Any] = field(default_factory=dict, compare=False, kw_only=True)
 
 
 class Episodes(Sequence[Episode]):

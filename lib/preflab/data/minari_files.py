@@ -8,7 +8,7 @@ import io
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ def open_minari(folder: Path) -> Episodes:
         lambda index: _read_episode(file[f"episode_{index}"], observation_space, action_space, folder),
         observation_space,
         action_space,
-        env=EnvRecipe(**ours["env"]) if ours.get("env") else _recipe(metadata.get("env_spec")),
+        env=EnvRecipe(**ours["env"], wording={}) if ours.get("env") else _recipe(metadata.get("env_spec")),
         lengths=lengths,
     )
 
@@ -144,6 +144,7 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
         json.dumps(env and env.kwargs)
     except TypeError as error:
         raise InputError(f"The arguments of env must be plain JSON values: {error}.") from error
+    recipe = env and {"name": env.name, "kwargs": env.kwargs, "max_episode_steps": env.max_episode_steps}
     metadata = {
         "dataset_id": "preflab/episodes-v0",
         "minari_version": MINARI_VERSION,
@@ -151,7 +152,7 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
         "jpeg_encoding": False,
         "total_episodes": len(episodes),
         "total_steps": episodes.n_steps,
-        "preflab": {"version": VERSION, "env": env and asdict(env), "lengths": episodes.lengths.tolist()},
+        "preflab": {"version": VERSION, "env": recipe, "lengths": episodes.lengths.tolist()},
     }
     for name in ("observation_space", "action_space"):
         try:

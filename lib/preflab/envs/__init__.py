@@ -1,7 +1,17 @@
-"""Making environments, and showing what happened in them."""
+"""Making environments, putting them into words, and showing what happened in them."""
 
+from preflab.envs.games.base import TextGame
 from preflab.envs.make import dataset_env, make_env
-from preflab.envs.names import env_names
+from preflab.envs.names import env_names, env_recipe, env_recipes
 from preflab.envs.replay import NotRenderable, replay_frames
 
-__all__ = ["NotRenderable", "dataset_env", "env_names", "make_env", "replay_frames"]
+__all__ = [
+    "NotRenderable",
+    "TextGame",
+    "dataset_env",
+    "env_names",
+    "env_recipe",
+    "env_recipes",
+    "make_env",
+    "replay_frames",
+]

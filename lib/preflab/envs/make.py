@@ -3,12 +3,17 @@
 import difflib
 import importlib.machinery
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
 from preflab.data import EnvRecipe, Episodes
+from preflab.envs.games.base import TextGame
+from preflab.envs.games.catalogue import built_in_game, installed_id
+from preflab.envs.games.wrapper import InWords
 from preflab.envs.minihack.tasks import IDS_BY_NAME, PREFIX
 from preflab.errors import InputError
 from preflab.protocols import is_reference, load_reference
@@ -18,7 +23,27 @@ DEFAULT_STEP_LIMIT = 1000
 
 
 def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
-    """A new environment whose episodes are sure to end."""
+    """A new environment whose episodes are sure to end. A game that has words gives them in `info`."""
+    own = load_reference(recipe.name) if is_reference(recipe.name) else None
+    game: TextGame | None
+    if isinstance(own, type) and issubclass(own, TextGame):
+        if not hasattr(own, "env_id"):
+            raise InputError(f"The game {recipe.name} needs env_id, the Gymnasium id that it describes.")
+        make_plain = partial(_make_plain, replace(recipe, name=installed_id(own.env_id)))
+        game = own(env := make_plain(overrides))
+        if missing := [name for name in ("rules", "goal", "actions") if not hasattr(game, name)]:
+            raise InputError(f"The game {recipe.name} needs {' and '.join(missing)}.")
+    else:
+        make_plain = partial(_make_plain, recipe)
+        game = built_in_game(recipe.name, env := make_plain(overrides))
+    if game is None and recipe.wording:
+        raise InputError(
+            f"env {recipe.name!r} is no game in words, so it takes no {', '.join(recipe.wording)}."
+        )
+    return InWords(env, game, lambda: make_plain({}), **recipe.wording) if game else env
+
+
+def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
     kwargs = recipe.kwargs | overrides
     limit = recipe.max_episode_steps
     if limit is not None and limit < 1:

@@ -5,7 +5,8 @@ from preflab.plots.consult import plot_satisfaction, plot_utilities
 from preflab.plots.contrasts import contrast_scores, describe_contrasts
 from preflab.plots.episodes import plot_returns, plot_segments
 from preflab.plots.labels import plot_annotators, plot_judge, plot_label_counts
-from preflab.plots.results import plot_curves, plot_scores
+from preflab.plots.matrix import matrix_table, plot_matrix
+from preflab.plots.results import plot_curves, plot_learning, plot_scores
 from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_text_reward
 from preflab.plots.samples import show_run_samples
 from preflab.plots.statistics import describe_scores, final_scores, score_table, select_metrics
@@ -20,12 +21,15 @@ __all__ = [
     "describe_scores",
     "describe_tasks",
     "final_scores",
+    "matrix_table",
     "plot_annotators",
     "plot_curves",
     "plot_heldout",
     "plot_judge",
     "plot_label_counts",
     "plot_learned_against_true",
+    "plot_learning",
+    "plot_matrix",
     "plot_returns",
     "plot_satisfaction",
     "plot_scores",

@@ -73,3 +73,21 @@ def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
         return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
     ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
     return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=-(-len(x) // 10), ms=5)[0]
+
+
+@styled
+def plot_learning(
+    curve: pd.DataFrame, final: float, threshold: float | None, optimum: float | None
+) -> Figure:
+    """One policy's returns in training, and its final mean, beside what the game asks and allows."""
+    figure = plot_curves(curve)
+    (ax,) = figure.axes
+    figure.legends.clear()
+    ax.plot(
+        curve["step"].max(), final, "*", color=color(1), markersize=13, label=f"final test, {number(final)}"
+    )
+    for name, level, line in [("threshold", threshold, "--"), ("optimal play", optimum, ":")]:
+        if level is not None:
+            ax.axhline(level, color="black", linestyle=line, linewidth=1, label=f"{name}, {number(level)}")
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure

@@ -43,15 +43,15 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     check_columns(results, by)
     keys = list(dict.fromkeys(["task", "metric", *by]))
     by_seed = results.groupby(list(dict.fromkeys([*keys, "seed"])), sort=False, dropna=False)["value"]
-    runs = by_seed.agg(level="mean", spread="std", n_rows="count").reset_index()
+    runs = by_seed.agg(seed_mean="mean", spread="std", n_rows="count").reset_index()
     binary = results.assign(value=results["value"].isin([0, 1]))
     runs["is_rate"] = binary.groupby(by_seed.keys, sort=False, dropna=False)["value"].all().to_numpy()
-    runs["each"] = list(zip(runs["seed"], runs["level"], strict=True))
+    runs["each"] = list(zip(runs["seed"], runs["seed_mean"], strict=True))
     summary = runs.groupby(keys, sort=False, dropna=False).agg(
-        mean=("level", "mean"),
-        between=("level", "std"),
+        mean=("seed_mean", "mean"),
+        between=("seed_mean", "std"),
         within=("spread", "first"),
-        n_seeds=("level", "count"),
+        n_seeds=("seed_mean", "count"),
         n_rows=("n_rows", "sum"),
         by_seed=("each", list),
         is_rate=("is_rate", "all"),

@@ -1,8 +1,10 @@
-"""Learning a policy from a dataset."""
+"""Learning a policy from a dataset, or by playing."""
 
 from preflab.policies.config import PolicyConfig
-from preflab.policies.policy import load_policy
+from preflab.policies.experts.config import ExpertConfig
+from preflab.policies.experts.training import train_expert
+from preflab.policies.loading import load_policy
 from preflab.policies.training import train_policy
 from preflab.policies.transitions import relabel
 
-__all__ = ["PolicyConfig", "load_policy", "relabel", "train_policy"]
+__all__ = ["ExpertConfig", "PolicyConfig", "load_policy", "relabel", "train_expert", "train_policy"]

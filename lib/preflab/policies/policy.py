@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from preflab.data.trees import Tree, features, stack
 from preflab.errors import InputError
-from preflab.files import StrPath
-from preflab.networks import SavedModel, Standardizer, load_model
+from preflab.networks import SavedModel, Standardizer
 from preflab.protocols import Actor, Turn
 from preflab.stacked_mlp import StackedMLP
 
@@ -68,8 +67,3 @@ class Policy(SavedModel, Actor):
                 for turn, row in zip(turns, outputs, strict=True)
             ]
         return list(self.centre + self.radius * np.tanh(outputs))
-
-
-def load_policy(path: StrPath) -> Policy:
-    """A saved policy, or the one in an `offline_rl` run."""
-    return load_model(path, "policy", Policy)

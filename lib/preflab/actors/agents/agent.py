@@ -1,0 +1,129 @@
+"""One actor for all eight agents: a style of reply, a kind of memory, and a level of knowledge."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from preflab.actors.agents.choices import Choices
+from preflab.actors.agents.memory import Experience, Learner, Memory
+from preflab.actors.agents.routines import Routine, complete, side_by_side
+from preflab.actors.agents.wording import AgentWording, Style
+from preflab.actors.basic import RandomActor
+from preflab.envs.games.catalogue import game_name
+from preflab.envs.games.summarizers import TextStep
+from preflab.lm.backend import transcript
+from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
+
+REPAIR_TOKENS = 24
+Chat = list[dict[str, str]]
+
+
+@dataclass
+class Agent(Actor):
+    model: LanguageModel
+    wording: AgentWording
+    style: Style
+    learner: Learner
+    level: int
+    examples: Mapping[str, Sequence[Sequence[TextStep]]]  # levels 2 and 4: episodes, by task
+    history: int
+    max_new_tokens: int
+    n_retries: int
+    # By episode number, which the trials of one series share.
+    _memories: dict[int, Memory] = field(default_factory=dict)
+    _steps: dict[int, list[TextStep]] = field(default_factory=dict)
+
+    def start(self, turn: Turn) -> None:
+        self._steps[turn.episode] = []
+        if turn.trial == 0 or turn.episode not in self._memories:
+            shown = self.examples[turn.task] if self.level in (2, 4) else ()
+            self._memories[turn.episode] = Memory([Experience(steps, "ending_unknown") for steps in shown])
+
+    def end(self, turn: Turn, terminated: bool) -> None:
+        self._note_outcome(turn)
+        steps, memory = self._steps.pop(turn.episode), self._memories.pop(turn.episode)
+        if self.level == 3 and turn.trial + 1 < turn.n_trials:
+            memory.unread.append(Experience(steps, "ended" if terminated else "timed_out"))
+            self._memories[turn.episode] = memory
+
+    def act(self, turns: Sequence[Turn]) -> list[Decision]:
+        return complete(side_by_side([self._decide(turn) for turn in turns]), self.model)
+
+    def _note_outcome(self, turn: Turn) -> None:
+        if steps := self._steps[turn.episode]:
+            steps[-1] = replace(steps[-1], reward=turn.last_reward or 0.0, attempt=turn.last_attempt or "")
+
+    def _decide(self, turn: Turn) -> Routine[Decision]:
+        choices, memory, say = Choices(turn), self._memories[turn.episode], self.wording.say
+        game = say("game", rules=turn.rules or say("no_rules"), goal=turn.goal or say("no_goal"))
+        self._note_outcome(turn)
+        if turn.step == 0:
+            yield from self.learner.prepare(memory, game, turn.n_trials - turn.trial)
+        chat = self._chat(turn, game, choices, memory)
+        replies = yield [self._prompt(chat, turn) for _ in range(self.style.n_samples)]
+        endings = ["\n".join(reply.strip().splitlines()[-self.style.n_lines_read :]) for reply in replies]
+        votes = Counter(choice for ending in endings if (choice := choices.read(ending)))
+        probabilities = {choices.name(choices.action(c)): n / votes.total() for c, n in votes.items()}
+
+        repair = [*chat, _said("assistant", replies[0])]
+        for _ in range(0 if votes else self.n_retries):
+            repair = [*repair, _said("user", say("repair", action_help=choices.help))]
+            (reply,) = yield [replace(self._prompt(repair, turn), max_new_tokens=REPAIR_TOKENS)]
+            repair, replies = [*repair, _said("assistant", reply)], [*replies, reply]
+            if choice := choices.read(reply):
+                votes[choice] = 1
+                break
+
+        assert turn.action_space is not None
+        action = (
+            choices.action(votes.most_common(1)[0][0])
+            if votes
+            else RandomActor(turn.action_space).sample(turn)
+        )
+        self._steps[turn.episode].append(
+            TextStep(state=turn.text or "", action=choices.name(action), reward=0)
+        )
+        return Decision(
+            action=action,
+            prompt=transcript(chat),
+            reply="\n---\n".join(replies),
+            probabilities=probabilities if self.style.n_samples > 1 else None,
+            is_invalid=not votes,
+        )
+
+    def _chat(self, turn: Turn, game: str, choices: Choices, memory: Memory) -> Chat:
+        """Examples, notes and recent steps are exchanges, so that a long prompt loses them in that order."""
+        say, style = self.wording.say, self.style
+        chat = [_said("system", say("system", game=game, instruction=style.instruction))]
+        if self.level == 5:
+            for example in self.wording.examples_of(game_name(turn.task)):
+                question = say("question", state=example.state, outlook="", action_help=choices.help)
+                chat += [_said("user", question), _said("assistant", style.word(example))]
+        elif style.reply.count("$thoughts") + style.reply.count("$code"):
+            for other in self.wording.format_examples:
+                question = say(
+                    "other_game", goal=other.goal, state=other.state, action_help=other.action_help
+                )
+                chat += [_said("user", question), _said("assistant", style.word(other))]
+        recent = self._steps[turn.episode][-self.history :] if self.history else []
+        for briefing in (
+            self.learner.recall(memory),
+            recent and say("recent", steps=self.learner.summarize(recent)),
+        ):
+            if briefing:
+                chat += [_said("user", briefing), _said("assistant", say("noted"))]
+        outlook = say("outlook", steps=turn.outlook) + "\n" if turn.outlook else ""
+        return [
+            *chat,
+            _said("user", say("question", state=turn.text, outlook=outlook, action_help=choices.help)),
+        ]
+
+    def _prompt(self, chat: Chat, turn: Turn) -> Prompt:
+        seed = int(turn.rng.integers(2**31))
+        return Prompt(
+            messages=chat, max_new_tokens=self.max_new_tokens, temperature=self.style.temperature, seed=seed
+        )
+
+
+def _said(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content}

@@ -1,0 +1,1 @@
+"""Gymnasium's games, put into words. After Sheng et al., 2023."""

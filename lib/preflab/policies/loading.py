@@ -1,0 +1,21 @@
+"""Opening a saved policy of any kind."""
+
+import pkgutil
+from typing import Any
+
+from preflab.files import StrPath, find_artifact, read_json
+from preflab.networks import load_model
+
+# By name, since each kind imports its own libraries.
+_KINDS = {
+    "MLP policy": "preflab.policies.policy:Policy",
+    "PPO policy": "preflab.policies.experts.numeric:NumericPolicy",
+    "text PPO policy": "preflab.policies.experts.text_policy:TextPolicy",
+}
+
+
+def load_policy(path: StrPath) -> Any:
+    """A saved policy, or the one in an `offline_rl` or `experts` run. It is an Actor."""
+    config = read_json(find_artifact(path, "policy") / "config.json")
+    kind = str(config.get("kind")) if isinstance(config, dict) else ""
+    return load_model(path, "policy", pkgutil.resolve_name(_KINDS.get(kind, _KINDS["MLP policy"])))
