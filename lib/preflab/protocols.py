@@ -43,6 +43,7 @@ class Turn:
     action_space: Space | None = None
     task: str = ""  # the environment's name
     action_help: str | None = None  # the actions in a sentence, counted from 1
+    last_action: Any = None  # as it was played, which noise may have changed
     last_attempt: str | None = None  # what the last action tried to do
     outlook: str | None = None  # steps that might follow, in words
     trial: int = 0  # earlier episodes with this number, from which the actor may have learned

@@ -3,19 +3,19 @@ description: Eight language agents at five levels of knowledge, beside random pl
 
 parameters:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
+  games: [Blackjack]  # CartPole, the next shortest, takes about five times as long
   levels: [1, 2, 3, 4, 5]
   n_trials: 3
   max_new_tokens: 48
+  n_episodes: 32
+  n_control_episodes: 5000
   ppo_steps: 50000
 
 stages:
   agents:
     stage: rollouts
     grid:
-      # Their episodes are short under poor play, so they fit on two cores.
-      game:
-        Blackjack: {env: Blackjack, n_episodes: 32}
-        CartPole: {env: CartPole-v0, n_episodes: 4}
+      env: $games
       method:
         naive: {actor: naive}
         cot: {actor: cot}
@@ -26,22 +26,33 @@ stages:
         reflexion: {actor: reflexion}
         exe: {actor: exe}
       level: $levels
-    parameters: {model: $model, n_trials: $n_trials, max_new_tokens: $max_new_tokens, n_retries: 1, history: 3}
+    parameters:
+      model: $model
+      n_episodes: $n_episodes
+      n_trials: $n_trials
+      max_new_tokens: $max_new_tokens
+      max_episode_steps: 200
+      n_retries: 1
 
   controls:
     stage: rollouts
     grid:
-      game: &many_episodes
-        Blackjack: {env: Blackjack, n_episodes: 5000}
-        CartPole: {env: CartPole-v0, n_episodes: 100}
+      env: $games
       method:
         random: {actor: random}
         expert: {actor: expert}
+    parameters: &many {n_episodes: $n_control_episodes, max_episode_steps: 200}
+
+  training:
+    stage: experts
+    grid: {env: $games}
+    parameters: {n_steps: $ppo_steps}
 
   ppo:
-    stage: experts
-    grid: {game: *many_episodes}
-    parameters: {n_steps: $ppo_steps}
+    stage: rollouts
+    inputs: {policy_path: training}
+    grid: {env: $games}
+    parameters: {<<: *many, actor: policy}
 
   report:
     stage: plots
@@ -56,6 +67,12 @@ stages:
       focus: ppo
       clips: []
       about: >
-        ABOUT
+        The agents are one small model, with short replies and one repair; where no action can be read, a
+        random one is played and counted in invalid_action_rate. At level 3 the last trial is scored. ppo
+        learned from the game's numbers, and expert is optimal play where the game is solved. The agents all
+        get the same few starts, so they share their luck, and the controls play many more. A few dozen hands
+        of Blackjack leave an interval wider than the whole gap from random to expert: they show what each
+        agent costs and how often it can be read, and cannot rank the agents. Tokens are a run's totals,
+        notes and practice included.
 
 report: report

@@ -1,6 +1,7 @@
 """The eight agents, with a model whose replies are scripted."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -88,6 +89,8 @@ def test_each_level_shows_its_own_knowledge(agent, level):
         ('{"action": -1}', None),
         ('{"action": 1.5}', None),
         ('{"action": [1, 2]}', None),
+        ('{"action"  :\n 2, "why": "x"}\nThe other action: 3 is bad', (2,)),
+        ('{"action": 1 or 2}', None),
         ("1 or 2", None),
         ("reaction: 2", None),
     ],
@@ -146,6 +149,14 @@ def test_reflexion_is_told_how_the_episode_went():
     model = Script(lambda n: str(route[n - 1]) if n <= 13 else "4")
     play("reflexion", model, limit=14, level=3, n_trials=3)
     assert "earned -13. It ended by the game's rules" in model.notes[0] and "time ran out" in model.notes[1]
+    assert "state: You are at row 3, column 11" in model.notes[0]
+
+
+def test_history_holds_what_was_played():
+    model, recipe = Script(), env_recipe("CliffWalking", {}, 6)
+    named = actors.language_agents(lambda: model, [recipe])
+    (episode,) = actors.roll_out(recipe, actors.make_mixture("naive", recipe, named=named, action_noise=1), 1)
+    assert re.findall(r"Action: (move \w+)", model.prompts[-1]) == list(episode.infos["action_labels"][:-1])
 
 
 def test_exe_advises_reviews_and_merges():
@@ -174,6 +185,7 @@ def test_examples_come_from_files_of_the_right_game(tmp_path):
     assert len(model.notes) == 2 and "move up earned -1; move right earned -1" in model.notes[0]
     with pytest.raises(InputError, match=r"one file named cartpole_l4\.json.*cliffwalking_l4"):
         play("naive", model, "CartPole", level=4, few_shot=path)
+    play("naive", model, level=4, few_shot=(path := path.rename(tmp_path / "mine.json")))
     with pytest.raises(InputError, match="action 3, which is out of range"):
         play("naive", model, "CartPole", level=4, few_shot=path.rename(tmp_path / "cartpole_l4.json"))
 

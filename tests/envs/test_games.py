@@ -30,7 +30,7 @@ def play(env, info, label, times=1):
 def test_words_change_nothing_that_happens(name):
     recipe = env_recipe(name.lower(), {}, 20, future_horizon=2)
     (episode,) = roll_out(recipe, "random", 1)
-    with gym.make(recipe.name) as plain:
+    with gym.make(make_env(recipe).spec) as plain:
         plain.reset(seed=episode.seed)
         rewards = [plain.step(action.item() if action.ndim == 0 else action)[1] for action in episode.actions]
     assert rewards == episode.rewards.tolist() and len(episode.texts) == len(episode) + 1

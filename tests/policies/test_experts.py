@@ -13,7 +13,7 @@ import transformers as hf
 from test_notebooks import ROOT, final, run
 
 import preflab
-from preflab.actors import assess_expert, make_mixture, roll_out
+from preflab.actors import assess_expert, describe_expert, make_mixture, roll_out
 from preflab.data import EnvRecipe
 from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError, InputWarning
@@ -121,6 +121,22 @@ def test_who_counts_as_an_expert():
     assert not assess_expert(taxi, lambda _: 3, 5).passes  # the original's only drives west
     assert not assess_expert(blackjack, lambda _: 0).passes
     assert not assess_expert(env_recipe("MountainCar", {}), "heuristic").passes
+    hurried = make_mixture("expert", env_recipe("Taxi", {}, 10))
+    assert assess_expert(taxi, hurried).returns.mean() > 7
+    assert describe_expert(env_recipe("FrozenLake", {"map_name": None})) is None
+
+
+def test_rare_disasters_make_no_expert():
+    class Lapsing:
+        def act(self, turns):
+            return [3 if turn.episode == 0 else {36: 0, 35: 2}.get(turn.observation, 1) for turn in turns]
+
+    assert not assess_expert(env_recipe("CliffWalking", {}), Lapsing()).passes
+
+
+def test_diverging_is_named():
+    with pytest.raises(InputError, match="Lower learning_rate"):
+        train_expert(EnvRecipe("Pendulum-v1", max_episode_steps=5), replace(TINY, learning_rate=1000))
 
 
 @cache
@@ -192,8 +208,15 @@ def test_the_examples_study_writes_the_originals_layout_with_each_action_before_
 
 
 def test_the_agents_studies(tiny_model, tmp_path):
+    assert len(plan_study(read_study(ROOT / "notebooks/studies/text_ppo.yaml"), {}, tmp_path)) == 10
     assert len(plan_study(read_study(ROOT / "notebooks/studies/text_agents_paper.yaml"), {}, tmp_path)) > 360
-    tiny = {"model": tiny_model(), "agents.method": "exe", "levels": [3], "n_trials": 2, "game": "Blackjack"}
+    tiny = {
+        "model": tiny_model(),
+        "agents.method": "exe",
+        "levels": [3],
+        "n_trials": 2,
+        "n_control_episodes": 50,
+    }
     run("text_agents", out := tmp_path / "study", max_new_tokens=2, ppo_steps=1000, n_episodes=8, **tiny)
     rows = read_results(out)
     assert set(rows.loc[rows["method"] == "exe", "step"].dropna()) == {1, 2}

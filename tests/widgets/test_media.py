@@ -6,7 +6,8 @@ import pytest
 from gymnasium import spaces
 from PIL import Image
 
-from preflab.data import Episodes, Query, Segment
+from preflab.actors import roll_out
+from preflab.data import EnvRecipe, Episodes, Query, Segment
 from preflab.errors import InputError
 from preflab.widgets.media import Media
 
@@ -91,3 +92,8 @@ def test_an_imported_segment_may_cross_episodes(make_episodes):
 def test_a_clip_past_the_limit_is_refused(make_episodes):
     with pytest.raises(InputError, match="1,001 steps"):
         clip_of(make_episodes(1, length=1001), 0, 0, 1001)
+
+
+def test_a_game_of_motion_keeps_its_pace_though_it_has_words():
+    clip = clip_of(roll_out(EnvRecipe("CartPole-v1"), "random", 1), 0, 0, 3)
+    assert clip.texts and clip.steps_per_second > 20

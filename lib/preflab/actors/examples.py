@@ -9,7 +9,15 @@ from gymnasium import spaces
 from preflab.actors.game import all_actions
 from preflab.actors.rollout import roll_out
 from preflab.data import EnvRecipe, Episodes
-from preflab.data.few_shot import Step, as_few_shot, example_files, file_name, load_few_shot, write_few_shot
+from preflab.data.few_shot import (
+    PATTERN,
+    Step,
+    as_few_shot,
+    example_files,
+    file_name,
+    load_few_shot,
+    write_few_shot,
+)
 from preflab.envs import make_env
 from preflab.envs.games.catalogue import GAMES, game_name
 from preflab.envs.games.summarizers import TextStep, name_action
@@ -55,7 +63,9 @@ def example_episodes(
         recipe, actor = EnvRecipe(env.name, env.kwargs, limit), "random" if level == 2 else "expert"
         made = _in_layout(roll_out(recipe, actor, N_EXAMPLES, seed=seed, purpose="examples"), env)
         return [[_as_text(step, words, name) for step in steps] for steps in made]
-    path = _find(name, [file for source in sources for file in example_files(source)])
+    files = [file for source in sources for file in example_files(source)]
+    has_own_name = len(files) == 1 and not files[0].match(PATTERN)
+    path = files[0] if has_own_name else _find(name, files)
     episodes = load_few_shot(path, realign=realign)
     if level == 2 and not realign and episodes[0][0]["answer"].startswith("The final answer"):
         message = f"{path} is worded like the original's, whose level 2 files may need realign=true."

@@ -107,6 +107,7 @@ class Game:
             goal=_text(self.goal),
             rules=_text(self.rules),
             action_help=_text(info.get("action_help")),
+            last_action=self.actions[-1] if self.actions else None,
             last_attempt=_text(info.get("attempt")),
             outlook=_text(info.get("outlook")),
             **self._setting,

@@ -22,10 +22,11 @@ class Verdict:
     threshold: float | None  # the registered one
     optimum: float | None  # the expected return of optimal play
     is_optimal: bool  # by construction
+    spread: float = 0.0  # of optimal play's returns. A policy's own would excuse its disasters
 
     @property
     def returns(self) -> np.ndarray:
-        return np.array([np.sum(episode.rewards) for episode in self.played if episode.rewards is not None])
+        return _returns(self.played)
 
     @property
     def passes(self) -> bool:
@@ -35,7 +36,7 @@ class Verdict:
             return True
         if self.optimum is None or _is_within_reach(self.threshold, self.optimum):
             return self.threshold is None
-        return bool(returns.mean() + 3 * returns.std() / np.sqrt(len(returns)) >= self.optimum)
+        return bool(returns.mean() + 3 * self.spread / np.sqrt(len(returns)) >= self.optimum)
 
     def describe(self) -> str:
         mean = self.returns.mean()
@@ -51,6 +52,10 @@ class Verdict:
         return text
 
 
+def _returns(played: Episodes) -> np.ndarray:
+    return np.add.reduceat(np.asarray(played.rewards), played.first_rows)
+
+
 def _is_within_reach(threshold: float | None, optimum: float) -> bool:
     return threshold is not None and threshold <= optimum
 
@@ -64,8 +69,10 @@ def assess_expert(env: EnvRecipe, actor: Any, n_episodes: int = 100, *, seed: in
     mixture = actor if isinstance(actor, Mixture) else make_mixture(actor, env)
     is_optimal = all(isinstance(member.actor, OptimalActor) for member in mixture.members)
     played = roll_out(env, mixture, n_episodes, seed=seed, purpose="evaluation")
+    spread = 0.0
     if solution and not is_optimal and not _is_within_reach(threshold, solution.value):
+        spread = float(_returns(roll_out(env, OptimalActor(solution), 100, purpose="spread")).std())
         n_needed = n_episodes * STEPS_AGAINST_AN_OPTIMUM // played.n_steps
         if n_needed > n_episodes:
             played = roll_out(env, mixture, n_needed, seed=seed, purpose="evaluation")
-    return Verdict(played, threshold, solution.value if solution else None, is_optimal)
+    return Verdict(played, threshold, solution.value if solution else None, is_optimal, spread)

@@ -1,6 +1,7 @@
 """Episodes in memory: one episode, and a dataset of them."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -128,3 +129,11 @@ class Episodes(Sequence[Episode]):
         n_folds = int(np.clip(len(self) // 2, 1, MAX_FOLDS))
         rounds = np.random.default_rng(0).random((len(self) // n_folds + 1, n_folds)).argsort(axis=1)
         return rounds.ravel()[: len(self)]
+
+
+def action_in_words(episode: Episode, step: int) -> str:
+    """Its label where the episode has labels, and otherwise its value."""
+    if len(labels := episode.infos.get("action_labels", ())) == len(episode):
+        return labels[step]
+    action = map_leaves(lambda values: values[step], episode.actions)
+    return action if isinstance(action, str) else json.dumps(action, default=lambda x: x.tolist())

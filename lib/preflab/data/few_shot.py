@@ -28,7 +28,8 @@ TEXT_KEYS = (
 )
 NUMBER_KEYS = ("action", "reward", "cum_reward")
 HEADER = "Current game state:\n"
-_PATTERN = "*_l[24].json"
+ANSWER = "The action is: "
+PATTERN = "*_l[24].json"
 _ACTION_LIST = re.compile(r"\[1(?:, ?\d+)+\]")
 
 
@@ -43,7 +44,7 @@ def example_files(path: StrPath) -> list[Path]:
     if not found.is_dir():
         return [find_artifact(found, ".")]
     find_artifact(found, ".")  # refuses a run that has not finished
-    files = [x for x in found.rglob(_PATTERN) if not any(p[0] == "." for p in x.relative_to(found).parts)]
+    files = [x for x in found.rglob(PATTERN) if not any(p[0] == "." for p in x.relative_to(found).parts)]
     return sorted(files)
 
 
@@ -56,13 +57,16 @@ def load_few_shot(path: StrPath, *, realign: bool = False) -> list[list[Step]]:
     """
     files = example_files(path)
     if len(files) != 1:
-        raise InputError(f"{path} holds {len(files)} files named like {_PATTERN}. Give one file.")
+        raise InputError(f"{path} holds {len(files)} files named like {PATTERN}. Give one file.")
     content = read_json(files[0])
     if not isinstance(content, list) or not content:
         raise InputError(f"{files[0]} must hold a list of episodes, each a list of steps.")
     episodes = [_read_episode(steps, f"{files[0]}, episode {n}") for n, steps in enumerate(content, 1)]
     if not realign:
         return episodes
+    if episodes[0][0]["answer"].startswith(ANSWER) or "reward_text" in episodes[0][0]:
+        message = f"{files[0]} looks like ours or their CliffWalking, which realign puts out of step."
+        warnings.warn(message, InputWarning, stacklevel=2)
     shifted = [[_shift(*pair) for pair in pairwise(steps)] for steps in episodes]
     if n_empty := shifted.count([]):
         message = f"{files[0]}: {n_empty} episodes have a single step, of which realigning leaves nothing."
@@ -145,7 +149,7 @@ def as_few_shot(episodes: Episodes, rules: str, action_help: str) -> list[list[S
                     "game_description": rules,
                     "action": action,
                     "question": f"{HEADER}{text}\n{goal}\n{action_help}",
-                    "answer": f"The action is: {action}",
+                    "answer": f"{ANSWER}{action}",
                     "reward": float(reward),
                     "cum_reward": float(total),
                 }

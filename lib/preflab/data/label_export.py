@@ -5,19 +5,17 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from operator import itemgetter
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
 from preflab.data.episode_store import load_episodes
-from preflab.data.episodes import Episodes
+from preflab.data.episodes import Episodes, action_in_words
 from preflab.data.label_readers import load_labels
 from preflab.data.labels import Dialogue, Label, Labels, Message, Query
 from preflab.data.locate import Locator
 from preflab.data.text_pairs import name_modes, revealed_values
-from preflab.data.trees import map_leaves
 from preflab.data.unirlhf import write_unirlhf
 from preflab.errors import InputError, InputWarning, suggest
 from preflab.files import StrPath, atomic
@@ -150,7 +148,5 @@ def _chat(locator: Locator, rows: np.ndarray) -> tuple[Message, ...]:
         texts = episode.observations if episode.texts is None else episode.texts
         if isinstance(texts, dict) or not isinstance(texts[0], str):
             return ()
-        action = map_leaves(itemgetter(step), episode.actions)
-        said = action if isinstance(action, str) else json.dumps(action, default=lambda x: x.tolist())
-        messages += [Message("user", texts[step]), Message("assistant", said)]
+        messages += [Message("user", texts[step]), Message("assistant", action_in_words(episode, step))]
     return tuple(messages)

@@ -1,16 +1,14 @@
 """A pair in words, as a judge reads it: never a reward, nor who acted."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 
 from preflab.data import Dialogue, Episode, Locator, Message, Query
-from preflab.data.trees import map_leaves
+from preflab.data.episodes import action_in_words
 from preflab.errors import InputError
 
 _NUMBER = re.compile(r"-?\d+")
@@ -83,11 +81,7 @@ def _steps(locator: Locator, rows: np.ndarray, opens: bool) -> str:
 
 def _step(episode: Episode, texts: Sequence[str], step: int) -> tuple[str, ...]:
     """The action, then the lines that are new; or, if there are none, those that went."""
-    if len(episode.infos.get("action_labels", ())) == len(episode):
-        action = episode.infos["action_labels"][step]
-    else:
-        action = map_leaves(itemgetter(step), episode.actions)
-    said = action if isinstance(action, str) else json.dumps(action, default=lambda x: x.tolist())
+    said = action_in_words(episode, step)
     before, after = ([x for x in text.splitlines() if x.strip()] for text in texts[step : step + 2])
     new = [_news(line, before) for line in after if line not in before]
     return f"Action: {said}", *(new or [f"No longer: {line}" for line in before if line not in after])

@@ -133,7 +133,8 @@ def pace(clip: Clip, episode: Episode) -> float:
     if clip.texts and not clip.frames:
         return TEXT_STEPS_PER_SECOND
     is_in_turns = len(infos.per_step(episode, "action_labels")) > 0 and episode.video is None
-    return TURNS_PER_SECOND if is_in_turns else clip.steps_per_second
+    is_motion = isinstance(episode.observations, np.ndarray) and episode.observations.dtype.kind == "f"
+    return TURNS_PER_SECOND if is_in_turns and not is_motion else clip.steps_per_second
 
 
 def add_frames(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:

@@ -32,6 +32,7 @@ class Agent(Actor):
     # By episode number, which the trials of one series share.
     _memories: dict[int, Memory] = field(default_factory=dict)
     _steps: dict[int, list[TextStep]] = field(default_factory=dict)
+    _asked: dict[int, tuple[str, Choices]] = field(default_factory=dict)  # the last turn's state and choices
 
     def start(self, turn: Turn) -> None:
         self._steps[turn.episode] = []
@@ -43,15 +44,18 @@ class Agent(Actor):
         self._note_outcome(turn)
         steps, memory = self._steps.pop(turn.episode), self._memories.pop(turn.episode)
         if self.level == 3 and turn.trial + 1 < turn.n_trials:
-            memory.unread.append(Experience(steps, "ended" if terminated else "timed_out"))
+            memory.unread.append(Experience(steps, "ended" if terminated else "timed_out", turn.text or ""))
             self._memories[turn.episode] = memory
 
     def act(self, turns: Sequence[Turn]) -> list[Decision]:
         return complete(side_by_side([self._decide(turn) for turn in turns]), self.model)
 
     def _note_outcome(self, turn: Turn) -> None:
-        if steps := self._steps[turn.episode]:
-            steps[-1] = replace(steps[-1], reward=turn.last_reward or 0.0, attempt=turn.last_attempt or "")
+        if turn.step:
+            state, choices = self._asked.pop(turn.episode)
+            action, reward = choices.name(turn.last_action), turn.last_reward or 0.0
+            step = TextStep(state=state, action=action, reward=reward, attempt=turn.last_attempt or "")
+            self._steps[turn.episode].append(step)
 
     def _decide(self, turn: Turn) -> Routine[Decision]:
         choices, memory, say = Choices(turn), self._memories[turn.episode], self.wording.say
@@ -80,9 +84,7 @@ class Agent(Actor):
             if votes
             else RandomActor(turn.action_space).sample(turn)
         )
-        self._steps[turn.episode].append(
-            TextStep(state=turn.text or "", action=choices.name(action), reward=0)
-        )
+        self._asked[turn.episode] = turn.text or "", choices
         return Decision(
             action=action,
             prompt=transcript(chat),

@@ -13,7 +13,9 @@ from preflab.protocols import Turn
 
 _NUMBER = r"[-+]?(?:\d{1,20}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,2})?(?!\.?\d)"
 _VALUE = rf"""["']?(\[[^\[\]]{{1,500}}\]|{_NUMBER})"""
-_FIELD = re.compile(rf"""(?i)\baction["'*]{{0,2}}\s?:[\s*]{{0,9}}{_VALUE}""")
+_IN_JSON = re.compile(r"""(?i)["']action["']\s*:([^{}]*)""")
+_FIELD = re.compile(rf"""(?i)\baction\*{{0,2}}\s?:[\s*]{{0,9}}{_VALUE}""")
+_FIELD_VALUE = re.compile(rf"""\s*{_VALUE}["']?\s*(?:,\s*["']|$)""")
 _ALONE = re.compile(rf"{_VALUE}\W?")
 
 
@@ -27,10 +29,13 @@ class Choices:
         self.help = turn.action_help or number_actions(list(self._menu))
 
     def read(self, reply: str) -> tuple[float, ...] | None:
-        """The last `action` field of a reply, or a reply that is only its value. None unless it is valid."""
-        found = _FIELD.findall(reply)
-        if not found and (alone := _ALONE.fullmatch(reply.strip())):
+        """The last `action` in JSON, else in prose, or a reply that is only its value. None unless valid."""
+        if fields := _IN_JSON.findall(reply):
+            found = [value[1]] if (value := _FIELD_VALUE.match(fields[-1])) else []
+        elif alone := _ALONE.fullmatch(reply.strip()):
             found = [alone[1]]
+        else:
+            found = _FIELD.findall(reply)
         try:
             values = tuple(map(float, found[-1].strip("[]").split(",")))
         except (IndexError, ValueError):
@@ -48,4 +53,4 @@ class Choices:
 
     def name(self, action: Any) -> str:
         label = next((label for label, own in self._menu.items() if own == action), None)
-        return name_action(action, label)
+        return name_action(np.ravel(action), label)

@@ -16,6 +16,7 @@ CHARACTERS_PER_TOKEN = 3  # on the low side, as states are full of numbers
 class Experience:
     steps: Sequence[TextStep]
     ending: str  # a key of the templates
+    last_state: str = ""  # example files have none
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Learner:
         if self.kind != "exploration":
             return
         if new:
-            memory.insight = yield from self._ask(game, "merge", notes=self._listed(memory))
+            memory.insight = yield from self._ask(game, "merge", notes=_listed(memory.notes))
         insight = memory.insight or self.wording.say("nothing")
         memory.advice = yield from self._ask(game, "advise", insight=insight, n_left=n_episodes_left)
 
@@ -50,16 +51,14 @@ class Learner:
         say = self.wording.say
         if self.kind == "exploration":
             return say("insight", insight=memory.insight or say("nothing"), advice=memory.advice)
-        return say("notes", notes=self._listed(memory)) if memory.notes else ""
-
-    def _listed(self, memory: Memory) -> str:
-        return "\n".join(f"- {note}" for note in memory.notes[-self.n_memories :])
+        return say("notes", notes=_listed(memory.notes[-self.n_memories :])) if memory.notes else ""
 
     def _condense(self, experience: Experience, memory: Memory, game: str) -> Routine[str]:
         """A long episode is read in chunks, each with the note on those before it."""
         say, steps, note = self.wording.say, experience.steps, ""
         total = f"{sum(step.reward for step in steps):.4g}"
-        outcome = say("outcome", n_steps=len(steps), total=total, ending=say(experience.ending))
+        ending = say(experience.ending, state=experience.last_state)
+        outcome = say("outcome", n_steps=len(steps), total=total, ending=ending)
         for chunk in self._chunks(steps):
             episode = say("episode", steps=self.summarize(chunk), outcome=outcome)
             earlier = say("earlier", note=note) if note else ""
@@ -83,3 +82,7 @@ class Learner:
         messages = [{"role": "system", "content": game}, {"role": "user", "content": request}]
         (reply,) = yield [Prompt(messages=messages, max_new_tokens=self.max_new_tokens)]
         return reply.strip()
+
+
+def _listed(notes: Sequence[str]) -> str:
+    return "\n".join(f"- {note}" for note in notes)

@@ -1,5 +1,6 @@
 """The agents by name, made only if they play."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
@@ -10,7 +11,7 @@ from preflab.actors.examples import example_episodes
 from preflab.data import EnvRecipe
 from preflab.envs.games.catalogue import game_name
 from preflab.envs.games.summarizers import OF_STEPS, find_summarizer
-from preflab.errors import InputError, check_range
+from preflab.errors import InputError, InputWarning, check_range
 from preflab.files import StrPath
 from preflab.protocols import Actor, LanguageModel
 
@@ -56,6 +57,9 @@ def language_agents(
                 examples[env.name] = example_episodes(env, level, sources, realign=realign, seed=seed)
             elif level == 5:
                 wording.examples_of(game_name(env.name))  # so that a lack shows before the model loads
+                if env.kwargs and not prompts:
+                    message = f"The examples of level 5 are of the plain {env.name}, without your env_kwargs."
+                    warnings.warn(message, InputWarning, stacklevel=2)
         learner = Learner(wording, style.memory, summarize, n_memories, prompt_budget, max_new_tokens)
         return Agent(
             open_model(), wording, style, learner, level, examples, history, max_new_tokens, n_retries

@@ -58,8 +58,8 @@ templates:
   # To learn from an episode.
   episode: "Steps of an episode:\n$steps\n$outcome"
   outcome: The whole episode had $n_steps steps and earned $total. $ending
-  ended: It ended by the game's rules.
-  timed_out: It was stopped when time ran out.
+  ended: "It ended by the game's rules, in this state: $state"
+  timed_out: "It was stopped when time ran out, in this state: $state"
   ending_unknown: ""
   earlier: "Your note on its earlier steps, to build on: $note"
   nothing: nothing yet.

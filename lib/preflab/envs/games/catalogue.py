@@ -41,4 +41,4 @@ def installed_id(env: str) -> str:
 def built_in_game(name: str, env: gym.Env) -> TextGame | None:
     game = None if ":" in name else GAMES.get(game_name(name))
     # The lander with continuous actions is another game.
-    return game(env) if game and getattr(env.unwrapped, "continuous", False) is not True else None
+    return game(env) if game and not getattr(env.unwrapped, "continuous", False) else None

@@ -13,6 +13,7 @@ import numpy as np
 # Among equally good actions, it picks those that do not dawdle.
 IMPATIENCE = 1e-9
 MAX_HORIZON = 5000
+SHORTEST_OPEN_HORIZON = 200  # for a game with no limit
 _CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 
 
@@ -26,14 +27,15 @@ def solve(env: gym.Env) -> Solution | None:
     game: Any = env.unwrapped
     if type(game).__name__ == "BlackjackEnv":
         return _solve_blackjack(game.sab, game.natural)
-    # A fickle passenger's change of mind is not in the table.
-    if (
-        hasattr(game, "P")
-        and hasattr(game, "initial_state_distrib")
-        and not vars(game).get("fickle_passenger")
-    ):
-        return _solve_table(game, min(env.get_wrapper_attr("_max_episode_steps"), MAX_HORIZON))
-    return None
+    options = game.spec.kwargs if game.spec else {}
+    # Each copy of such a lake has its own map, and a fickle passenger's change of mind is not in the table.
+    is_drawn = options.get("map_name", "") is None and options.get("desc") is None
+    has_table = hasattr(game, "P") and hasattr(game, "initial_state_distrib")
+    if not has_table or is_drawn or options.get("fickle_passenger"):
+        return None
+    # At least the game's own limit: with the goal out of reach, all moves would be equally good.
+    own_limit = (game.spec and gym.spec(game.spec.id).max_episode_steps) or SHORTEST_OPEN_HORIZON
+    return _solve_table(game, min(max(env.get_wrapper_attr("_max_episode_steps"), own_limit), MAX_HORIZON))
 
 
 def _solve_table(game: Any, horizon: int) -> Solution:

@@ -45,6 +45,11 @@ class InWords(gym.Wrapper):
         self._summarize_future = find_summarizer("future_summarizer", future_summarizer, OF_STEPS)
         self._spare = make_spare() if future_horizon else None
 
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        """The plain game's, which `gym.make` can make again."""
+        return self.env.spec
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         if seed is None and self._spare:
             seed = int(self.np_random.integers(2**31))
@@ -65,7 +70,9 @@ class InWords(gym.Wrapper):
             self._spare.close()
 
     def _words(self, is_over: bool) -> dict[str, Any]:
-        words = self._standing | {"text": self.game.describe(self._observation)}
+        if not isinstance(text := self.game.describe(self._observation), str):
+            raise InputError(f"{type(self.game).__name__}.describe must return text, not {text!r:.40}.")
+        words = self._standing | {"text": text}
         if self._spare and not is_over:
             words["outlook"] = self._summarize_future(self._look_ahead(self._spare))
         return words

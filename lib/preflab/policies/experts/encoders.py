@@ -68,6 +68,16 @@ class Recurrent(nn.Module):
         super().__init__()
         self.gru = nn.GRU(n_inputs, size, batch_first=True, bidirectional=True)
         self.out = nn.Linear(2 * size, size)
+        # With torch's first weights a word fades within a few tokens, and all of a game's states look alike.
+        for name, weights in self.gru.named_parameters():
+            if name.startswith("bias_hh"):  # the update gate's: memories of 1 to 16 tokens
+                weights.data[size : 2 * size].uniform_(1, 16).log_()
+            elif name.startswith("weight_ih"):
+                weights.data.normal_(std=3 / n_inputs**0.5)
+            elif name.startswith("weight_hh"):
+                for gate in weights.data.split(size):
+                    nn.init.orthogonal_(gate)
+        nn.init.orthogonal_(self.out.weight, 2**0.5)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.out(torch.cat(list(self.gru(tokens)[1]), dim=1))

@@ -17,7 +17,7 @@ from preflab.data import EnvRecipe
 from preflab.data.trees import features, stack
 from preflab.envs import make_env
 from preflab.envs.games.catalogue import game_name
-from preflab.networks import Standardizer
+from preflab.networks import Standardizer, check_finite
 from preflab.policies.experts.base import GamePolicy
 from preflab.policies.experts.config import ExpertConfig
 from preflab.protocols import Turn
@@ -75,9 +75,14 @@ class NumericLearner:
             # Networks this small are slower on a GPU.
             device="cpu" if config.device == "auto" else pick_device(config.device),
         )
+        self._ppo.policy.action_net.register_forward_hook(self._check_finite)
         self._ppo.set_logger(Logger(None, []))
         self._n_steps = config.steps_per_collection
         self._moments: list[Any] = [self._envs.obs_rms, self._envs.ret_rms]
+
+    def _check_finite(self, _: Any, __: Any, outputs: torch.Tensor) -> None:
+        spread = getattr(self._ppo.policy, "log_std", outputs[:0]).detach().abs().exp()
+        check_finite((outputs.detach().sum() + spread.sum()).item(), "in the policy")
 
     def _wrap(self, env: gym.Env) -> gym.Env:
         space = env.observation_space

@@ -12,6 +12,7 @@ from tianshou.algorithm.modelfree.reinforce import ProbabilisticActorPolicy
 from tianshou.algorithm.optim import OptimizerFactory
 from tianshou.data import Collector, VectorReplayBuffer
 from tianshou.env import DummyVectorEnv
+from tianshou.utils import RunningMeanStd
 from tianshou.utils.torch_utils import policy_within_training_step
 from torch import Tensor, distributions, nn
 
@@ -31,12 +32,14 @@ PADDING = -1
 class Tokens(gym.Wrapper):
     """The sentence's tokens in place of the observation, and no `info`: the learner gets text alone."""
 
-    def __init__(self, env: gym.Env, policy: TextPolicy) -> None:
+    def __init__(self, env: gym.Env, policy: TextPolicy, discount: float, earned: list[float]) -> None:
+        """Each step adds the episode's discounted return so far to `earned`."""
         super().__init__(env)
-        self._policy = policy
+        self._policy, self._discount, self._earned = policy, discount, earned
         self.observation_space = spaces.Box(PADDING, 2**31 - 1, (policy.tokenize.max_length,), np.int32)
 
     def reset(self, **options: Any) -> tuple[np.ndarray, dict]:  # type: ignore[override]
+        self._return = 0.0
         return self._tokens(self.env.reset(**options)[1]), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
@@ -44,6 +47,8 @@ class Tokens(gym.Wrapper):
         _, reward, terminated, truncated, info = self.env.step(
             self._policy.mode(action, None) if is_box else int(action)
         )
+        self._return = self._discount * self._return + float(reward)
+        self._earned.append(self._return)
         return self._tokens(info), float(reward), terminated, truncated, {}
 
     def _tokens(self, info: dict) -> np.ndarray:
@@ -124,10 +129,13 @@ class TextLearner:
             gamma=config.discount,
             ent_coef=config.entropy_weight,
             max_grad_norm=0.5,
-            return_scaling=True,
         )
         self._optimizer = optimizer.made
-        self._envs = DummyVectorEnv([lambda: Tokens(make_env(recipe), policy)] * config.n_envs)
+        # For scaling rewards. tianshou's own return_scaling feeds on the critic's output, and can blow up.
+        self._moments, self._earned = RunningMeanStd(), list[float]()
+        self._envs = DummyVectorEnv(
+            [lambda: Tokens(make_env(recipe), policy, config.discount, self._earned)] * config.n_envs
+        )
         buffer = VectorReplayBuffer(config.steps_per_collection, config.n_envs)
         self._collector: Collector = Collector(self._ppo, self._envs, buffer)
 
@@ -148,6 +156,9 @@ class TextLearner:
         self._optimizer.param_groups[0]["lr"], config = learning_rate, self._config
         with policy_within_training_step(self._ppo.policy):
             self._collector.collect(n_step=config.steps_per_collection)
+            self._moments.update(np.array(self._earned))
+            self._earned.clear()
+            self._collector.buffer.rew[:] /= np.sqrt(self._moments.var) or 1
             self._ppo.update(self._collector.buffer, config.batch_size, config.n_passes)
         self._collector.reset_buffer(keep_statistics=True)
 
@@ -155,7 +166,7 @@ class TextLearner:
         return self._policy
 
     def state_dict(self) -> dict[str, Any]:
-        scale = {key: float(getattr(self._ppo.ret_rms, key)) for key in ("mean", "var", "count")}
+        scale = {key: float(getattr(self._moments, key)) for key in ("mean", "var", "count")}
         return {
             "policy": self._policy.state_dict(),
             "optimizer": self._optimizer.state_dict(),
@@ -165,7 +176,7 @@ class TextLearner:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._policy.load_state_dict(state["policy"])
         self._optimizer.load_state_dict(state["optimizer"])
-        vars(self._ppo.ret_rms).update(state["scale"])
+        vars(self._moments).update(state["scale"])
 
     def close(self) -> None:
         self._envs.close()
