@@ -36,7 +36,7 @@ def tiny(tmp_path_factory):
         hf.AutoTokenizer.from_pretrained(TINY.trans_model_name),
         tmp_path_factory.mktemp("bert"),
     )
-    torch.manual_seed(0)
+    torch.manual_seed(2)  # with many draws, the first state barely depends on the sentence
     config = hf.DistilBertConfig(dim=16, hidden_dim=16, n_layers=1, n_heads=2, initializer_range=0.5)
     hf.DistilBertModel(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
