@@ -7,7 +7,7 @@ parameters:
   levels: [1, 2, 3, 4, 5]
   n_trials: 3
   max_new_tokens: 48
-  n_episodes: 32
+  n_episodes: 16
   n_control_episodes: 5000
   ppo_steps: 50000
 
@@ -70,7 +70,7 @@ stages:
         The agents are one small model, with short replies and one repair; where no action can be read, a
         random one is played and counted in invalid_action_rate. At level 3 the last trial is scored. ppo
         learned from the game's numbers, and expert is optimal play where the game is solved. The agents all
-        get the same few starts, so they share their luck, and the controls play many more. A few dozen hands
+        get the same few starts, so they share their luck, and the controls play many more. So few hands
         of Blackjack leave an interval wider than the whole gap from random to expert: they show what each
         agent costs and how often it can be read, and cannot rank the agents. Tokens are a run's totals,
         notes and practice included.
