@@ -52,5 +52,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(INSTALL) --editable '.[dev,minihack]'
+	@$(INSTALL) --editable '.[dev,minihack,mujoco,atari]'
 	@touch $@

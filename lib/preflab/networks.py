@@ -91,14 +91,15 @@ def check_own_folder(path: Path, kind: str) -> None:
         raise InputError(f"{path} holds other files. Save the {kind} to a folder of its own.")
 
 
-def load_model(path: StrPath, artifact: str, model_class: type[SavedModel]) -> Any:
-    """Open what `SavedModel.save` wrote, or a run folder's `artifact`, on the CPU."""
+def load_model(path: StrPath, artifact: str, *classes: type[SavedModel]) -> Any:
+    """Open what `save` of one of the classes wrote, or a run folder's `artifact`, on the CPU."""
     from minari.serialization import deserialize_space
 
     folder = find_artifact(path, artifact)
     config = read_json(folder / "config.json")
-    if not isinstance(config, dict) or config.get("kind") != model_class.kind:
-        raise InputError(f"{folder} does not hold a preflab {model_class.kind}.")
+    kind = config.get("kind") if isinstance(config, dict) else None
+    if not (model_class := next((option for option in classes if option.kind == kind), None)):
+        raise InputError(f"{folder} does not hold a preflab {artifact.replace('_', ' ')}.")
     check_version(config.get("version"), WEIGHTS_VERSION, folder)
     try:
         both_spaces = [deserialize_space(config[key]) for key in ("observation_space", "action_space")]
@@ -108,6 +109,23 @@ def load_model(path: StrPath, artifact: str, model_class: type[SavedModel]) -> A
         raise InputError(f"The {model_class.kind} in {folder} is damaged: {error}") from error
     model.name = f"The {model_class.kind} in {folder}"
     return model
+
+
+def save_checkpoint(path: Path, network: nn.Module, **progress: Any) -> None:
+    """Weights that are not finite are refused, so that the last good checkpoint survives."""
+    state = network.state_dict()
+    check_finite(sum(values.sum().item() for values in state.values()), "in the weights")
+    with atomic(path) as partial, partial.open("wb") as file:
+        torch.save({"learner": state, **progress}, file)
+
+
+def load_checkpoint(path: Path | None, network: nn.Module) -> dict[str, Any]:
+    """Restore `network`, and give the progress that was saved with it: none, without a checkpoint."""
+    if path is None or not path.exists():
+        return {}
+    saved = torch.load(path, weights_only=True, map_location="cpu")
+    network.load_state_dict(saved.pop("learner"))
+    return saved
 
 
 def check_finite(loss: float, where: str) -> None:

@@ -33,11 +33,33 @@ class StackedMLP(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """(batch, in) for all members, or (members, batch, in), to (members, batch, out)."""
+        return self._run(inputs, self.layers)
+
+    def frozen(self, inputs: Tensor, n_members: int | None = None) -> Tensor:
+        """The first members' outputs, whose gradients reach the inputs but not the weights."""
+        return self._run(inputs, [(w.detach()[:n_members], b.detach()[:n_members]) for w, b in self.layers])
+
+    def _run(self, inputs: Tensor, layers: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
         dtype = self.compute_dtype
-        *hidden_layers, (last_weight, last_bias) = self.layers
+        *hidden_layers, (last_weight, last_bias) = layers
         hidden = inputs.to(dtype).expand(len(last_weight), -1, -1)
         for weight, bias in hidden_layers:
             hidden = torch.baddbmm(bias.to(dtype), hidden, weight.to(dtype))
             hidden = nn.functional.leaky_relu_(hidden, self.leak) if self.leak else hidden.relu_()
         # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
         return torch.baddbmm(last_bias, hidden.float(), last_weight)
+
+    @torch.no_grad()
+    def follow(self, source: "StackedMLP", rate: float | Tensor) -> None:
+        """Move that share of the way to `source`, as a target network does."""
+        for own_layer, layer in zip(self.layers, source.layers, strict=True):
+            for own, other in zip(own_layer, layer, strict=True):
+                own.lerp_(other, rate)
+
+    @torch.no_grad()
+    def orthogonalize(self, generator: torch.Generator) -> None:
+        """Orthogonal first weights, with small ones in the last layer."""
+        for index, (weight, bias) in enumerate(self.layers, 1):
+            for member in weight:
+                nn.init.orthogonal_(member, 0.01 if index == len(self.layers) else 2**0.5, generator)
+            bias.zero_()

@@ -4,6 +4,7 @@ import numpy as np
 import plain
 import pytest
 import torch
+from preflab.rewards.bradley_terry import bradley_terry_loss
 
 from preflab import InputError, load_episodes, load_labels, load_reward
 from preflab.actors import roll_out
@@ -11,7 +12,6 @@ from preflab.data import EnvRecipe, Labels
 from preflab.data.locate import Locator
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import Comparisons, HeldOut, RewardConfig, cross_validate, fit_reward, heldout
-from preflab.rewards.bradley_terry import bradley_terry_loss
 from preflab.rewards.mlp import MLPReward
 
 QUICK = RewardConfig(hidden_sizes=(16,), n_epochs=60, learning_rate=0.02, device="cpu", precision="fp32")

@@ -18,11 +18,13 @@ from preflab.data.episode_checks import check_episode, flags, infer_space, per_s
 from preflab.data.episodes import EnvRecipe, Episode, Episodes
 from preflab.data.flat_episodes import append_last, open_flat
 from preflab.data.minari_files import open_minari, write_minari
-from preflab.data.trees import Tree, leaves, map_leaves, stack
+from preflab.data.minari_ids import minari_folder
+from preflab.data.trees import Tree, is_image, leaves, map_leaves, stack
 from preflab.errors import InputError, suggest
 from preflab.files import StrPath, atomic, find_artifact
 
 CACHED_EPISODES = 32
+CACHED_IMAGE_BYTES = 2**28
 _KEYS = [*(item.name for item in fields(Episode)), "next_observations"]
 # What h5py, NumPy and Minari's space reader raise on files that are cut off or are something else.
 _DAMAGE = (
@@ -32,10 +34,10 @@ _DAMAGE = (
 
 
 def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
-    """Open a Minari folder or local id, a run folder, or a flat HDF5 or NPZ file.
+    """Open a Minari folder or id, a run folder, or a flat HDF5 or NPZ file.
 
-    With `lazy`, each episode is read and checked only when it is used. Stored frames always stay on
-    disk, as an array that reads what is sliced from it.
+    With `lazy`, each episode is read and checked only when it is used, as always where the images among
+    the observations are many. Stored frames stay on disk, as an array that reads what is sliced from it.
     """
     if isinstance(path, Episodes):
         return path
@@ -56,14 +58,13 @@ def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
             )
         return episode
 
-    return Episodes(
-        lru_cache(CACHED_EPISODES)(read) if lazy else [read(index) for index in range(len(stored))],
-        stored.observation_space,
-        stored.action_space,
-        env=stored.env,
-        name=str(path),
-        lengths=stored.lengths.tolist(),
-    )
+    stored.name, space = str(path), stored.observation_space
+    image_bytes = stored.n_steps * spaces.flatdim(space) if is_image(space) else 0
+    if image_bytes > CACHED_IMAGE_BYTES:
+        return stored.view(lru_cache(max(1, len(stored) * CACHED_IMAGE_BYTES // image_bytes))(read))
+    if lazy:
+        return stored.view(lru_cache(CACHED_EPISODES)(read))
+    return stored.view([read(index) for index in range(len(stored))].__getitem__)
 
 
 def save_episodes(
@@ -85,44 +86,49 @@ def save_episodes(
         raise InputError(f"{path} already exists. Remove it, or choose another path.")
     if isinstance(episodes, Mapping | Episode):
         raise InputError("episodes must be a list with an entry for each episode.")
-    if isinstance(episodes, Episodes):
-        observation_space = episodes.observation_space if observation_space is None else observation_space
-        action_space = episodes.action_space if action_space is None else action_space
-        env = env or episodes.env
+    if not (given := episodes if isinstance(episodes, Episodes) else list(episodes)):
+        raise InputError(f"There are no episodes to save in {path}.")
+    if videos is not None and (isinstance(videos, str | os.PathLike) or len(videos) != len(given)):
+        raise InputError(f"videos must list one file for each of the {len(given)} episodes.")
+    if not isinstance(given, Episodes):
+        given = _as_dataset(given, observation_space, action_space)
+    observed = given.observation_space if observation_space is None else observation_space
+    acted = given.action_space if action_space is None else action_space
+
+    def checked(index: int) -> Episode:
+        episode = _as_episode(given[index], observed, acted, f"episode {index}")
+        if videos is not None:
+            episode = replace(episode, video=Path(videos[index]).expanduser())
+        check_episode(episode, observed, acted, f"episode {index}")
+        if episode.video is not None and not Path(episode.video).is_file():
+            raise InputError(f"episode {index}: the video {episode.video} does not exist.")
+        return episode
+
+    # One episode at a time, so that a dataset on disk need not fit in memory.
+    ready = given.view(checked)
+    ready.observation_space, ready.action_space = observed, acted
+    ready.env = EnvRecipe(env) if isinstance(env, str) else env or given.env
+    with atomic(path) as partial:
+        write_minari(partial / "data", ready)
+    return path
+
+
+def _as_dataset(given: list[Any], observation_space: Space | None, action_space: Space | None) -> Episodes:
     ready = [
         _as_episode(episode, observation_space, action_space, f"episode {index}")
-        for index, episode in enumerate(episodes)
+        for index, episode in enumerate(given)
     ]
-    if not ready:
-        raise InputError(f"There are no episodes to save in {path}.")
-    if videos is not None:
-        if isinstance(videos, str | os.PathLike) or len(videos) != len(ready):
-            raise InputError(f"videos must list one file for each of the {len(ready)} episodes.")
-        ready = [replace(e, video=Path(video).expanduser()) for e, video in zip(ready, videos, strict=True)]
     if observation_space is None:
         observation_space = infer_space([e.observations for e in ready], "observations", "episodes")
     if action_space is None:
         action_space = infer_space([e.actions for e in ready], "actions", "episodes")
-    for index, episode in enumerate(ready):
-        check_episode(episode, observation_space, action_space, f"episode {index}")
-        if episode.video is not None and not Path(episode.video).is_file():
-            raise InputError(f"episode {index}: the video {episode.video} does not exist.")
-
-    recipe = EnvRecipe(env) if isinstance(env, str) else env
-    with atomic(path) as partial:
-        write_minari(partial / "data", Episodes(ready, observation_space, action_space, env=recipe))
-    return path
+    return Episodes(ready, observation_space, action_space)
 
 
 def _find(path: StrPath) -> Path:
     """A flat file, or a Minari `data` folder."""
     if not Path(path).expanduser().exists() and re.fullmatch(r"\w[\w/-]*-v\d+", str(path)):
-        root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
-        if not (root / path).is_dir():
-            raise InputError(
-                f"{path} does not exist, here or in {root}. For a Minari id, run: minari download {path}"
-            )
-        path = root / path
+        path = minari_folder(str(path))
     if (Path(path).expanduser() / "run.json").is_file() and (
         several := sorted(Path(path).expanduser().glob("datasets/[!.]*"))
     ):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import Space
 
 from preflab.data.trees import Tree, leaves, map_leaves
+from preflab.errors import InputError
 
 MAX_FOLDS = 5
 
@@ -74,6 +75,7 @@ class Episodes(Sequence[Episode]):
         env: EnvRecipe | None = None,
         name: str = "the dataset",
         lengths: Sequence[int] | None = None,
+        reference_returns: tuple[float, float] | None = None,
     ) -> None:
         """`episodes` may be a function that reads one from disk; `lengths` is then required."""
         self._read = episodes if callable(episodes) else episodes.__getitem__
@@ -82,6 +84,8 @@ class Episodes(Sequence[Episode]):
         self.action_space = action_space
         self.env = env
         self.name = name  # for messages: the path or id that it came from
+        self.reference_returns = reference_returns  # of random play and of an expert: scores 0 and 100
+        self._fingerprints: dict[int, str] = {}
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -99,6 +103,33 @@ class Episodes(Sequence[Episode]):
 
     def __repr__(self) -> str:
         return f"Episodes({len(self):,} episodes, {self.n_steps:,} steps)"
+
+    def fingerprint(self, index: int) -> str:
+        """That of one episode, without reading it from disk a second time."""
+        if index not in self._fingerprints:
+            self._fingerprints[index] = self[index].fingerprint
+        return self._fingerprints[index]
+
+    def view(self, read: Callable[[int], Episode], lengths: np.ndarray | None = None) -> "Episodes":
+        """A dataset like this one, whose episodes are made by `read` when they are asked for."""
+        return Episodes(
+            read,
+            self.observation_space,
+            self.action_space,
+            env=self.env,
+            name=self.name,
+            lengths=(self.lengths if lengths is None else lengths).tolist(),
+            reference_returns=self.reference_returns,
+        )
+
+    def with_rewards(self, rewards: np.ndarray) -> "Episodes":
+        """The same episodes with another reward for each row."""
+        if np.shape(rewards) != (self.n_steps,):
+            raise InputError(
+                f"{self.name} has {self.n_steps:,} steps, but the rewards have shape {np.shape(rewards)}."
+            )
+        parts = np.split(np.asarray(rewards, np.float64), self.first_rows[1:])
+        return self.view(lambda index: replace(self[index], rewards=parts[index]))
 
     @property
     def n_steps(self) -> int:

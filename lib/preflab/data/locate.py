@@ -55,7 +55,7 @@ class Locator:
     def _episode_rows(self, query: Query, segment: Segment) -> np.ndarray:
         episodes, index = self.episodes, segment.episode
         in_range = index is not None and 0 <= index < len(episodes)
-        if index is None or not in_range or episodes[index].fingerprint != segment.fingerprint:
+        if index is None or not in_range or episodes.fingerprint(index) != segment.fingerprint:
             index = self._by_fingerprint.get(segment.fingerprint or "")
         if index is None:
             raise InputError(
@@ -96,7 +96,7 @@ class Locator:
 
     @cached_property
     def _by_fingerprint(self) -> dict[str, int]:
-        return {episode.fingerprint: index for index, episode in enumerate(self.episodes)}
+        return {self.episodes.fingerprint(index): index for index in range(len(self.episodes))}
 
     @cached_property
     def _all_rows(self) -> np.ndarray:

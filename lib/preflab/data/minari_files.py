@@ -61,6 +61,7 @@ def open_minari(folder: Path) -> Episodes:
         action_space,
         env=EnvRecipe(**ours["env"], wording={}) if ours.get("env") else _recipe(metadata.get("env_spec")),
         lengths=lengths,
+        reference_returns=_reference_returns(metadata),
     )
 
 
@@ -73,6 +74,11 @@ def write_minari(folder: Path, episodes: Episodes) -> None:
             _write_episode(file.create_group(f"episode_{index}"), index, episode, folder)
     metadata["dataset_size"] = round((folder / "main_data.hdf5").stat().st_size / 1e6, 1)
     (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
+
+
+def _reference_returns(metadata: dict[str, Any]) -> tuple[float, float] | None:
+    low, high = metadata.get("ref_min_score"), metadata.get("ref_max_score")
+    return None if low is None or high is None else (float(low), float(high))
 
 
 def _length(file: h5py.File, index: int) -> int:
@@ -159,6 +165,8 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
             metadata[name] = serialize_space(getattr(episodes, name))
         except NotImplementedError as error:
             raise InputError(f"Minari cannot store this {name}: {error}.") from error
+    if episodes.reference_returns:
+        metadata["ref_min_score"], metadata["ref_max_score"] = episodes.reference_returns
     spec = gymnasium.registry.get(env.name) if env else None
     if env and spec and isinstance(spec.entry_point, str):
         limit = env.max_episode_steps or spec.max_episode_steps

@@ -36,6 +36,13 @@ def stack(space: Space, values: Sequence[Any]) -> Tree:
     return list(values) if isinstance(space, spaces.Text) else np.array(values, dtype=space.dtype)
 
 
+def is_image(space: Space) -> bool:
+    """Bytes of shape (height, width), perhaps with up to four channels first or last."""
+    shape = sorted(space.shape or ())
+    is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8
+    return is_bytes and (len(shape) == 2 or (len(shape) == 3 and shape[0] <= 4)) and shape[-2] >= 16
+
+
 def features(space: Space, tree: Tree) -> np.ndarray:
     """A float32 row for each step, as a network's input. Discrete values are one-hot."""
     if isinstance(space, spaces.Dict):

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from preflab.data import EnvRecipe, Episodes
+from preflab.envs.benchmarks import make_registered
 from preflab.envs.games.base import TextGame
 from preflab.envs.games.catalogue import built_in_game, installed_id
 from preflab.envs.games.wrapper import InWords
@@ -54,7 +55,7 @@ def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
         if is_reference(recipe.name):
             env = load_reference(recipe.name)(**kwargs)
         else:
-            env = gym.make(recipe.name, max_episode_steps=limit, disable_env_checker=True, **kwargs)
+            env = make_registered(recipe.name, max_episode_steps=limit, disable_env_checker=True, **kwargs)
     except InputError:
         raise
     except Exception as error:  # An environment may raise anything at an argument that it dislikes.

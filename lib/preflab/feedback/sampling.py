@@ -96,7 +96,7 @@ def _draw(
         chosen[query_folds == fold, 1:] = rng.choice(len(episodes), shape, p=in_fold / in_fold.sum())
     starts = rng.integers(episodes.lengths[chosen] - shortest + 1)
     lengths = np.minimum(length, episodes.lengths[chosen] - starts)
-    fingerprints = {index: episodes[index].fingerprint for index in np.unique(chosen).tolist()}
+    fingerprints = {index: episodes.fingerprint(index) for index in np.unique(chosen).tolist()}
     queries = []
     for spans in np.stack([chosen, starts, lengths], axis=2).tolist():
         segments = [

@@ -7,14 +7,15 @@ from preflab.plots.episodes import plot_returns, plot_segments
 from preflab.plots.labels import plot_annotators, plot_judge, plot_label_counts
 from preflab.plots.matrix import matrix_table, plot_matrix
 from preflab.plots.results import plot_curves, plot_learning, plot_scores
-from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_text_reward
+from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_saliency, plot_text_reward
 from preflab.plots.samples import show_run_samples
 from preflab.plots.statistics import describe_scores, final_scores, score_table, select_metrics
-from preflab.plots.tasks import describe_tasks, plot_tasks, task_table
+from preflab.plots.tasks import add_published, describe_tasks, plot_tasks, task_table
 from preflab.plots.tuning import plot_tuning
 from preflab.plots.versus import plot_versus
 
 __all__ = [
+    "add_published",
     "clip",
     "contrast_scores",
     "describe_contrasts",
@@ -31,6 +32,7 @@ __all__ = [
     "plot_learning",
     "plot_matrix",
     "plot_returns",
+    "plot_saliency",
     "plot_satisfaction",
     "plot_scores",
     "plot_segments",

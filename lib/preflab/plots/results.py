@@ -27,6 +27,7 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
             levels = [level for _, level in row.by_seed]
             ax.plot(levels, [y + 0.22] * len(levels), "|", color="black", markersize=6)
             ax.plot(row.mean, y, marker(order[row.group]), color=shade, markersize=8)
+            ax.plot(getattr(row, "published", np.nan), y, "x", color="black", markersize=7)
             ax.annotate(number(row.mean), (row.mean, y), (0, 8), textcoords="offset points", ha="center")
         ax.set_yticks(range(len(rows)), rows["group"])
         ax.set(title=task, xlabel=metric, ylim=(len(rows) - 0.5, -0.8))

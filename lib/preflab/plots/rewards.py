@@ -63,6 +63,19 @@ def plot_learned_against_true(learned: np.ndarray, true: np.ndarray) -> Figure:
 
 
 @styled
+def plot_saliency(images: np.ndarray, slopes: np.ndarray) -> Figure:
+    """Images in grey, each tinted where its reward depends on it most."""
+    figure, axes = panels(len(images), width=2.6, height=2.6)
+    for ax, image, slope in zip(axes, images, slopes, strict=True):
+        ax.imshow(image, cmap="gray")
+        ax.imshow(
+            np.ones_like(slope), cmap="autumn_r", vmin=0, vmax=1.5, alpha=0.9 * slope / (slope.max() or 1)
+        )
+        ax.set_axis_off()
+    return figure
+
+
+@styled
 def plot_text_reward(heldout: "TextHeldOut | None", losses: Sequence[float]) -> Figure:
     """The training loss, and each held-out reply's reward against its length."""
     figure, axes = panels(2 if heldout else 1)

@@ -149,6 +149,8 @@ def score_table(scores: pd.DataFrame) -> pd.DataFrame:
             "by seed": [", ".join(number(level) for _, level in each[:10]) for each in scores["by_seed"]],
         }
     )
+    if "published" in scores:
+        table["published"] = ["" if np.isnan(value) else number(value) for value in scores["published"]]
     if "share" in scores:
         table["share of the gap"] = ["" if np.isnan(share) else f"{share:z.0%}" for share in scores["share"]]
     return table.drop(columns="task") if scores["task"].nunique() == 1 else table

@@ -77,6 +77,15 @@ def describe_tasks(scores: pd.DataFrame, focus: str | None = None) -> str:
     return text
 
 
+def add_published(scores: pd.DataFrame, published: Reference) -> pd.DataFrame:
+    """`final_scores` with a paper's value of the first metric, for the groups and tasks that have one."""
+    known, main = _checked(published), scores["metric"].iloc[0]
+    values = [
+        known.get(row.group, {}).get(row.task) if row.metric == main else None for row in scores.itertuples()
+    ]
+    return scores.assign(published=pd.Series(values, index=scores.index, dtype=float))
+
+
 def _of_metric(scores: pd.DataFrame, metric: str | None) -> pd.DataFrame:
     return scores[scores["metric"] == (metric or scores["metric"].iloc[0])]
 

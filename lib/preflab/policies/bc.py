@@ -1,21 +1,11 @@
 """Behaviour cloning: make the dataset's actions likely, whatever came of them."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from preflab.policies.config import PolicyConfig
-from preflab.policies.policy import Policy
+from preflab.policies.algorithm import Algorithm
 from preflab.policies.transitions import Batch
 
 
-class BehaviourCloning(nn.Module):
-    critics = None
-
-    def __init__(self, policy: Policy, config: PolicyConfig) -> None:
-        super().__init__()
-        self.policy = policy
-
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
+class BehaviourCloning(Algorithm):
+    def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
         return {"policy_loss": -self.policy.log_prob(batch.states, batch.actions).mean()}
-
-    def after_update(self) -> None:
-        pass

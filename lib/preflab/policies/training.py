@@ -1,6 +1,7 @@
 """The training loop that all offline algorithms share."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,52 +9,80 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from gymnasium import Space, spaces
 from torch import Tensor, nn
 
 from preflab.adam import Adam, cosine_decay
 from preflab.compute import pick_device, pick_dtype
 from preflab.data import Episodes
-from preflab.errors import check_choice, check_range
-from preflab.files import atomic
-from preflab.networks import check_finite
+from preflab.errors import InputError, check_range
+from preflab.networks import check_finite, load_checkpoint, save_checkpoint
+from preflab.policies.algorithm import Algorithm
 from preflab.policies.bc import BehaviourCloning
 from preflab.policies.config import PolicyConfig
+from preflab.policies.cql import CQL
+from preflab.policies.discrete_cql import DiscreteCQL
 from preflab.policies.iql import IQL
 from preflab.policies.policy import Policy
+from preflab.policies.td3bc import TD3BC
 from preflab.policies.transitions import Batch, Transitions
 from preflab.progress import progress
 from preflab.seeds import derive_seed, stream
-from preflab.stacked_mlp import StackedMLP
+from preflab.senses import pick_modality, set_compute_dtype
 
-ALGORITHMS: dict[str, type[IQL | BehaviourCloning]] = {"iql": IQL, "bc": BehaviourCloning}
+FOR_BOX: dict[str, type[Algorithm]] = {"iql": IQL, "cql": CQL, "td3bc": TD3BC, "bc": BehaviourCloning}
+FOR_DISCRETE: dict[str, type[Algorithm]] = {"iql": IQL, "cql": DiscreteCQL, "bc": BehaviourCloning}
+FOR_DISCRETE |= {"discrete_iql": IQL, "discrete_cql": DiscreteCQL}
 BLOCK = 250  # updates between looks at the losses
 CHECKPOINT_EVERY = 8 * BLOCK
+CHECKPOINT_SECONDS = 30.0  # or sooner, where updates are slow
+
+
+def pick_algorithm(name: str, action_space: Space) -> type[Algorithm]:
+    is_discrete = isinstance(action_space, spaces.Discrete)
+    if name not in (fitting := FOR_DISCRETE if is_discrete else FOR_BOX):
+        raise InputError(
+            f"algorithm {name!r} needs {'continuous' if is_discrete else 'discrete'} actions, and the "
+            f"dataset's are {action_space}. Choose from: {', '.join(fitting)}."
+        )
+    return fitting[name]
 
 
 class Learner(nn.Module):
-    """An algorithm with an optimiser for each of its networks."""
+    """A new policy and its algorithm, with an optimiser for the policy and one for the critics."""
 
-    def __init__(self, policy: Policy, config: PolicyConfig) -> None:
+    def __init__(self, observation_space: Space, action_space: Space, config: PolicyConfig) -> None:
         super().__init__()
-        check_choice("algorithm", config.algorithm, ALGORITHMS)
-        self.config, device = config, pick_device(config.device)
-        self.algorithm = ALGORITHMS[config.algorithm](policy, config).to(device)
-        for module in self.algorithm.modules():
-            if isinstance(module, StackedMLP):
-                module.compute_dtype = pick_dtype(config.precision, device)
-        self.policy_optimizer = Adam(policy.parameters())
-        self.critic_optimizer = Adam(self.algorithm.critics.parameters()) if self.algorithm.critics else None
+        kind, device = pick_algorithm(config.algorithm, action_space), pick_device(config.device)
+        policy = Policy(
+            observation_space,
+            action_space,
+            hidden_sizes=config.hidden_sizes,
+            modality=pick_modality(config.modality, observation_space),
+            n_frames=config.n_frames,
+            own_spread=kind is CQL,
+            seed=derive_seed(config.seed, "policy weights"),
+        )
+        self.config, self.algorithm = config, kind(policy, config).to(device)
+        set_compute_dtype(self.algorithm, pick_dtype(config.precision, device))
+        self.policy_optimizer = Adam(self.algorithm.policy_parameters())
+        self.critic_optimizer = Adam(own) if (own := self.algorithm.critic_parameters()) else None
 
     def update(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        config, for_policy, for_critics = self.config, self.policy_optimizer, self.critic_optimizer
-        losses = self.algorithm.losses(batch)
-        trained = for_policy.trained + (for_critics.trained if for_critics else [])
+        config, losses = self.config, self.algorithm.losses(batch, step)
+        steps = [(self.critic_optimizer, config.learning_rate)] if self.critic_optimizer else []
+        if "policy_loss" in losses:
+            rate = (
+                config.learning_rate if config.policy_learning_rate is None else config.policy_learning_rate
+            )
+            decay = cosine_decay(step, config.n_updates) if config.lr_decay else 1
+            steps.append((self.policy_optimizer, rate * decay))
+        trained = [parameter for optimizer, _ in steps for parameter in optimizer.trained]
         gradients = torch.autograd.grad(list(losses.values()), trained, materialize_grads=True)
-        split = len(for_policy.trained)
-        for_policy.step(gradients[:split], config.learning_rate * cosine_decay(step, config.n_updates))
-        if for_critics:
-            for_critics.step(gradients[split:], config.learning_rate)
-        self.algorithm.after_update()
+        for optimizer, rate in steps:
+            optimizer.step(gradients[: len(optimizer.trained)], rate)
+            gradients = gradients[len(optimizer.trained) :]
+        self.algorithm.after_update(step)
         return losses
 
 
@@ -75,22 +104,20 @@ def train_policy(
 ) -> Training:
     """Train, calling `evaluate` for returns at even intervals. With `checkpoint`, it resumes exactly."""
     check_range(0, n_evaluations=n_evaluations)
-    seed = derive_seed(config.seed, "policy weights")
-    policy = Policy(
-        episodes.observation_space, episodes.action_space, hidden_sizes=config.hidden_sizes, seed=seed
+    learner = Learner(episodes.observation_space, episodes.action_space, config)
+    policy, rewards = (
+        learner.algorithm.policy,
+        config.reward_scale * np.asarray(rewards) + config.reward_shift,
     )
-    learner = Learner(policy, config)
-    transitions = Transitions(episodes, rewards, policy)
-    done, history = 0, []
-    if checkpoint and checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
-        learner.load_state_dict(saved["learner"])
-        done, history = saved["done"], saved["history"]
+    transitions = Transitions(episodes, rewards, policy, config.normalize_states)
+    saved, saved_at = load_checkpoint(checkpoint, learner), time.monotonic()
+    done, history = saved.get("done", 0), saved.get("history", [])
 
     evaluations = {math.ceil(config.n_updates * (i + 1) / n_evaluations) for i in range(n_evaluations)}
     with progress(None, "updates", total=config.n_updates, initial=done, leave=False) as bar:
         for start in range(done, config.n_updates, BLOCK):
-            # A stream for each block, so that a checkpoint needs no random state.
+            # Streams for each block, so that a checkpoint needs no random state.
+            learner.algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
             drawn = stream(config.seed, "batches", start).integers(
                 len(transitions), size=(BLOCK, config.batch_size)
             )
@@ -98,15 +125,22 @@ def train_policy(
             for done, rows in enumerate(batches, start + 1):
                 losses = learner.update(transitions.batch(rows), done - 1)
                 if evaluate and done in evaluations:
+                    _check(losses, policy, done)
                     history += [(done, i, "return", float(value)) for i, value in enumerate(evaluate(policy))]
-            for name, loss in losses.items():
-                check_finite(loss.item(), f"({name}) by update {done:,}")
-                history.append((done, None, name, loss.item()))
-            if checkpoint and done % CHECKPOINT_EVERY == 0:
-                with atomic(checkpoint) as partial, partial.open("wb") as file:
-                    torch.save({"learner": learner.state_dict(), "done": done, "history": history}, file)
-            bar.update(len(batches))
+                bar.update()
+            _check(losses, policy, done)
+            history += [(done, None, name, loss.item()) for name, loss in losses.items()]
+            is_due = done % CHECKPOINT_EVERY == 0 or time.monotonic() - saved_at > CHECKPOINT_SECONDS
+            if checkpoint and is_due:
+                save_checkpoint(checkpoint, learner, done=done, history=history)
+                saved_at = time.monotonic()
     # So that the policy acts the same before and after saving.
-    policy.network.compute_dtype = torch.float32
+    set_compute_dtype(policy, torch.float32)
     frame = pd.DataFrame(history, columns=["step", "unit", "metric", "value"]).astype({"unit": "Int64"})
     return Training(policy, frame, episodes.n_steps - len(transitions))
+
+
+def _check(losses: dict[str, Tensor], policy: Policy, done: int) -> None:
+    for name, loss in losses.items():
+        check_finite(loss.item(), f"({name}) by update {done:,}")
+    check_finite(sum(own.sum().item() for own in policy.parameters()), f"(in the policy) by update {done:,}")

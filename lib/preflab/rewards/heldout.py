@@ -1,19 +1,27 @@
 """Testing a reward model on episodes that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from preflab.protocols import RewardModel
-from preflab.rewards.bradley_terry import RewardConfig, fit_reward
 from preflab.rewards.comparisons import Comparisons
+from preflab.rewards.config import RewardConfig
+from preflab.rewards.feedback import Feedback
+from preflab.rewards.model import StepReward
+from preflab.rewards.training import fit_reward
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Predictions for unseen pairs, ties left out, and for the steps of unseen episodes."""
+    """Predictions for unseen pairs, ties left out, and for the steps of unseen episodes.
+
+    Ratings and keypoints are tested as pairs too: of two segments or steps, which one got more?
+    """
 
     leads: np.ndarray  # (pairs, members): the left segment's score less the right one's
     left_won: np.ndarray  # (pairs,)
@@ -21,26 +29,52 @@ class HeldOut:
     true_rewards: np.ndarray | None  # (steps,)
     n_models: int
     true_leads: np.ndarray | None = None  # (pairs,)
+    questions: np.ndarray | None = None  # (pairs,): what each was asked
 
     @classmethod
-    def of(cls, model: RewardModel, comparisons: Comparisons, steps: np.ndarray | None = None) -> Self:
-        """`model` on pairs that it was not fitted to. `steps` are the unseen rows; by default, all."""
-        rewards, true = model.predict(comparisons.episodes), comparisons.episodes.rewards
-        rows = slice(None) if steps is None else steps
-        decisive = comparisons.is_decisive
+    def of(
+        cls, model: RewardModel, comparisons: Comparisons | Feedback, steps: np.ndarray | None = None
+    ) -> Self:
+        """`model` on labels that it was not fitted to. `steps` are the unseen rows; by default, all."""
+        episodes, pairs = comparisons.episodes, Feedback.wrap(comparisons).pairs()
+        is_unseen = np.zeros(episodes.n_steps, dtype=bool)
+        is_unseen[slice(None) if steps is None else steps] = True
+        is_needed = np.logical_or.reduceat(is_unseen, episodes.first_rows)
+        for own in pairs.values():
+            is_needed[own.shown_episodes()] = True
+        needed = np.flatnonzero(is_needed)
+        few = episodes.view(lambda index: episodes[int(needed[index])], episodes.lengths[needed])
+        places = np.repeat(is_needed, episodes.lengths).cumsum() - 1  # of the dataset's rows among theirs
+
+        if isinstance(model, StepReward):
+            outputs = model.predict_heads(few)
+            rewards, heads = (
+                model.combine(outputs),
+                dict(zip(model.heads, np.moveaxis(outputs, 2, 0), strict=True)),
+            )
+        else:
+            rewards, heads = model.predict(few), {}
+        true, none = episodes.rewards, np.zeros(0)
+        leads = [
+            replace(own, rows=places[own.rows]).leads(heads.get(q.head, rewards)) for q, own in pairs.items()
+        ]
         return cls(
-            comparisons.leads(rewards)[decisive],
-            comparisons.targets[decisive] == 1,
-            rewards[rows].mean(axis=1),
-            None if true is None else true[rows],
+            np.concatenate([np.zeros((0, rewards.shape[1])), *leads]),
+            np.concatenate([none, *(own.targets for own in pairs.values())]) == 1,
+            rewards[places[is_unseen]].mean(axis=1),
+            None if true is None else true[is_unseen],
             n_models=1,
-            true_leads=None if true is None else comparisons.leads(true)[decisive],
+            true_leads=None
+            if true is None
+            else np.concatenate([none, *(x.leads(true) for x in pairs.values())]),
+            questions=np.repeat([str(question) for question in pairs], [len(own) for own in pairs.values()]),
         )
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
         true = [part.true_rewards for part in parts if part.true_rewards is not None]
         leads = [part.true_leads for part in parts if part.true_leads is not None]
+        questions = [part.questions for part in parts if part.questions is not None]
         return cls(
             np.concatenate([part.leads for part in parts]),
             np.concatenate([part.left_won for part in parts]),
@@ -48,6 +82,7 @@ class HeldOut:
             np.concatenate(true) if true else None,
             n_models=len(parts),
             true_leads=np.concatenate(leads) if leads else None,
+            questions=np.concatenate(questions) if questions else None,
         )
 
     def __len__(self) -> int:
@@ -66,6 +101,11 @@ class HeldOut:
     @property
     def accuracy(self) -> float:
         return float(self.is_correct.mean())
+
+    @property
+    def by_question(self) -> pd.DataFrame:
+        table = pd.DataFrame({"feedback": self.questions, "right": self.is_correct})
+        return table.groupby("feedback", sort=False)["right"].agg(pairs="size", accuracy="mean")
 
     @property
     def true_accuracy(self) -> float | None:
@@ -93,21 +133,32 @@ class HeldOut:
         return float(np.corrcoef(self.learned_rewards, self.true_rewards)[0, 1])
 
 
-def cross_validate(comparisons: Comparisons, config: RewardConfig, min_pairs: int = 300) -> HeldOut | None:
+def cross_validate(
+    comparisons: Comparisons | Feedback,
+    config: RewardConfig,
+    min_pairs: int = 300,
+    *,
+    checkpoints: Path | None = None,
+) -> HeldOut | None:
     """Hold out one fold of episodes after another, until `min_pairs` are scored or no fold is left.
 
-    A pair is scored only if all its steps are in the fold, by a model fitted to the pairs with no step
-    in it. None where no fold has both kinds of pair.
+    A label is scored only if all its steps are in the fold, by a model fitted to the labels with no step
+    in it. None where no fold has both kinds. The fits resume from the folder `checkpoints`.
     """
-    episodes, parts = comparisons.episodes, list[HeldOut]()
-    for fold, touches in enumerate(comparisons.folds.T):
+    feedback, episodes, parts = (
+        Feedback.wrap(comparisons).used_by(config),
+        comparisons.episodes,
+        list[HeldOut](),
+    )
+    for fold in range(episodes.folds.max() + 1):
         if sum(map(len, parts)) >= min_pairs:
             break
-        inside = touches & (comparisons.folds.sum(axis=1) == 1)
-        if comparisons.is_decisive[inside].any() and comparisons.is_decisive[~touches].any():
-            model, _ = fit_reward(comparisons.select(~touches), config)
-            steps = np.repeat(episodes.folds == fold, episodes.lengths)
-            parts.append(HeldOut.of(model, comparisons.select(inside), steps))
+        test, training = feedback.within(fold), feedback.outside(fold)
+        if test.pairs() and training.pairs():
+            model, _ = fit_reward(
+                training, config, checkpoint=checkpoints and checkpoints / f"fold-{fold}.pt"
+            )
+            parts.append(HeldOut.of(model, test, np.repeat(episodes.folds == fold, episodes.lengths)))
     return HeldOut.pooled(parts) if parts else None
 
 

@@ -12,7 +12,10 @@ from preflab.files import StrPath, find_artifact, read_json
 from preflab.lm.backend import Messages, transcript
 from preflab.networks import TEXT_REWARD_KIND, load_model
 from preflab.protocols import RewardModel, is_reference, load_part
+from preflab.rewards.cnn import CNNReward
 from preflab.rewards.mlp import MLPReward
+from preflab.rewards.model import StepReward
+from preflab.rewards.transformer import TransformerReward
 
 
 def load_reward(path: StrPath, *, device: str = "cpu", precision: Precision = "auto") -> RewardModel:
@@ -31,7 +34,7 @@ def load_reward(path: StrPath, *, device: str = "cpu", precision: Precision = "a
         from preflab.rewards.text import TextReward  # it loads transformers
 
         return TextReward.load(folder, device, precision)
-    return load_model(folder, "reward_model", MLPReward).to(pick_device(device))
+    return load_model(folder, "reward_model", MLPReward, TransformerReward, CNNReward).to(pick_device(device))
 
 
 def load_chat_reward(
@@ -39,7 +42,7 @@ def load_chat_reward(
 ) -> Callable[[Sequence[Messages]], np.ndarray]:
     """As `load_reward`, but gives a function from chats to a reward for each one's last message."""
     model: Any = load_reward(path, device=device, precision=precision)
-    if isinstance(model, MLPReward):
+    if isinstance(model, StepReward):
         raise InputError(f"{path} holds a reward for episodes. Replies need one learned from dialogues.")
     if not is_reference(path):
         return model.score

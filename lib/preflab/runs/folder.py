@@ -28,6 +28,18 @@ OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
 MAX_NAME_LENGTH = 60
 MAX_DIFFERENCES_SHOWN = 6
 _HOW_A_MODEL_IS_ASKED = ("batch_size", "max_concurrency", "max_retries", "timeout", "api_key_env")
+# A run that lacks the named parameter recorded these defaults, for which the notebook now has None.
+_WRITTEN_OUT: dict[tuple[str, str], dict[str, Any]] = {
+    ("reward_learning", "structure"): {"learning_rate": 0.005},
+    ("offline_rl", "preset"): {
+        "hidden_sizes": [64, 64],
+        "learning_rate": 0.003,
+        "expectile": 0.8,
+        "beta": 2.0,
+        "polyak": 0.05,
+        "normalize_reward": "scale",
+    },
+}
 
 
 def canonical(content: Any) -> str:
@@ -82,6 +94,9 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 def differences(record: Mapping[str, Any], parameters: Mapping[str, Any]) -> list[str]:
     """How `parameters` differ from a run's, among the names that both have."""
     old = _settings(record["parameters"])
+    for (stage, marker), defaults in _WRITTEN_OUT.items():
+        if record["stage"] == stage and marker not in old:
+            parameters = {k: defaults.get(k) if v is None else v for k, v in parameters.items()}
     return [
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
         for name, value in _settings(parameters).items()

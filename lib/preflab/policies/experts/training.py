@@ -22,11 +22,17 @@ from preflab.seeds import derive_seed
 
 
 def train_expert(
-    env: EnvRecipe, config: ExpertConfig, *, n_curve_episodes: int = 10, checkpoint: Path | None = None
+    env: EnvRecipe,
+    config: ExpertConfig,
+    *,
+    n_curve_episodes: int = 10,
+    checkpoint: Path | None = None,
+    snapshots: Path | None = None,
 ) -> tuple[GamePolicy, pd.DataFrame]:
     """The last policy, and its returns on the way as `step`, `unit`, `metric` and `value`.
 
     Each round starts new episodes from its own seed, so that with `checkpoint` it resumes exactly.
+    The folder `snapshots` gets the policy as it was at the start and after each round.
     """
     check_range(1, n_curve_episodes=n_curve_episodes)
     size = config.steps_per_collection
@@ -37,6 +43,8 @@ def train_expert(
             saved = torch.load(checkpoint, weights_only=True)
             learner.load_state_dict(saved["learner"])
             done, curve = saved["done"], saved["curve"]
+        elif snapshots:
+            learner.policy().save(snapshots / "step-0")
         stops = np.unique(np.linspace(0, n_collections, config.n_evaluations + 1).round().astype(int))
         with progress(None, "steps", total=n_collections * size, initial=done * size, leave=False) as bar:
             for start, stop in pairwise(stops[stops >= done].tolist()):
@@ -47,6 +55,8 @@ def train_expert(
                 played = roll_out(env, learner.policy(), n_curve_episodes, seed=config.seed, purpose="curve")
                 returns = np.add.reduceat(np.asarray(played.rewards), played.first_rows).tolist()
                 curve += [(stop * size, unit, "return", value) for unit, value in enumerate(returns)]
+                if snapshots:
+                    learner.policy().save(snapshots / f"step-{stop * size}")
                 if checkpoint:
                     with atomic(checkpoint) as partial, partial.open("wb") as file:
                         torch.save({"learner": learner.state_dict(), "done": stop, "curve": curve}, file)

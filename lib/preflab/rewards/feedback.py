@@ -1,0 +1,128 @@
+"""All that a reward can learn from a set of labels, sorted by what was asked."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from preflab.data import Episodes, Label, Labels
+from preflab.errors import InputError, InputWarning
+from preflab.rewards.comparisons import Comparisons, check_apart, knowing
+from preflab.rewards.config import RewardConfig
+from preflab.rewards.marks import Boxes, Keypoints, Ratings
+from preflab.rewards.model import OVERALL
+from preflab.rewards.spans import Spans
+
+KINDS: dict[str, Any] = {
+    "comparative": Comparisons,
+    "attribute": Comparisons,
+    "evaluative": Ratings,
+    "keypoint": Keypoints,
+    "visual": Boxes,
+}
+
+
+class Question(NamedTuple):
+    feedback_type: str
+    text: str = ""
+
+    @property
+    def head(self) -> str:
+        """The reward model's output that its answers train."""
+        return self.text or OVERALL if self.feedback_type == "attribute" else OVERALL
+
+    def __str__(self) -> str:
+        return f"{self.feedback_type} ({self.text})" if self.text else self.feedback_type
+
+
+@dataclass(frozen=True)
+class Feedback:
+    episodes: Episodes
+    parts: dict[Question, Spans]
+    n_labels: dict[Question, int] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, episodes: Episodes, labels: Labels, revealed: str | None = None) -> Self:
+        """With `revealed`, only the labels that were given knowing that."""
+        labels, left_out = knowing(labels, revealed), Counter[str]()
+        groups: dict[Question, list[Label]] = defaultdict(list)
+        for label in labels:
+            if label.value == "skip":
+                left_out["skipped"] += 1
+            else:
+                has_own_text = label.feedback_type in ("attribute", "evaluative")
+                groups[Question(label.feedback_type, label.question * has_own_text)].append(label)
+        parts = {}
+        for question, own in groups.items():
+            if question.feedback_type != "visual" or any(label.value for label in own):
+                part = KINDS[question.feedback_type].of_labels(episodes, labels, own)
+                if isinstance(part, Boxes) or len(part.as_pairs()):
+                    parts[question] = part
+                    continue
+            alike = "ties" if question.feedback_type in ("comparative", "attribute") else "alike"
+            left_out[f"{question}, all {alike}"] = len(own)
+        feedback = cls(
+            episodes, parts, {question: len(groups[question]) for question in parts}, dict(left_out)
+        )
+        if not feedback.pairs():
+            cause = "boxes say where to look, but not what is good" if parts else "none prefers anything"
+            raise InputError(f"No reward can be learned from {labels.name}: {cause}.{feedback._omissions()}")
+        return feedback
+
+    @classmethod
+    def wrap(cls, given: "Feedback | Comparisons") -> "Feedback":
+        return given if isinstance(given, Feedback) else cls(given.episodes, {Question("comparative"): given})
+
+    @property
+    def heads(self) -> list[str]:
+        """A reward model needs an output for each."""
+        return list(dict.fromkeys(q.head for q in self.parts if q.feedback_type != "visual"))
+
+    def pairs(self) -> dict[Question, Comparisons]:
+        """The labels as decisive pairs, which a test can score."""
+        found = {q: part.as_pairs() for q, part in self.parts.items() if hasattr(part, "as_pairs")}
+        return {question: pairs for question, pairs in found.items() if len(pairs)}
+
+    def used_by(self, config: RewardConfig) -> Self:
+        """Without the types whose weight is 0, and without boxes where no image is read."""
+        parts = {q: part for q, part in self.parts.items() if config.feedback_weights.get(q.feedback_type, 1)}
+        if config.modality_for(self.episodes.observation_space) != "pixels" and Question("visual") in parts:
+            del parts[Question("visual")]
+            warnings.warn(
+                "Boxes are left out: only structure 'cnn' learns from them.", InputWarning, stacklevel=2
+            )
+        used = replace(self, parts=parts, n_labels={q: n for q, n in self.n_labels.items() if q in parts})
+        if not used.pairs():
+            raise InputError("No reward can be learned: no label with a weight above 0 prefers anything.")
+        return used
+
+    def within(self, fold: int) -> Self:
+        return self._select(lambda folds: folds[:, fold] & (folds.sum(axis=1) == 1))
+
+    def outside(self, fold: int) -> Self:
+        return self._select(lambda folds: ~folds[:, fold])
+
+    def check_apart_from(self, training: Self) -> None:
+        """Refuse test labels that show an episode which training labels show too."""
+        check_apart(list(self.parts.values()), list(training.parts.values()))
+
+    def describe(self) -> str:
+        counts = [
+            f"{self.n_labels.get(question, len(part)):,} {question} labels"
+            + (f", {(~part.is_decisive).sum():,} of them ties" if isinstance(part, Comparisons) else "")
+            for question, part in self.parts.items()
+        ]
+        return f"There are {'; '.join(counts)}.{self._omissions()}"
+
+    def _omissions(self) -> str:
+        counts = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        return f" Labels left out: {counts}." if counts else ""
+
+    def _select(self, is_kept: Callable[[np.ndarray], np.ndarray]) -> Self:
+        parts = {question: part.select(is_kept(part.folds)) for question, part in self.parts.items()}
+        counts = {q: round(n * len(parts[q]) / len(self.parts[q])) for q, n in self.n_labels.items()}
+        return replace(self, parts=parts, n_labels=counts)
