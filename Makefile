@@ -21,8 +21,9 @@ lab: .venv/installed
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/startup.py
-	$(BIN)/python benchmarks/iql.py
+	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/reward.py
+	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/widget.py
 	$(BIN)/python benchmarks/minihack_play.py
 	$(BIN)/python benchmarks/language.py

@@ -1,9 +1,8 @@
-"""Uni-RLHF's recipes written plainly, one network and one optimiser at a time.
+"""Uni-RLHF's reward learning written plainly, one network at a time.
 
-These are the baselines of the benchmarks, and the references that the tests hold the fast paths to.
+It is the baseline of the benchmarks, and the reference that the tests hold the fast path to.
 """
 
-import copy
 from itertools import pairwise
 
 import numpy as np
@@ -55,49 +54,6 @@ def fit_reward(pairs, targets, n_epochs=100, seed=0):
         if accuracies[-1] > 0.968:
             break
     return ensemble, accuracies
-
-
-class IQL:
-    def __init__(self, n_states, n_actions, hidden_sizes=(256, 256), n_updates=1_000_000):
-        self.q = nn.ModuleList(mlp([n_states + n_actions, *hidden_sizes, 1]) for _ in range(2))
-        self.q_target = copy.deepcopy(self.q).requires_grad_(False)
-        self.v = mlp([n_states, *hidden_sizes, 1])
-        self.mean = mlp([n_states, *hidden_sizes, n_actions])
-        self.log_std = nn.Parameter(torch.zeros(n_actions))
-        self.v_optimizer = torch.optim.Adam(self.v.parameters(), lr=3e-4)
-        self.q_optimizer = torch.optim.Adam(self.q.parameters(), lr=3e-4)
-        self.policy_optimizer = torch.optim.Adam([*self.mean.parameters(), self.log_std], lr=3e-4)
-        self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.policy_optimizer, n_updates)
-
-    def update(self, states, actions, next_states, rewards, continues):
-        both = torch.cat([states, actions], dim=1)
-        with torch.no_grad():
-            next_v = self.v(next_states).squeeze(1)
-            target_q = torch.minimum(*(q(both) for q in self.q_target)).squeeze(1)
-
-        advantage = target_q - self.v(states).squeeze(1)
-        value_loss = ((0.7 - (advantage < 0).float()).abs() * advantage**2).mean()
-        descend(self.v_optimizer, value_loss)
-
-        backup = rewards + 0.99 * continues * next_v
-        q_loss = sum(functional.mse_loss(q(both).squeeze(1), backup) for q in self.q) / 2
-        descend(self.q_optimizer, q_loss)
-        with torch.no_grad():
-            for target, source in zip(self.q_target.parameters(), self.q.parameters(), strict=True):
-                target.lerp_(source, 0.005)
-
-        weights = (3.0 * advantage.detach()).exp().clamp(max=100)
-        policy = torch.distributions.Normal(self.mean(states).tanh(), self.log_std.clamp(-20, 2).exp())
-        policy_loss = -(weights * policy.log_prob(actions).sum(dim=1)).mean()
-        descend(self.policy_optimizer, policy_loss)
-        self.schedule.step()
-        return {"value_loss": value_loss, "q_loss": q_loss, "policy_loss": policy_loss}
-
-
-def descend(optimizer, loss):
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
 
 
 def materialize(comparisons):

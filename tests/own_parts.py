@@ -76,6 +76,26 @@ class Doors(gym.Env):
         return {"text": text, "action_labels": ["go left", "go right"], "action_weights": self.weights}
 
 
+class Lamps(gym.Env):
+    """Pixels in colour. It pays to choose the side that is lit."""
+
+    observation_space, action_space = gym.spaces.Box(0, 255, (20, 30, 3), np.uint8), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 0
+        return self.light(), {}
+
+    def step(self, action):
+        reward, self.count = float(action == self.side), self.count + 1
+        return self.light(), reward, False, self.count == 6, {}
+
+    def light(self):
+        self.side, image = self.np_random.integers(2), np.zeros((20, 30, 3), np.uint8)
+        image[5:15, 15 * self.side :][:, :15, 0] = 255
+        return image
+
+
 class Fickle:
     """A language model whose scores are a hash of the prompt. Tiny models judge every pair a tie."""
 

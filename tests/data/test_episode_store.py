@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
-from preflab.data import EnvRecipe, load_episodes, save_episodes
+from preflab.data import EnvRecipe, episode_store, load_episodes, save_episodes
 from preflab.data.trees import stack
 from preflab.errors import InputError
 
@@ -166,8 +166,46 @@ def test_run_folder_data_folder_and_minari_id(tmp_path, monkeypatch):
     shutil.copytree(path, tmp_path / "lab" / "toy-v0")
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     assert [load_episodes(p).n_steps for p in (tmp_path / "run", path / "data", "lab/toy-v0")] == [3, 3, 3]
-    with pytest.raises(InputError, match="minari download lab/toy-v1"):
+
+
+def test_a_minari_id_is_downloaded_once_and_half_a_download_never_opens(tmp_path, monkeypatch):
+    source, calls = save_episodes(tmp_path / "source", [PLAIN]), []
+
+    def download(dataset_id, force_download):
+        calls.append(force_download)
+        shutil.copytree(source, tmp_path / "home" / dataset_id, dirs_exist_ok=True)
+        if len(calls) == 1:
+            raise ConnectionError("cut off")
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "home"))
+    monkeypatch.setattr(minari, "download_dataset", download)
+    with pytest.raises(InputError, match=r"cut off.*minari download lab/toy-v1"):
         load_episodes("lab/toy-v1")
+    assert [load_episodes("lab/toy-v1").n_steps for _ in range(2)] == [3, 3]
+    assert calls == [False, True]
+
+
+def test_a_relabelled_dataset_opens_in_minari_with_its_reference_returns(tmp_path, make_episodes):
+    episodes = make_episodes(3)
+    episodes.reference_returns = (-1.0, 9.0)
+    path = save_episodes(tmp_path / "d", episodes.with_rewards(np.arange(90)))
+    theirs = minari.MinariDataset(path / "data")
+    assert np.concatenate([episode.rewards for episode in theirs]).tolist() == list(range(90))
+    assert minari.get_normalized_score(theirs, np.array([4.0])) == 0.5
+    assert load_episodes(path).reference_returns == (-1, 9)
+    assert load_episodes(path)[2].fingerprint == episodes[2].fingerprint
+    with pytest.raises(InputError, match=r"90 steps, but the rewards have shape \(89,\)"):
+        episodes.with_rewards(np.arange(89))
+
+
+@pytest.mark.parametrize("name", ["d.npz", "d.hdf5"])
+def test_many_images_stay_bytes_and_are_read_when_used(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(episode_store, "CACHED_IMAGE_BYTES", 1000)
+    images = np.arange(6, dtype=np.uint8)[:, None, None, None] * np.ones((1, 20, 20), np.uint8)
+    episodes = load_episodes(flat(tmp_path / name, observations=images, rewards=[0, 0, 0, 0, 0, np.nan]))
+    assert (episodes[1].observations.dtype, episodes[1].observations[0].max()) == (np.uint8, 2)
+    with pytest.raises(InputError, match=r"episode 2.*NaN"):
+        episodes[2]
 
 
 def test_reads_what_minari_writes_with_jpeg(tmp_path):

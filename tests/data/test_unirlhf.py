@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from preflab.data import Segment, load_labels
+from preflab.data import Segment, load_episodes, load_labels
+from preflab.data.locate import Locator
 from preflab.errors import InputError
 
 
@@ -33,9 +34,40 @@ def test_sets_join_and_a_repeated_pair_keeps_both_labels(tmp_path, protocol):
     assert (query.task, query.indexing) == ("toy-v0", "qlearning")
 
 
-def test_atari_counts_raw_rows(tmp_path):
-    write_set(tmp_path, "domain_atari_env_pong_num_3_len_5_ab")
-    assert {query.indexing for query in load_labels(tmp_path).queries.values()} == {"raw"}
+PUBLISHED = {
+    "mujoco": [
+        f"{body}-medium{mix}-v2"
+        for body in ("hopper", "walker2d", "halfcheetah")
+        for mix in ("", "-replay", "-expert")
+    ],
+    "antmaze": [
+        f"antmaze-{maze}-v2"
+        for maze in ("umaze", "umaze-diverse", "medium-play", "medium-diverse", "large-play", "large-diverse")
+    ],
+    "adroit": [f"{tool}-{source}-v1" for tool in ("pen", "door", "hammer") for source in ("human", "cloned")],
+    "atari": [f"{game}-medium-v0" for game in ("boxing", "breakout", "enduro", "pong", "qbert")],
+    "smarts": ["left_c", "cutin", "cruise"],
+}
+
+
+@pytest.mark.parametrize("domain", PUBLISHED)
+def test_segments_skip_timeout_rows_and_keep_terminal_ones_but_atari_counts_raw_rows(tmp_path, domain):
+    rows = np.arange(20)
+    for task in PUBLISHED[domain]:
+        (folder := tmp_path / f"{task}_human_labels").mkdir()
+        write_set(folder, f"domain_{domain}_env_{task}_num_3_len_5_{'ab' * 16}")
+        np.savez(
+            tmp_path / task,
+            observations=rows[:, None] / 2,
+            actions=rows % 2,
+            terminals=rows == 3,
+            timeouts=rows == 6,
+        )
+        found = Locator(load_episodes(tmp_path / f"{task}.npz")).rows(load_labels(folder).queries["q4-2-5"])
+        expected = (
+            [[4, 5, 6, 7, 8], [2, 3, 4, 5, 6]] if domain == "atari" else [[4, 5, 7, 8, 9], [2, 3, 4, 5, 7]]
+        )
+        assert np.array(found).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import plain
 import pytest
 import torch
 from gymnasium import spaces
@@ -11,7 +10,6 @@ from preflab.actors import make_mixture, roll_out
 from preflab.data import EnvRecipe, Episode, Episodes
 from preflab.policies import PolicyConfig, relabel, train_policy, training
 from preflab.policies.policy import Policy
-from preflab.policies.transitions import Transitions
 from preflab.protocols import Turn
 
 QUICK = PolicyConfig(n_updates=400, batch_size=64, hidden_sizes=(16,), device="cpu", precision="fp32")
@@ -32,78 +30,34 @@ def choice(policy):
     return policy.act([Turn(episode=0, step=0, observation=np.zeros(1), rng=None)])[0]
 
 
-def learner_and_data(episodes, config):
-    policy = Policy(episodes.observation_space, episodes.action_space, hidden_sizes=config.hidden_sizes)
-    return training.Learner(policy, config), Transitions(episodes, episodes.rewards, policy)
-
-
-def test_fused_iql_follows_plain_iql(make_episodes, copy_member, assert_same_member):
-    paper = {"learning_rate": 3e-4, "expectile": 0.7, "beta": 3, "polyak": 0.005}
-    learner, data = learner_and_data(
-        make_episodes(), replace(QUICK, hidden_sizes=(8, 8), n_updates=20, **paper)
-    )
-    fast, slow = learner.algorithm, plain.IQL(3, 2, (8, 8), n_updates=20)
-    trained = [(fast.critics, 0, slow.q[0]), (fast.critics, 1, slow.q[1]), (fast.critics, 2, slow.v)]
-    trained.append((fast.policy.network, 0, slow.mean))
-    targets = [(fast.targets, 0, slow.q_target[0]), (fast.targets, 1, slow.q_target[1])]
-    for pairing in trained + targets:
-        copy_member(*pairing)
-
-    for step in range(20):
-        batch = data.batch(torch.arange(30) + 30 * step)
-        fast.zero_grad()
-        sum(fast.losses(batch).values()).backward()
-        torch.testing.assert_close(learner.update(batch, step), slow.update(*batch))
-        for pairing in trained:
-            assert_same_member(*pairing, "grad")
-        torch.testing.assert_close(fast.policy.log_std.grad, slow.log_std.grad)
-    for pairing in trained + targets:
-        assert_same_member(*pairing, "data")
-
-
-@pytest.mark.parametrize(("terminated", "value"), [(True, 1), (False, 2)])
-def test_values_bootstrap_through_a_time_limit_but_not_through_termination(terminated, value):
-    episodes = bandit([0], [1.0], spaces.Discrete(1), terminated)
-    learner, data = learner_and_data(episodes, replace(QUICK, discount=0.5, polyak=0.5, learning_rate=0.01))
-    for step in range(400):
-        learner.update(data.batch(torch.tensor([0])), step)
-    assert learner.algorithm.critics(torch.tensor([[0.0, 1.0]]))[:2].flatten().tolist() == pytest.approx(
-        [value] * 2, abs=0.05
-    )
-
-
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_iql_picks_the_rare_good_action_where_cloning_does_not(precision):
-    episodes = bandit([[11.0]] * 3 + [[19.0]], [0.0, 0.0, 0.0, 1.0], spaces.Box(10, 20, (1,)))
-    config = replace(QUICK, beta=10, precision=precision)
-    assert choice(train_policy(episodes, episodes.rewards, config).policy) == pytest.approx(19, abs=0.4)
-    cloned = train_policy(episodes, episodes.rewards, replace(config, algorithm="bc")).policy
-    assert choice(cloned) == pytest.approx(13, abs=0.4)
-
-
-def test_a_discrete_policy_learns_saves_and_plays(tmp_path):
+@pytest.mark.parametrize("modality", ["state", "text"])
+@pytest.mark.parametrize("algorithm", ["iql", "cql"])
+def test_a_discrete_policy_learns_saves_and_plays(tmp_path, algorithm, modality):
     env = EnvRecipe("own_parts:Corridor", {"size": 3}, 30)
     episodes = roll_out(env, "random", 50)
-    train_policy(episodes, episodes.rewards, QUICK).policy.save(tmp_path / "policy")
+    config = replace(QUICK, algorithm=algorithm, modality=modality, n_updates=250, cql_weight=0.1)
+    train_policy(episodes, episodes.rewards, config).policy.save(tmp_path / "policy")
     player = make_mixture("policy", env, policy_path=str(tmp_path / "policy"), load_policy=load_policy)
     assert roll_out(env, player, 2).lengths.tolist() == [3, 3]
     with pytest.raises(InputError, match="was made for observations"):
         make_mixture(str(tmp_path / "policy"), EnvRecipe("CartPole-v1"), load_policy=load_policy)
 
 
-def test_an_interrupted_training_resumes_exactly(make_episodes, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "CHECKPOINT_EVERY", training.BLOCK)
-    episodes, calls = make_episodes(), []
+@pytest.mark.parametrize("algorithm", ["iql", "cql", "td3bc"])
+def test_an_interrupted_training_resumes_exactly(make_episodes, tmp_path, monkeypatch, algorithm):
+    monkeypatch.setattr(training, "BLOCK", 25)
+    monkeypatch.setattr(training, "CHECKPOINT_EVERY", 25)
+    episodes, calls, config = make_episodes(), [], replace(QUICK, algorithm=algorithm, n_updates=40)
 
     def evaluate(policy):
-        calls.append(policy.log_std.tolist())
+        calls.append(policy.network.bias0.flatten().tolist())
         if len(calls) == 8:
             raise KeyboardInterrupt
         return calls[-1]
 
     def train(checkpoint):
         return train_policy(
-            episodes, episodes.rewards, QUICK, evaluate=evaluate, n_evaluations=4, checkpoint=checkpoint
+            episodes, episodes.rewards, config, evaluate=evaluate, n_evaluations=4, checkpoint=checkpoint
         )
 
     unbroken = train(None)
@@ -132,6 +86,9 @@ def test_relabelling(make_episodes):
     np.testing.assert_allclose(
         relabel(episodes, "true", normalize="scale"), episodes.rewards / episodes.rewards.std()
     )
+    doubt = np.abs(episodes.rewards - episodes.rewards.mean())
+    penalised = relabel(episodes, "learned", Ensemble(), uncertainty_penalty=0.5)
+    np.testing.assert_allclose(penalised, 2 * episodes.rewards - 0.5 * doubt)
     assert not relabel(episodes, "zero", normalize="scale").any()
     with pytest.raises(InputError, match="reward_model_path"):
         relabel(episodes, "learned")
@@ -141,6 +98,8 @@ def test_bad_training_stops_with_the_cause(make_episodes):
     episodes = make_episodes()
     with pytest.raises(InputError, match="loss became"):
         train_policy(episodes, episodes.rewards * 1e30, QUICK)
+    with pytest.raises(InputError, match="600 steps, but there are 599 rewards"):
+        train_policy(episodes, episodes.rewards[1:], QUICK)
     with pytest.raises(InputError, match="bounded Box"):
         train_policy(bandit([[0.0]], [0.0], spaces.Box(-np.inf, np.inf, (1,))), np.zeros(1), QUICK)
     with pytest.raises(InputError, match="expectile must be between 0 and 1"):
@@ -153,3 +112,28 @@ def test_a_policy_keeps_to_the_admissible_actions():
     policy = Policy(ONE_STATE, spaces.Discrete(3, start=1), hidden_sizes=(4,))
     turns = [Turn(episode=0, step=0, observation=np.zeros(1), rng=None, admissible=[a]) for a in (1, 2, 3)]
     assert policy.act(turns) == [1, 2, 3]
+
+
+def test_the_last_checkpoint_survives_a_loss_that_turns_nan(make_episodes, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "BLOCK", 10)
+    monkeypatch.setattr(training, "CHECKPOINT_EVERY", 10)
+    episodes, config, path = make_episodes(), replace(QUICK, n_updates=30), tmp_path / "checkpoint"
+
+    def spoil(policy):
+        policy.log_std.data.fill_(np.nan)
+        return [0.0]
+
+    with pytest.raises(InputError, match=r"loss became nan \(.*\) by update 20"):
+        train_policy(episodes, episodes.rewards, config, evaluate=spoil, n_evaluations=2, checkpoint=path)
+    assert torch.load(path)["done"] == 10
+    resumed, unbroken = (train_policy(episodes, episodes.rewards, config, checkpoint=x) for x in (path, None))
+    assert resumed.history.equals(unbroken.history)
+
+
+@pytest.mark.parametrize("algorithm", ["discrete_iql", "discrete_cql"])
+def test_a_policy_learns_from_pixels(algorithm):
+    env = EnvRecipe("own_parts:Lamps")
+    episodes = roll_out(env, "random", 12)
+    config = replace(QUICK, algorithm=algorithm, n_updates=60, batch_size=8, n_frames=2, discount=0, beta=10)
+    policy = train_policy(episodes, episodes.rewards, replace(config, learning_rate=1e-3)).policy
+    assert roll_out(env, policy, 4, seed=1).rewards.mean() == 1

@@ -4,15 +4,26 @@ import numpy as np
 import plain
 import pytest
 import torch
-from preflab.rewards.bradley_terry import bradley_terry_loss
 
 from preflab import InputError, load_episodes, load_labels, load_reward
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe, Labels
 from preflab.data.locate import Locator
+from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
-from preflab.rewards import Comparisons, HeldOut, RewardConfig, cross_validate, fit_reward, heldout
+from preflab.rewards import (
+    Comparisons,
+    HeldOut,
+    RewardConfig,
+    cross_validate,
+    fit_reward,
+    heldout,
+    training,
+    warn_of_variable_horizon,
+)
+from preflab.rewards.losses import BradleyTerry, segment_sums
 from preflab.rewards.mlp import MLPReward
+from preflab.rewards.step_table import StepTable
 
 QUICK = RewardConfig(hidden_sizes=(16,), n_epochs=60, learning_rate=0.02, device="cpu", precision="fp32")
 
@@ -33,8 +44,9 @@ def test_the_fast_loss_and_its_gradients_equal_the_plain_ones(
     batch = Comparisons.of(episodes, labels).select(np.arange(100))
     settings = {"ensemble_size": 3, "hidden_sizes": (8, 8), "use_next_observation": False, "bounded": True}
     model = MLPReward(episodes.observation_space, episodes.action_space, **settings)
-    inputs = torch.cat([model.inputs(episode) for episode in episodes])
-    fast = bradley_terry_loss(model(inputs[batch.rows]), batch)
+    table = StepTable(model, episodes, np.arange(episodes.n_steps))
+    inputs = model.standardize(table.steps(np.arange(episodes.n_steps)).vectors)
+    fast = BradleyTerry(head=0, smoothing=0)(table, batch).mean(dim=1).sum()
     fast.backward()
 
     rows = [Locator(episodes).rows(labels.queries[label.query_id]) for label in list(labels)[:100]]
@@ -59,10 +71,8 @@ def test_segments_of_unequal_length_sum_exactly(episodes):
     pairs = map(Locator(episodes).rows, labels.queries.values())
     leads = np.array([rewards[left].sum() - rewards[right].sum() for left, right in pairs])
     np.testing.assert_allclose(batch.leads(rewards), leads, atol=1e-8)
-    expected = np.mean(np.logaddexp(0, leads) - batch.targets * leads)
-    assert bradley_terry_loss(torch.tensor(rewards[batch.rows])[None].float(), batch) == pytest.approx(
-        expected, 1e-4
-    )
+    (sums,) = segment_sums(torch.tensor(rewards[batch.rows])[None].float(), batch)
+    np.testing.assert_allclose(sums[:, 0] - sums[:, 1], leads, atol=1e-3)
 
 
 @pytest.mark.parametrize("changes", [{}, {"precision": "bf16"}, {"batch_size": 60, "n_epochs": 10}])
@@ -85,9 +95,10 @@ def test_no_held_out_episode_reaches_training(shared_data, monkeypatch):
     comparisons = Comparisons.of(episodes, load_labels(shared_data / "door/door-human-v1_human_labels"))
     trained_on = []
 
-    def spy(training, config):
-        trained_on.append(set(episodes.folds[Locator(episodes).episode_of(training.rows)]))
-        return fit_reward(training, config)
+    def spy(feedback, config, checkpoint):
+        (pairs,) = feedback.parts.values()
+        trained_on.append(set(episodes.folds[pairs.shown_episodes()]))
+        return fit_reward(feedback, config)
 
     monkeypatch.setattr(heldout, "fit_reward", spy)
     test = cross_validate(comparisons, replace(QUICK, n_epochs=1))
@@ -130,3 +141,58 @@ def test_unusable_labels_are_refused(episodes, labels, make_episodes):
         Comparisons.of(make_episodes(40, seed=1), labels)
     with pytest.raises(InputError, match="which two segments"):
         Comparisons.of(episodes, Labels(labels))
+
+
+def test_smoothing_caps_confidence_where_it_should(episodes):
+    """A lone pair's best probability is its smoothed target."""
+    pair = Comparisons.of(episodes, ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, 1, 6)))
+    model, _ = fit_reward(pair, replace(QUICK, label_smoothing=0.2, n_epochs=150))
+    assert abs(HeldOut.of(model, pair).probabilities[0] - 0.5) == pytest.approx(0.4, abs=0.01)
+
+
+def test_bootstrapped_members_disagree_more(episodes, labels):
+    few, rest = (Comparisons.of(episodes, labels).select(x) for x in np.split(np.arange(600), [40]))
+    shared, own = (
+        HeldOut.of(fit_reward(few, replace(QUICK, bootstrap=flag))[0], rest) for flag in (False, True)
+    )
+    assert own.disagreement.mean() > 1.2 * shared.disagreement.mean()
+    assert own.accuracy > 0.65
+
+
+@pytest.mark.parametrize("ensemble_size", [1, 4])
+def test_every_member_is_trained_even_with_whole_batches_and_batches_of_ties(episodes, labels, ensemble_size):
+    pairs = Comparisons.of(episodes, labels)
+    pairs = pairs.select(np.argsort(pairs.is_decisive, kind="stable")[:200])
+    model, losses = fit_reward(pairs, replace(QUICK, ensemble_size=ensemble_size, batch_size=2, n_epochs=3))
+    correlations = np.corrcoef(episodes.rewards, model.predict(episodes).T)[0, 1:]
+    assert np.isfinite(losses).all() and len(correlations) == ensemble_size and correlations.min() > 0.7
+
+
+@pytest.mark.parametrize("changes", [{}, {"structure": "transformer", "dropout": 0.1, "bootstrap": True}])
+def test_a_fit_resumes_exactly_and_nan_spares_its_checkpoint(
+    episodes, labels, tmp_path, monkeypatch, changes
+):
+    pairs, config = Comparisons.of(episodes, labels), replace(QUICK, n_epochs=4, batch_size=300, **changes)
+    unbroken, losses = fit_reward(pairs, config)
+    run_epoch, epochs = training.Fitter.run_epoch, []
+
+    def spoil_the_third(fitter, epoch, orders):
+        epochs.append(epoch)
+        if len(epochs) == 3:
+            next(fitter.parameters()).data.fill_(np.nan)
+        return run_epoch(fitter, epoch, orders)
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training.Fitter, "run_epoch", spoil_the_third)
+    with pytest.raises(InputError, match="loss became nan in epoch 3"):
+        fit_reward(pairs, config, checkpoint=tmp_path / "checkpoint")
+    resumed, resumed_losses = fit_reward(pairs, config, checkpoint=tmp_path / "checkpoint")
+    assert (epochs, resumed_losses) == ([0, 1, 2, 2, 3], losses)
+    np.testing.assert_array_equal(resumed.predict(episodes), unbroken.predict(episodes))
+
+
+@pytest.mark.filterwarnings("error")
+def test_episodes_that_end_by_themselves_at_different_times_draw_a_warning(episodes):
+    warn_of_variable_horizon(episodes)
+    with pytest.warns(InputWarning, match="can leak reward.*allow_variable_horizon"):
+        warn_of_variable_horizon(roll_out(EnvRecipe("CartPole-v1"), "random", 5))

@@ -25,7 +25,7 @@ class Algorithm(nn.Module):
         self.generator = torch.Generator().manual_seed(derive_seed(config.seed, "critic weights"))
 
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        """The policy is updated only at steps that give a `policy_loss`."""
+        """Where there are critics, the policy is updated only at steps that give a `policy_loss`."""
         raise NotImplementedError
 
     def after_update(self, step: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
+from preflab.adam import cosine_decay
 from preflab.compute import Precision
 from preflab.errors import check_choice, check_range
 from preflab.senses import Modality
@@ -79,6 +80,10 @@ class PolicyConfig:
         check_range(0, learning_rate=self.learning_rate, policy_learning_rate=self.policy_learning_rate or 0)
         check_range(0, beta=self.beta, cql_weight=self.cql_weight, q_weight=self.q_weight)
         check_range(0, 1, discount=self.discount, expectile=self.expectile, polyak=self.polyak)
+
+    def policy_rate(self, step: int) -> float:
+        rate = self.learning_rate if self.policy_learning_rate is None else self.policy_learning_rate
+        return rate * cosine_decay(step, self.n_updates) if self.lr_decay else rate
 
     @classmethod
     def of(cls, preset: Preset | None, algorithm: AlgorithmName = "iql", **given: Any) -> Self:

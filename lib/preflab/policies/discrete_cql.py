@@ -28,7 +28,7 @@ class DiscreteCQL(Algorithm):
         q = (values * batch.actions).sum(dim=1)
         return {
             "q_loss": huber_loss(q, backup),
-            "policy_loss": self.config.cql_weight * (values.logsumexp(dim=1) - q).mean(),  # the penalty
+            "penalty": self.config.cql_weight * (values.logsumexp(dim=1) - q).mean(),
         }
 
     def after_update(self, step: int) -> None:

@@ -12,7 +12,7 @@ import torch
 from gymnasium import Space, spaces
 from torch import Tensor, nn
 
-from preflab.adam import Adam, cosine_decay
+from preflab.adam import Adam
 from preflab.compute import pick_device, pick_dtype
 from preflab.data import Episodes
 from preflab.errors import InputError, check_range
@@ -71,12 +71,8 @@ class Learner(nn.Module):
     def update(self, batch: Batch, step: int) -> dict[str, Tensor]:
         config, losses = self.config, self.algorithm.losses(batch, step)
         steps = [(self.critic_optimizer, config.learning_rate)] if self.critic_optimizer else []
-        if "policy_loss" in losses:
-            rate = (
-                config.learning_rate if config.policy_learning_rate is None else config.policy_learning_rate
-            )
-            decay = cosine_decay(step, config.n_updates) if config.lr_decay else 1
-            steps.append((self.policy_optimizer, rate * decay))
+        if "policy_loss" in losses or not steps:
+            steps.append((self.policy_optimizer, config.policy_rate(step)))
         trained = [parameter for optimizer, _ in steps for parameter in optimizer.trained]
         gradients = torch.autograd.grad(list(losses.values()), trained, materialize_grads=True)
         for optimizer, rate in steps:
@@ -105,10 +101,8 @@ def train_policy(
     """Train, calling `evaluate` for returns at even intervals. With `checkpoint`, it resumes exactly."""
     check_range(0, n_evaluations=n_evaluations)
     learner = Learner(episodes.observation_space, episodes.action_space, config)
-    policy, rewards = (
-        learner.algorithm.policy,
-        config.reward_scale * np.asarray(rewards) + config.reward_shift,
-    )
+    policy = learner.algorithm.policy
+    rewards = config.reward_scale * np.asarray(rewards) + config.reward_shift
     transitions = Transitions(episodes, rewards, policy, config.normalize_states)
     saved, saved_at = load_checkpoint(checkpoint, learner), time.monotonic()
     done, history = saved.get("done", 0), saved.get("history", [])

@@ -45,6 +45,5 @@ class CNNReward(StepReward):
         assert steps.images is not None
         images = steps.images.float().requires_grad_()
         (slopes,) = torch.autograd.grad(self(steps._replace(images=images)).sum(), images)
-        return images.detach()[:, : n_features(self.observation_space, "pixels")].mean(
-            dim=1
-        ).cpu().numpy(), slopes.abs().sum(dim=1).cpu().numpy()
+        grey = images.detach()[:, : n_features(self.observation_space, "pixels")].mean(dim=1)
+        return grey.cpu().numpy(), slopes.abs().sum(dim=1).cpu().numpy()

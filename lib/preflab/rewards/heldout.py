@@ -48,10 +48,8 @@ class HeldOut:
 
         if isinstance(model, StepReward):
             outputs = model.predict_heads(few)
-            rewards, heads = (
-                model.combine(outputs),
-                dict(zip(model.heads, np.moveaxis(outputs, 2, 0), strict=True)),
-            )
+            rewards = model.combine(outputs)
+            heads = dict(zip(model.heads, np.moveaxis(outputs, 2, 0), strict=True))
         else:
             rewards, heads = model.predict(few), {}
         true, none = episodes.rewards, np.zeros(0)
@@ -145,11 +143,8 @@ def cross_validate(
     A label is scored only if all its steps are in the fold, by a model fitted to the labels with no step
     in it. None where no fold has both kinds. The fits resume from the folder `checkpoints`.
     """
-    feedback, episodes, parts = (
-        Feedback.wrap(comparisons).used_by(config),
-        comparisons.episodes,
-        list[HeldOut](),
-    )
+    feedback, episodes = Feedback.wrap(comparisons).used_by(config), comparisons.episodes
+    parts: list[HeldOut] = []
     for fold in range(episodes.folds.max() + 1):
         if sum(map(len, parts)) >= min_pairs:
             break

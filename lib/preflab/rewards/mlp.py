@@ -18,11 +18,8 @@ class MLPReward(StepReward):
         self, *spaces: Space, ensemble_size: int, hidden_sizes: Sequence[int], seed: int = 0, **shared: Any
     ) -> None:
         super().__init__(*spaces, ensemble_size=ensemble_size, hidden_sizes=list(hidden_sizes), **shared)
-        sizes, generator = (
-            [self.n_inputs, *hidden_sizes, len(self.heads)],
-            torch.Generator().manual_seed(seed),
-        )
-        self.members = StackedMLP(ensemble_size, sizes, generator, leak=0.01)
+        sizes = [self.n_inputs, *hidden_sizes, len(self.heads)]
+        self.members = StackedMLP(ensemble_size, sizes, torch.Generator().manual_seed(seed), leak=0.01)
 
     def network(self, steps: Steps) -> Tensor:
         return self.members(steps.vectors)

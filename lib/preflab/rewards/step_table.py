@@ -45,9 +45,8 @@ class StepTable:
             return self.model(self.steps(batch.rows)), batch
         read = self._with_history(batch.rows)
         outputs = self.model(self.steps(read))
-        return outputs.index_select(
-            1, torch.from_numpy(np.searchsorted(read, batch.rows)).to(outputs.device)
-        ), batch
+        places = np.searchsorted(read, batch.rows)
+        return outputs.index_select(1, torch.from_numpy(places).to(outputs.device)), batch
 
     def _with_history(self, rows: np.ndarray) -> np.ndarray:
         if not self.model.history:

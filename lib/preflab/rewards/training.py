@@ -94,7 +94,7 @@ class Fitter(nn.Module):
 
     @torch.no_grad()
     def scale_heads(self) -> None:
-        """A head's scale says how sure its labels were. Give each the same, so that weights mean something."""
+        """A head's scale says how sure its labels were. Give each the same, so that weights compare."""
         if len(self.model.heads) > 1:
             parts = [
                 part.select(np.arange(0, len(part), -(-len(part) // 256))) for part in self.parts.values()
@@ -137,7 +137,7 @@ class Fitter(nn.Module):
 def fit_reward(
     comparisons: Comparisons | Feedback, config: RewardConfig, *, checkpoint: Path | None = None
 ) -> tuple[StepReward, list[float]]:
-    """A reward model, and its members' mean training loss in each epoch. With `checkpoint`, it resumes exactly."""
+    """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
     losses, saved_at = load_checkpoint(checkpoint, fitter).get("losses", []), time.monotonic()
     for epoch in progress(range(config.n_epochs), "reward epochs", leave=False):

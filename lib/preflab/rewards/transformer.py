@@ -46,7 +46,7 @@ class TransformerReward(StepReward):
         )
         if not hidden_sizes or hidden_sizes[0] < 1 or hidden_sizes[0] % N_ATTENTION_HEADS:
             raise InputError(
-                f"A transformer's width, the first of hidden_sizes, must be a multiple of 4, not {hidden_sizes}."
+                f"hidden_sizes must start with a transformer's width, a multiple of 4, not {hidden_sizes}."
             )
         self.history = None if chunk_length else (context - 1) * (1 if variant == 3 else 2)
         widths = [self.n_observed, self.n_inputs - self.n_observed]

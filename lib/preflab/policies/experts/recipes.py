@@ -1,4 +1,4 @@
-"""Datasets in the manner of D4RL (Fu et al., 2020), from the policies that an `experts` run passed through."""
+"""Datasets in the manner of D4RL (Fu et al., 2020), from the policies that an `experts` run kept."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -65,9 +65,9 @@ def recipe_mixture(
     }[recipe]
     names = ", ".join(folders[index].name.removeprefix("step-") for index in chosen)
     description = (
-        f"This {recipe} dataset is preflab's own, and not D4RL's. Equal shares are played by the PPO policies "
-        f"after these numbers of steps: {names}. Random play returns {low:,.1f} and the last policy {high:,.1f}, "
-        "which are 0 and 100 in normalized_score."
+        f"This {recipe} dataset is preflab's own, and not D4RL's. Equal shares are played by the PPO "
+        f"policies after these numbers of steps: {names}. Random play returns {low:,.1f} and the last policy "
+        f"{high:,.1f}, which are 0 and 100 in normalized_score."
     )
     if recipe != "expert" and medium == len(entries) - 1:
         description += (
