@@ -45,7 +45,7 @@ stages:
   reward:
     stage: reward_learning
     inputs: {dataset: demonstrations, labels: labels, test_dataset: test_flights, test_labels: test_labels}
-    parameters: {method: learned}
+    parameters: {method: learned, allow_variable_horizon: true}  # the labels include endings
 
   policy:
     stage: offline_rl
@@ -56,6 +56,7 @@ stages:
       n_episodes: $n_episodes
       n_evaluations: 0
       max_episode_steps: 600
+      allow_variable_horizon: true
       precision: fp32
 
   true_reward:

@@ -30,7 +30,12 @@ stages:
   reward:
     stage: reward_learning
     inputs: {dataset: demonstrations, labels: labels}
-    parameters: {method: learned_reward, n_epochs: 20, learning_rate: 0.01, precision: fp32}
+    parameters:
+      method: learned_reward
+      n_epochs: 20
+      learning_rate: 0.01
+      precision: fp32
+      allow_variable_horizon: true  # the labels include endings, and zero_reward is the control
 
   learned_reward:
     stage: offline_rl
@@ -39,6 +44,7 @@ stages:
       n_updates: $n_updates
       n_episodes: $n_episodes
       max_episode_steps: 600
+      allow_variable_horizon: true
       precision: fp32
 
   true_reward:

@@ -7,7 +7,7 @@ import plain_policies as plain
 import pytest
 import torch
 from gymnasium import spaces
-from test_policies import QUICK, bandit, choice
+from toy_problems import QUICK_POLICY, bandit, choice
 
 from preflab import InputError
 from preflab.data import Episodes
@@ -101,7 +101,7 @@ def test_values_bootstrap_through_a_time_limit_but_not_through_termination(algor
     actions = [0, 1] * 4 if is_discrete else np.linspace(-1, 1, 8)[:, None]
     episodes = bandit(actions, [1.0] * 8, spaces.Discrete(2) if is_discrete else UNIT, terminated)
     quick = {"discount": 0.5, "polyak": 0.5, "learning_rate": 0.02, "cql_weight": 0, "n_action_samples": 1}
-    learner, data = learner_and_data(episodes, replace(QUICK, algorithm=algorithm, **quick))
+    learner, data = learner_and_data(episodes, replace(QUICK_POLICY, algorithm=algorithm, **quick))
     batch, fast = data.batch(torch.arange(8)), learner.algorithm
     for step in range(250):
         learner.update(batch, step)
@@ -115,7 +115,7 @@ def test_values_bootstrap_through_a_time_limit_but_not_through_termination(algor
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_iql_picks_the_rare_good_action_where_cloning_does_not(precision):
     episodes = bandit([[11.0]] * 3 + [[19.0]], [0.0, 0.0, 0.0, 1.0], spaces.Box(10, 20, (1,)))
-    config = replace(QUICK, beta=10, precision=precision)
+    config = replace(QUICK_POLICY, beta=10, precision=precision)
     assert choice(train_policy(episodes, episodes.rewards, config).policy) == pytest.approx(19, abs=0.4)
     cloned = train_policy(episodes, episodes.rewards, replace(config, algorithm="bc")).policy
     assert choice(cloned) == pytest.approx(13, abs=0.4)
@@ -125,14 +125,14 @@ def test_td3bc_settles_where_value_and_cloning_balance():
     """With Q = 2 + a and actions that average 0, the policy's slope is 2a - q_weight / (2 + a)."""
     actions = np.linspace(-1, 1, 21)
     episodes = bandit(actions[:, None], 2 + actions, UNIT)
-    config = replace(QUICK, algorithm="td3bc", learning_rate=0.02)
+    config = replace(QUICK_POLICY, algorithm="td3bc", learning_rate=0.02)
     assert choice(train_policy(episodes, episodes.rewards, config).policy) == pytest.approx(0.5, abs=0.05)
 
 
 def test_cql_stays_with_the_data_where_plain_values_lead_out_of_it():
     actions = np.linspace(-0.3, 0.3, 7)
     episodes = bandit(actions[:, None], 10 * actions, UNIT)
-    config = replace(QUICK, algorithm="cql", learning_rate=0.02, batch_size=32, n_action_samples=4)
+    config = replace(QUICK_POLICY, algorithm="cql", learning_rate=0.02, batch_size=32, n_action_samples=4)
     bold, wary = (
         choice(train_policy(episodes, episodes.rewards, replace(config, cql_weight=weight)).policy)
         for weight in (0, 5)
@@ -142,7 +142,7 @@ def test_cql_stays_with_the_data_where_plain_values_lead_out_of_it():
 
 def test_discrete_cql_takes_the_best_action_that_the_data_has():
     episodes = bandit([0, 0, 1], [-3.0, -3.0, -1.0], spaces.Discrete(3))
-    config = replace(QUICK, algorithm="cql", learning_rate=0.02)
+    config = replace(QUICK_POLICY, algorithm="cql", learning_rate=0.02)
     choices = [
         choice(train_policy(episodes, episodes.rewards, replace(config, cql_weight=weight)).policy)
         for weight in (0, 1)
@@ -163,6 +163,6 @@ def test_presets_hold_the_papers_settings_under_the_users():
 def test_an_algorithm_refuses_the_other_kind_of_action(make_episodes):
     episodes, discrete = make_episodes(), bandit([0], [0.0], spaces.Discrete(2))
     with pytest.raises(InputError, match="'discrete_cql' needs discrete actions"):
-        train_policy(episodes, episodes.rewards, replace(QUICK, algorithm="discrete_cql"))
+        train_policy(episodes, episodes.rewards, replace(QUICK_POLICY, algorithm="discrete_cql"))
     with pytest.raises(InputError, match="'td3bc' needs continuous actions"):
-        train_policy(discrete, discrete.rewards, replace(QUICK, algorithm="td3bc"))
+        train_policy(discrete, discrete.rewards, replace(QUICK_POLICY, algorithm="td3bc"))

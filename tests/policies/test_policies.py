@@ -4,30 +4,14 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from toy_problems import ONE_STATE, QUICK_POLICY, bandit
 
 from preflab import InputError, load_policy
 from preflab.actors import make_mixture, roll_out
-from preflab.data import EnvRecipe, Episode, Episodes
+from preflab.data import EnvRecipe, Episodes
 from preflab.policies import PolicyConfig, relabel, train_policy, training
 from preflab.policies.policy import Policy
 from preflab.protocols import Turn
-
-QUICK = PolicyConfig(n_updates=400, batch_size=64, hidden_sizes=(16,), device="cpu", precision="fp32")
-ONE_STATE = spaces.Box(-1, 1, (1,))
-
-
-def bandit(actions, rewards, action_space, terminated=True):
-    """Episodes of one step, all in the same state."""
-    ends = {"terminations": np.array([terminated]), "truncations": np.array([not terminated])}
-    episodes = [
-        Episode(observations=np.zeros((2, 1)), actions=np.array([action]), rewards=np.array([reward]), **ends)
-        for action, reward in zip(actions, rewards, strict=True)
-    ]
-    return Episodes(episodes, ONE_STATE, action_space)
-
-
-def choice(policy):
-    return policy.act([Turn(episode=0, step=0, observation=np.zeros(1), rng=None)])[0]
 
 
 @pytest.mark.parametrize("modality", ["state", "text"])
@@ -35,7 +19,7 @@ def choice(policy):
 def test_a_discrete_policy_learns_saves_and_plays(tmp_path, algorithm, modality):
     env = EnvRecipe("own_parts:Corridor", {"size": 3}, 30)
     episodes = roll_out(env, "random", 50)
-    config = replace(QUICK, algorithm=algorithm, modality=modality, n_updates=250, cql_weight=0.1)
+    config = replace(QUICK_POLICY, algorithm=algorithm, modality=modality, cql_weight=0.1)
     train_policy(episodes, episodes.rewards, config).policy.save(tmp_path / "policy")
     player = make_mixture("policy", env, policy_path=str(tmp_path / "policy"), load_policy=load_policy)
     assert roll_out(env, player, 2).lengths.tolist() == [3, 3]
@@ -47,7 +31,7 @@ def test_a_discrete_policy_learns_saves_and_plays(tmp_path, algorithm, modality)
 def test_an_interrupted_training_resumes_exactly(make_episodes, tmp_path, monkeypatch, algorithm):
     monkeypatch.setattr(training, "BLOCK", 25)
     monkeypatch.setattr(training, "CHECKPOINT_EVERY", 25)
-    episodes, calls, config = make_episodes(), [], replace(QUICK, algorithm=algorithm, n_updates=40)
+    episodes, calls, config = make_episodes(), [], replace(QUICK_POLICY, algorithm=algorithm, n_updates=40)
 
     def evaluate(policy):
         calls.append(policy.network.bias0.flatten().tolist())
@@ -73,7 +57,7 @@ def test_a_step_without_its_next_observation_is_counted_unless_it_terminates(mak
     base = make_episodes(6)
     flat = [replace(episode, final_observation_known=False) for episode in base]
     episodes = Episodes(flat, base.observation_space, base.action_space)
-    assert train_policy(episodes, episodes.rewards, replace(QUICK, n_updates=1)).n_dropped == 3
+    assert train_policy(episodes, episodes.rewards, replace(QUICK_POLICY, n_updates=1)).n_dropped == 3
 
 
 def test_relabelling(make_episodes):
@@ -97,15 +81,15 @@ def test_relabelling(make_episodes):
 def test_bad_training_stops_with_the_cause(make_episodes):
     episodes = make_episodes()
     with pytest.raises(InputError, match="loss became"):
-        train_policy(episodes, episodes.rewards * 1e30, QUICK)
+        train_policy(episodes, episodes.rewards * 1e30, QUICK_POLICY)
     with pytest.raises(InputError, match="600 steps, but there are 599 rewards"):
-        train_policy(episodes, episodes.rewards[1:], QUICK)
+        train_policy(episodes, episodes.rewards[1:], QUICK_POLICY)
     with pytest.raises(InputError, match="bounded Box"):
-        train_policy(bandit([[0.0]], [0.0], spaces.Box(-np.inf, np.inf, (1,))), np.zeros(1), QUICK)
+        train_policy(bandit([[0.0]], [0.0], spaces.Box(-np.inf, np.inf, (1,))), np.zeros(1), QUICK_POLICY)
     with pytest.raises(InputError, match="expectile must be between 0 and 1"):
         PolicyConfig(expectile=2)
     with pytest.raises(InputError, match="device 'cuda:99' is not available"):
-        train_policy(episodes, episodes.rewards, replace(QUICK, device="cuda:99"))
+        train_policy(episodes, episodes.rewards, replace(QUICK_POLICY, device="cuda:99"))
 
 
 def test_a_policy_keeps_to_the_admissible_actions():
@@ -117,7 +101,7 @@ def test_a_policy_keeps_to_the_admissible_actions():
 def test_the_last_checkpoint_survives_a_loss_that_turns_nan(make_episodes, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "BLOCK", 10)
     monkeypatch.setattr(training, "CHECKPOINT_EVERY", 10)
-    episodes, config, path = make_episodes(), replace(QUICK, n_updates=30), tmp_path / "checkpoint"
+    episodes, config, path = make_episodes(), replace(QUICK_POLICY, n_updates=30), tmp_path / "checkpoint"
 
     def spoil(policy):
         policy.log_std.data.fill_(np.nan)
@@ -134,6 +118,8 @@ def test_the_last_checkpoint_survives_a_loss_that_turns_nan(make_episodes, tmp_p
 def test_a_policy_learns_from_pixels(algorithm):
     env = EnvRecipe("own_parts:Lamps")
     episodes = roll_out(env, "random", 12)
-    config = replace(QUICK, algorithm=algorithm, n_updates=60, batch_size=8, n_frames=2, discount=0, beta=10)
+    config = replace(
+        QUICK_POLICY, algorithm=algorithm, n_updates=120, batch_size=8, n_frames=2, discount=0, beta=10
+    )
     policy = train_policy(episodes, episodes.rewards, replace(config, learning_rate=1e-3)).policy
     assert roll_out(env, policy, 4, seed=1).rewards.mean() == 1

@@ -4,6 +4,7 @@ import numpy as np
 import plain
 import pytest
 import torch
+from toy_problems import QUICK_REWARD
 
 from preflab import InputError, load_episodes, load_labels, load_reward
 from preflab.actors import roll_out
@@ -14,7 +15,6 @@ from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import (
     Comparisons,
     HeldOut,
-    RewardConfig,
     cross_validate,
     fit_reward,
     heldout,
@@ -24,8 +24,6 @@ from preflab.rewards import (
 from preflab.rewards.losses import BradleyTerry, segment_sums
 from preflab.rewards.mlp import MLPReward
 from preflab.rewards.step_table import StepTable
-
-QUICK = RewardConfig(hidden_sizes=(16,), n_epochs=60, learning_rate=0.02, device="cpu", precision="fp32")
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +75,7 @@ def test_segments_of_unequal_length_sum_exactly(episodes):
 
 @pytest.mark.parametrize("changes", [{}, {"precision": "bf16"}, {"batch_size": 60, "n_epochs": 10}])
 def test_it_recovers_a_known_reward(episodes, labels, changes):
-    test = cross_validate(Comparisons.of(episodes, labels), replace(QUICK, **changes), min_pairs=100)
+    test = cross_validate(Comparisons.of(episodes, labels), replace(QUICK_REWARD, **changes), min_pairs=100)
     assert test.accuracy > 0.88
     assert test.correlation > 0.9
 
@@ -85,7 +83,7 @@ def test_it_recovers_a_known_reward(episodes, labels, changes):
 def test_shuffled_labels_teach_nothing(episodes, labels):
     values = np.random.default_rng(0).permutation([label.value for label in labels]).tolist()
     shuffled = labels.with_labels(replace(label, value=v) for label, v in zip(labels, values, strict=True))
-    assert cross_validate(Comparisons.of(episodes, shuffled), QUICK, 1000).accuracy == pytest.approx(
+    assert cross_validate(Comparisons.of(episodes, shuffled), QUICK_REWARD, 1000).accuracy == pytest.approx(
         0.5, abs=0.07
     )
 
@@ -101,7 +99,7 @@ def test_no_held_out_episode_reaches_training(shared_data, monkeypatch):
         return fit_reward(feedback, config)
 
     monkeypatch.setattr(heldout, "fit_reward", spy)
-    test = cross_validate(comparisons, replace(QUICK, n_epochs=1))
+    test = cross_validate(comparisons, replace(QUICK_REWARD, n_epochs=1))
     assert (len(test), test.true_accuracy) == (240, 0.925)
     assert trained_on == [set(range(5)) - {fold} for fold in range(5)]
 
@@ -120,7 +118,7 @@ def test_heldout_measures_worked_by_hand():
 
 
 def test_a_seed_gives_one_model_which_saves_whole(episodes, labels, tmp_path):
-    config = replace(QUICK, n_epochs=2, batch_size=100, precision="bf16")
+    config = replace(QUICK_REWARD, n_epochs=2, batch_size=100, precision="bf16")
     first, second = (fit_reward(Comparisons.of(episodes, labels), config)[0] for _ in range(2))
     second.save(tmp_path / "model")
     loaded = load_reward(tmp_path / "model")
@@ -146,14 +144,14 @@ def test_unusable_labels_are_refused(episodes, labels, make_episodes):
 def test_smoothing_caps_confidence_where_it_should(episodes):
     """A lone pair's best probability is its smoothed target."""
     pair = Comparisons.of(episodes, ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, 1, 6)))
-    model, _ = fit_reward(pair, replace(QUICK, label_smoothing=0.2, n_epochs=150))
+    model, _ = fit_reward(pair, replace(QUICK_REWARD, label_smoothing=0.2, n_epochs=150))
     assert abs(HeldOut.of(model, pair).probabilities[0] - 0.5) == pytest.approx(0.4, abs=0.01)
 
 
 def test_bootstrapped_members_disagree_more(episodes, labels):
     few, rest = (Comparisons.of(episodes, labels).select(x) for x in np.split(np.arange(600), [40]))
     shared, own = (
-        HeldOut.of(fit_reward(few, replace(QUICK, bootstrap=flag))[0], rest) for flag in (False, True)
+        HeldOut.of(fit_reward(few, replace(QUICK_REWARD, bootstrap=flag))[0], rest) for flag in (False, True)
     )
     assert own.disagreement.mean() > 1.2 * shared.disagreement.mean()
     assert own.accuracy > 0.65
@@ -163,7 +161,9 @@ def test_bootstrapped_members_disagree_more(episodes, labels):
 def test_every_member_is_trained_even_with_whole_batches_and_batches_of_ties(episodes, labels, ensemble_size):
     pairs = Comparisons.of(episodes, labels)
     pairs = pairs.select(np.argsort(pairs.is_decisive, kind="stable")[:200])
-    model, losses = fit_reward(pairs, replace(QUICK, ensemble_size=ensemble_size, batch_size=2, n_epochs=3))
+    model, losses = fit_reward(
+        pairs, replace(QUICK_REWARD, ensemble_size=ensemble_size, batch_size=2, n_epochs=3)
+    )
     correlations = np.corrcoef(episodes.rewards, model.predict(episodes).T)[0, 1:]
     assert np.isfinite(losses).all() and len(correlations) == ensemble_size and correlations.min() > 0.7
 
@@ -172,7 +172,10 @@ def test_every_member_is_trained_even_with_whole_batches_and_batches_of_ties(epi
 def test_a_fit_resumes_exactly_and_nan_spares_its_checkpoint(
     episodes, labels, tmp_path, monkeypatch, changes
 ):
-    pairs, config = Comparisons.of(episodes, labels), replace(QUICK, n_epochs=4, batch_size=300, **changes)
+    pairs, config = (
+        Comparisons.of(episodes, labels),
+        replace(QUICK_REWARD, n_epochs=4, batch_size=300, **changes),
+    )
     unbroken, losses = fit_reward(pairs, config)
     run_epoch, epochs = training.Fitter.run_epoch, []
 

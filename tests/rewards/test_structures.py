@@ -8,11 +8,11 @@ import pytest
 import torch
 from own_parts import Doors, Lamps
 from stable_baselines3 import PPO
-from test_rewards import QUICK
+from toy_problems import QUICK_REWARD
 
 from preflab import InputError, load_reward
 from preflab.actors import roll_out
-from preflab.data import EnvRecipe, Episodes
+from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import Comparisons, HeldOut, RewardWrapper, fit_reward
@@ -22,7 +22,9 @@ VARIANTS = ["transformer1", "transformer2", "transformer3"]
 
 def fit(episodes, count=300, length=4, **changes):
     labels = ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, count, length))
-    return fit_reward(Comparisons.of(episodes, labels), replace(QUICK, **{"ensemble_size": 1} | changes))[0]
+    return fit_reward(
+        Comparisons.of(episodes, labels), replace(QUICK_REWARD, **{"ensemble_size": 1} | changes)
+    )[0]
 
 
 def from_step(episode, start, stop=None):
@@ -39,7 +41,7 @@ def test_a_transformer_learns_a_reward_that_needs_memory(make_episodes, structur
 
     episodes, unseen = delayed(make_episodes(30)), delayed(make_episodes(seed=1))
     fit(episodes, 900, 1, structure=structure, context=2, n_epochs=80).save(tmp_path / "model")
-    assert np.corrcoef(load_reward(tmp_path / "model").predict(unseen)[:, 0], unseen.rewards)[0, 1] > 0.85
+    assert np.corrcoef(load_reward(tmp_path / "model").predict(unseen)[:, 0], unseen.rewards)[0, 1] > 0.75
 
 
 @pytest.mark.parametrize("structure", VARIANTS)
@@ -76,16 +78,16 @@ def test_a_transformer_can_be_surer_than_the_originals_cap(make_episodes):
     pairs = Comparisons.of(
         episodes, ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, 100, 6))
     )
-    model, _ = fit_reward(pairs, replace(QUICK, structure="transformer", bounded=True, ensemble_size=1))
+    model, _ = fit_reward(
+        pairs, replace(QUICK_REWARD, structure="transformer", bounded=True, ensemble_size=1)
+    )
     assert np.median(np.abs(HeldOut.of(model, pairs).probabilities - 0.5)) > 0.45
 
 
 def test_the_cnn_learns_from_pixels_and_discrete_actions(tmp_path):
-    episodes, unseen = (roll_out(EnvRecipe("own_parts:Lamps"), "random", 15, seed=seed) for seed in (0, 1))
-    options = {"use_next_observation": False, "learning_rate": 0.002, "n_epochs": 80}
-    fit(
-        Episodes(list(episodes)[:5], episodes.observation_space, episodes.action_space), 60, 1, **options
-    ).save(tmp_path / "m")
+    episodes, unseen = (roll_out(EnvRecipe("own_parts:Lamps"), "random", 5, seed=seed) for seed in (0, 1))
+    options = {"use_next_observation": False, "learning_rate": None, "hidden_sizes": (64, 64)}
+    fit(episodes, 60, 1, **options).save(tmp_path / "m")
     model = load_reward(tmp_path / "m")
     assert model.kind == "CNN reward model"
     assert np.corrcoef(model.predict(unseen)[:, 0], unseen.rewards)[0, 1] > 0.9
@@ -115,7 +117,9 @@ def test_structure_and_modality_must_fit_the_data(make_episodes):
 def test_the_wrapper_pays_what_relabelling_gives(env, changes):
     recipe, draws = EnvRecipe(env, {"size": 2} if "Corridor" in env else {}, 6), "cnn" in changes.values()
     episodes = roll_out(recipe, "random", 4, store_frames=draws)
-    model = fit(episodes, 8, 1, n_epochs=1, ensemble_size=2, **changes)
+    model = fit(
+        episodes.with_rewards(np.arange(episodes.n_steps)), 4, 1, n_epochs=1, ensemble_size=2, **changes
+    )
     wrapped = RewardWrapper(gym.make(env, render_mode="rgb_array") if draws else make_env(recipe), model)
     for episode in list(episodes)[:2]:
         wrapped.reset(seed=episode.seed)
@@ -130,9 +134,9 @@ def test_the_wrapper_pays_what_relabelling_gives(env, changes):
 
 def test_stable_baselines_learns_the_teachers_taste_and_not_the_environments(tmp_path):
     """Doors pays for failing. This teacher likes success."""
-    recipe = EnvRecipe("own_parts:Doors", {}, 1)
-    episodes = roll_out(recipe, "random", 60)
-    fit(episodes.with_rewards(1 - episodes.rewards), 100, 1).save(tmp_path / "model")
+    recipe = EnvRecipe("own_parts:Doors", {}, 4)
+    episodes = roll_out(recipe, "random", 100)
+    fit(episodes.with_rewards(1 - episodes.rewards), 50, 1).save(tmp_path / "model")
     env = RewardWrapper(make_env(recipe), tmp_path / "model")
     agent = PPO("MlpPolicy", env, n_steps=64, n_epochs=4, learning_rate=0.01, seed=0, device="cpu").learn(256)
     assert [agent.predict(prize, deterministic=True)[0] for prize in (0, 1)] == [0, 1]

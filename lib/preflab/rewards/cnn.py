@@ -14,6 +14,7 @@ from preflab.senses import N_IMAGE_FEATURES, Convolutions, n_features
 from preflab.stacked_mlp import StackedMLP
 
 IMAGES_AT_ONCE = 256
+VECTOR_GAIN = 12.0  # or the action's few numbers are lost among the image's thousands
 
 
 class CNNReward(StepReward):
@@ -36,7 +37,7 @@ class CNNReward(StepReward):
 
     def _part(self, vectors: Tensor, images: Tensor) -> Tensor:
         # Without its background, a screen is its few moving sprites.
-        images = images - self.background
+        images, vectors = images - self.background, VECTOR_GAIN * vectors
         return self.members(torch.stack([torch.cat([own(images), vectors], 1) for own in self.convolutions]))
 
     def saliency(self, episode: Episode, chosen: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

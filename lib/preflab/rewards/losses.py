@@ -66,7 +66,8 @@ class Ordinal(BradleyTerry):
 class Saliency(nn.Module):
     """What lies outside a frame's boxes should not matter: the reward must stay when it is another frame's.
 
-    The change counts as a share of the reward's variance, or a flat reward would satisfy it.
+    The change counts as a share of the reward's variance, so that it weighs the same at any scale. No
+    gradient flows through that, or boxes alone would grow a reward, with a sign of their own choosing.
     """
 
     def __init__(self, boxes: Boxes) -> None:
@@ -83,5 +84,5 @@ class Saliency(nn.Module):
             table.model(steps)
             for steps in (own, own._replace(images=own.images.where(kept, other.images)), other)
         )
-        spread = (before - elsewhere).square().mean(dim=1, keepdim=True)
+        spread = (before - elsewhere).detach().square().mean(dim=1, keepdim=True)
         return ((after - before).square() / (spread + 1e-6)).mean(dim=2)

@@ -1,0 +1,61 @@
+version: 1
+description: Crowd against scripted labels on D4RL's door demonstrations, beside Uni-RLHF's scores.
+
+parameters:
+  # D4RL's file, and the two label folders of pickxiguapi/Clean-Offline-RLHF
+  dataset: ../shared/data/door/door-human-v1.hdf5
+  crowd_labels: ../shared/data/door/door-human-v1_human_labels
+  scripted_labels: ../shared/data/door/door-human-v1_fake_labels
+  seeds: [0, 1, 2]
+  n_updates: 10000
+  n_episodes: 50
+
+stages:
+  reward:
+    stage: reward_learning
+    grid:
+      seed: $seeds
+      method:
+        scripted_mlp: {labels: $scripted_labels, structure: mlp}
+        crowd_mlp: {labels: $crowd_labels, structure: mlp}
+        scripted_transformer: {labels: $scripted_labels, structure: transformer, hidden_sizes: [32]}
+        crowd_transformer: {labels: $crowd_labels, structure: transformer, hidden_sizes: [32]}
+    parameters: {dataset: $dataset}
+
+  learned:
+    stage: offline_rl
+    inputs: {reward_model_path: reward}
+    parameters: &training
+      dataset: $dataset
+      env: door-human-v1
+      n_updates: $n_updates
+      n_episodes: $n_episodes
+      n_evaluations: 0
+
+  controls:
+    stage: offline_rl
+    grid:
+      seed: $seeds
+      method:
+        true_reward: {reward: "true"}
+        zero_reward: {reward: zero}
+        bc: {algorithm: bc}
+    parameters: *training
+
+  report:
+    stage: plots
+    collect: {results: [learned, controls, reward]}
+    parameters:
+      title: Opening a door from the crowd's comparisons
+      metrics: [normalized_score, heldout_accuracy, reward_correlation]
+      focus: crowd_mlp
+      clips: [crowd_mlp]
+      published:
+        true_reward: {door-human-v1: 3.26}
+        scripted_mlp: {door-human-v1: 3.46}
+        crowd_mlp: {door-human-v1: 5.05}
+        crowd_transformer: {door-human-v1: 3.22}
+      about: >
+        ABOUT
+
+report: report
