@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from io import StringIO
@@ -78,8 +79,11 @@ def make_registered(name: str, **options: Any) -> gym.Env:
         return gym.make(env_id, **options) if "obs_type" in options else _small_atari(env_id, options)
     if env_id.startswith("AdroitHand"):
         _import_extra("gymnasium_robotics", "mujoco", name)
-    elif ".mujoco." in str(getattr(gym.registry.get(env_id), "entry_point", "")):
-        _import_extra("mujoco", "mujoco", name)
+    if env_id.startswith("AdroitHand") or ".mujoco." in str(
+        getattr(gym.registry.get(env_id), "entry_point", "")
+    ):
+        mujoco = _import_extra("mujoco", "mujoco", name)
+        mujoco.set_mju_user_warning(mujoco.get_mju_user_warning() or _warn_of_physics)
     # By its spec, since an older version's id draws a warning.
     env = gym.make(gym.spec(env_id) if family else env_id, **options)
     return D4RLReward(env, family) if family in _PALM_TO_OBJECT else env
@@ -108,10 +112,16 @@ def _small_atari(env_id: str, options: dict[str, Any]) -> gym.Env:
     return gym.wrappers.TransformObservation(gym.make(env_id, obs_type="grayscale", **options), shrink, space)
 
 
-def _import_extra(module: str, extra: str, name: str) -> None:
+def _warn_of_physics(message: str) -> None:
+    """MuJoCo would write a log file, and say of each new environment that Gymnasium's XML is deprecated."""
+    if "deprecated" not in message:
+        warnings.warn(f"MuJoCo: {message}", RuntimeWarning, stacklevel=2)
+
+
+def _import_extra(module: str, extra: str, name: str) -> Any:
     try:
         with redirect_stderr(StringIO()):  # gymnasium_robotics prints a notice about other tasks
-            importlib.import_module(module)
+            return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
             f"env {name!r} needs the {extra} extra ({error}). "
