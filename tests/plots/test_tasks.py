@@ -39,3 +39,9 @@ def test_one_metric_against_another():
     assert plots.plot_versus(scores, ["x", "y"]).axes[0].lines[2].get_xydata().tolist() == [[0.25, 0.5]]
     with pytest.raises(InputError, match="versus 'z' is unknown"):
         plots.plot_versus(scores, ["x", "z"])
+
+
+def test_published_scores_join_their_own_group_and_task():
+    scores = scores_of({("a", "m"): 5, ("b", "m"): 5, ("a", "other"): 5})
+    joined = plots.add_published(scores, {"m": {"a": 0.5, "unplayed": 1}}).dropna(subset="published")
+    assert joined[["group", "task", "published"]].to_numpy().tolist() == [["m", "a", 0.5]]
