@@ -7,8 +7,8 @@ parameters:
   crowd_labels: ../shared/data/door/door-human-v1_human_labels
   scripted_labels: ../shared/data/door/door-human-v1_fake_labels
   seeds: [0, 1, 2]
-  n_updates: 10000
-  n_episodes: 50
+  n_updates: 5000
+  n_episodes: 30
 
 stages:
   reward:
@@ -56,6 +56,11 @@ stages:
         crowd_mlp: {door-human-v1: 5.05}
         crowd_transformer: {door-human-v1: 3.22}
       about: >
-        ABOUT
+        The data is D4RL's door-human: 25 demonstrations by people (Rajeswaran et al.). The 2,000 crowd
+        labels are by Uni-RLHF's workers, and the scripted ones are its teacher's, on the same pairs. IQL
+        trains on each reward and is scored in Gymnasium-Robotics' Adroit door, with D4RL's reward and its
+        returns for 0 and 100. The crosses are the IQL row of Uni-RLHF (Yuan et al., 2024), from larger
+        networks, a million updates and an older MuJoCo. Every demonstration opens the door, so a reward has
+        little to choose between: read the learned rewards against zero_reward and bc.
 
 report: report

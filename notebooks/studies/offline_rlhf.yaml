@@ -5,17 +5,26 @@ parameters:
   env: HalfCheetah-v5
   seeds: [0, 1, 2]  # the recipe was tuned on seed 100
   ppo_steps: 600000
-  n_demonstrations: 200
+  n_demonstrations: 100
   num_query: 2000
   len_query: 25
   n_epochs: 10
-  n_updates: 15000
-  n_episodes: 20
+  n_updates: 10000
+  n_episodes: 10
 
 stages:
   expert:
     stage: experts
-    parameters: {env: $env, n_steps: $ppo_steps, steps_per_collection: 4000, n_passes: 8, learning_rate: 0.001, entropy_weight: 0, n_evaluations: 30, n_curve_episodes: 2, n_episodes: 10}
+    parameters:
+      env: $env
+      n_steps: $ppo_steps
+      steps_per_collection: 4000
+      n_passes: 8
+      learning_rate: 0.001
+      entropy_weight: 0
+      n_evaluations: 30
+      n_curve_episodes: 2
+      n_episodes: 10
 
   data:
     stage: rollouts
@@ -36,7 +45,7 @@ stages:
   transformer:
     stage: reward_learning
     inputs: *labelled
-    parameters: {structure: transformer, hidden_sizes: [32], n_epochs: $n_epochs}
+    parameters: {structure: transformer, hidden_sizes: [32], n_epochs: 6, learning_rate: 0.01, weight_decay: 1}
 
   controls:
     stage: offline_rl
@@ -46,7 +55,7 @@ stages:
         bc: {algorithm: bc}
         iql_zero: {reward: zero}
         iql_true: {reward: "true"}
-    parameters: &training {n_updates: $n_updates, n_episodes: $n_episodes, n_evaluations: 3, n_curve_episodes: 2}
+    parameters: &training {n_updates: $n_updates, n_episodes: $n_episodes, n_evaluations: 2, n_curve_episodes: 2}
 
   on_mlp:
     stage: offline_rl
@@ -74,6 +83,11 @@ stages:
       oracle: iql_true
       clips: [bc, iql_mlp]
       about: >
-        ABOUT
+        The dataset is preflab's own medium-replay, and not D4RL's: PPO's early policies play it in equal
+        shares. In normalized_score, random play is 0 and PPO's last policy is 100, so the scores do not
+        compare with D4RL's. One PPO run serves all seeds; each seed has its own episodes, labels, rewards and
+        policies. A scripted teacher compares segments by the true reward, without noise. iql_true has the
+        true reward, iql_zero has none, and bc copies the data. The networks are small and the training is
+        short, about a hundredth of Uni-RLHF's, and CQL samples 2 actions where the paper has 10.
 
 report: report
