@@ -16,7 +16,7 @@ from minari.dataset.minari_storage import MinariStorage
 
 from preflab.data import EnvRecipe, episode_store, load_episodes, save_episodes
 from preflab.data.trees import stack
-from preflab.errors import InputError
+from preflab.errors import InputError, InputWarning
 
 PLAIN = {"observations": np.arange(8.0).reshape(4, 2), "actions": [0, 2, 1]}
 
@@ -303,3 +303,13 @@ def test_door_data(shared_data):
         assert all(episode.truncations[-1] for episode in episodes)
     assert [e.fingerprint for e in from_flat] == [e.fingerprint for e in from_minari]
     assert from_minari.env == EnvRecipe("AdroitHandDoor-v1", {"reward_type": "dense"}, 200)
+
+
+def test_choices_in_a_buffers_shape_are_discrete_and_whole_floats_draw_a_warning(tmp_path):
+    rows = np.arange(6)
+    arrays = {"observations": rows[:, None] / 2, "terminals": rows == 5}
+    np.savez(tmp_path / "buffer", actions=(rows % 3).reshape(6, 1, 1), **arrays)
+    assert load_episodes(tmp_path / "buffer.npz").action_space == spaces.Discrete(3)
+    np.savez(tmp_path / "floats", actions=rows[:, None] % 3.0, **arrays)
+    with pytest.warns(InputWarning, match="save them as integers"):
+        load_episodes(tmp_path / "floats.npz")

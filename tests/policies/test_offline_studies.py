@@ -54,7 +54,7 @@ def test_a_relabelled_dataset_is_exported(make_episodes, tmp_path):
     episodes = make_episodes()
     dataset = preflab.save_episodes(tmp_path / "data", episodes)
     options = {"reward": "true", "normalize_reward": "standardize", "n_updates": 1, "n_episodes": 0}
-    run("offline_rl", tmp_path / "run", dataset=dataset, export_dataset=True, **options)
+    run("offline_rl", tmp_path / "run", dataset=dataset, algorithm="bc", export_dataset=True, **options)
     expected = (episodes.rewards - episodes.rewards.mean()) / episodes.rewards.std()
     np.testing.assert_allclose(preflab.load_episodes(tmp_path / "run").rewards, expected, atol=1e-5)
 

@@ -82,7 +82,7 @@ def test_bad_training_stops_with_the_cause(make_episodes):
     episodes = make_episodes()
     with pytest.raises(InputError, match="loss became"):
         train_policy(episodes, episodes.rewards * 1e30, QUICK_POLICY)
-    with pytest.raises(InputError, match="600 steps, but there are 599 rewards"):
+    with pytest.raises(InputError, match=r"600 steps, but the rewards have shape \(599,\)"):
         train_policy(episodes, episodes.rewards[1:], QUICK_POLICY)
     with pytest.raises(InputError, match="bounded Box"):
         train_policy(bandit([[0.0]], [0.0], spaces.Box(-np.inf, np.inf, (1,))), np.zeros(1), QUICK_POLICY)

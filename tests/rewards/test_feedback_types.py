@@ -12,7 +12,7 @@ from preflab.data import Box, Episode, Episodes, Label, Labels
 from preflab.data.locate import Locator
 from preflab.errors import InputWarning
 from preflab.feedback import sample_queries
-from preflab.rewards import Feedback, cross_validate, fit_reward
+from preflab.rewards import Feedback, HeldOut, cross_validate, fit_reward
 
 
 @pytest.fixture(scope="module")
@@ -162,3 +162,17 @@ def test_labels_that_teach_nothing_are_refused_or_counted(episodes):
         Feedback.of(episodes, answer(episodes, "keypoint", lambda rows: (9,)))
     with pytest.warns(InputWarning, match="Boxes are left out"):
         Feedback.of(episodes, joined(boxes, ratings(episodes))).used_by(QUICK_REWARD)
+
+
+def test_ratings_on_two_scales_are_never_ranked_together(episodes):
+    coarse = answer(episodes, "evaluative", lambda rows: 1 + 2 * int(rows[0] % 2), count=20, scale=3)
+    fine = answer(episodes, "evaluative", lambda rows: 4 + 6 * int(rows[0] % 2), count=20, length=5, scale=10)
+    parts = Feedback.of(episodes, joined(coarse, fine)).parts
+    ranks = {str(question): set(part.targets) for question, part in parts.items()}
+    assert ranks == {"evaluative (1 to 3)": {0, 1}, "evaluative (1 to 10)": {0, 1}}
+
+
+def test_an_attribute_that_was_never_learned_is_not_scored(episodes):
+    model, _ = fit_reward(Feedback.of(episodes, ratings(episodes)), replace(QUICK_REWARD, n_epochs=1))
+    with pytest.raises(InputError, match="attribute 'fast' is unknown"):
+        HeldOut.of(model, Feedback.of(episodes, attributes(episodes)))

@@ -14,6 +14,7 @@ from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import (
     Comparisons,
+    Feedback,
     HeldOut,
     cross_validate,
     fit_reward,
@@ -199,3 +200,27 @@ def test_episodes_that_end_by_themselves_at_different_times_draw_a_warning(episo
     warn_of_variable_horizon(episodes)
     with pytest.warns(InputWarning, match="can leak reward.*allow_variable_horizon"):
         warn_of_variable_horizon(roll_out(EnvRecipe("CartPole-v1"), "random", 5))
+
+
+def test_a_subset_of_labels_keeps_each_target_with_its_segments(episodes, labels):
+    """Uni-RLHF slices its indices and not its scripted labels."""
+    pairs = Comparisons.of(episodes, labels)
+    subset = pairs.select(np.random.default_rng(0).permutation(np.flatnonzero(pairs.is_decisive))[:50])
+    assert ((subset.leads(episodes.rewards) > 0) == subset.targets).all()
+
+
+def test_each_labelled_step_is_held_once_in_fp32(episodes, labels):
+    """Uni-RLHF copies every segment, in float64."""
+    fitter = training.Fitter(Feedback.of(episodes, labels), QUICK_REWARD)
+    vectors = fitter.table._arrays[0]
+    assert vectors.dtype == np.float32 and len(vectors) <= episodes.n_steps < 2 * 6 * len(labels)
+
+
+def test_segments_stop_at_every_end_of_a_flat_file(tmp_path):
+    """Uni-RLHF guesses AntMaze's ends from its goals, and lets Adroit's segments cross them."""
+    rows = np.arange(120)
+    ends = {"timeouts": rows % 20 == 19, "terminals": rows % 20 == 7}
+    np.savez(tmp_path / "maze", observations=rows[:, None] / 2, actions=rows % 2, **ends)
+    episodes = load_episodes(tmp_path / "maze.npz")
+    shown = np.array([Locator(episodes).rows(query) for query in sample_queries(episodes, 100, 5)])
+    assert not (ends["timeouts"] | ends["terminals"])[shown[..., :-1]].any()

@@ -14,8 +14,10 @@ from preflab import InputError, load_reward
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe
 from preflab.envs import make_env
+from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import Comparisons, HeldOut, RewardWrapper, fit_reward
+from preflab.rewards.step_table import StepTable
 
 VARIANTS = ["transformer1", "transformer2", "transformer3"]
 
@@ -140,3 +142,16 @@ def test_stable_baselines_learns_the_teachers_taste_and_not_the_environments(tmp
     env = RewardWrapper(make_env(recipe), tmp_path / "model")
     agent = PPO("MlpPolicy", env, n_steps=64, n_epochs=4, learning_rate=0.01, seed=0, device="cpu").learn(256)
     assert [agent.predict(prize, deterministic=True)[0] for prize in (0, 1)] == [0, 1]
+
+
+def test_a_chunk_in_training_ends_with_its_episode(make_episodes):
+    episodes = make_episodes(4)
+    with pytest.warns(InputWarning, match="chunk_length is 50, but no label shows more than"):
+        model = fit(episodes, 20, structure="transformer3", chunk_length=50, n_epochs=1)
+    end = len(episodes[0])
+    across, after = (
+        Comparisons.of_rows(episodes, [[rows]], [1])
+        for rows in (np.arange(end - 2, end + 3), np.arange(end, end + 3))
+    )
+    table = StepTable(model, episodes, across.rows)
+    torch.testing.assert_close(table.outputs(across)[0][:, 2:], table.outputs(after)[0])

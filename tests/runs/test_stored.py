@@ -40,6 +40,9 @@ def test_the_default_folder_follows_the_parameters(tmp_path, monkeypatch):
 def test_only_the_same_run_may_use_a_folder(tmp_path):
     run = make_run(tmp_path / "run")
     assert check_folder(run, "toy", {"seed": 1, "output_dir": "y", "added": 2})
+    assert check_folder(run, "toy", {"seed": 1, "added": 2}, {"seed": 0, "added": 2})
+    with pytest.raises(InputError, match="added was 2 and is now 3"):
+        check_folder(run, "toy", {"seed": 1, "added": 3}, {"seed": 0, "added": 2})
     with pytest.raises(InputError, match="seed was 1 and is now 2"):
         check_folder(run, "toy", {"seed": 2})
     with pytest.raises(InputError, match="a run of toy"):

@@ -1,5 +1,6 @@
 """Flat HDF5 and NPZ files: a row for each step, and flags where episodes end."""
 
+import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from preflab.data.episode_checks import flags, infer_space, per_step
 from preflab.data.episodes import Episode, Episodes
 from preflab.data.trees import Tree, leaves, map_leaves
-from preflab.errors import InputError
+from preflab.errors import InputError, InputWarning
 
 END_FLAGS = ("terminals", "terminations", "timeouts", "truncations", "episode_terminals")
 ARRAYS = ("observations", "actions", "next_observations", "rewards", *END_FLAGS)
@@ -32,6 +33,9 @@ def open_flat(path: Path) -> Episodes:
 
     rewards = per_step(arrays["rewards"], "rewards", path) if "rewards" in arrays else None
     actions = map_leaves(_squeeze_choices, arrays["actions"])
+    if _look_like_choices(actions):
+        message = f"The actions of {path} are whole floats. If they are choices, save them as integers."
+        warnings.warn(message, InputWarning, stacklevel=2)
     final_known = "next_observations" in arrays
 
     def read(index: int) -> Episode:
@@ -103,4 +107,10 @@ def _count_rows(arrays: dict[str, Tree], path: Path) -> int:
 
 def _squeeze_choices(actions: Any) -> np.ndarray:
     array = np.asarray(actions)
-    return array[:, 0] if array.dtype.kind in "iu" and array.shape[1:] == (1,) else array
+    return array.ravel() if array.dtype.kind in "iu" and array.size == len(array) else array
+
+
+def _look_like_choices(actions: Tree) -> bool:
+    if not isinstance(actions, np.ndarray) or actions.dtype.kind != "f" or actions.size != len(actions):
+        return False
+    return bool(actions.min() >= 0 and actions.max() > 0 and (actions == actions.round()).all())

@@ -19,6 +19,11 @@ from preflab.stacked_mlp import StackedMLP
 N_SUMMARY_FEATURES = 64  # of stacked images
 
 
+def _spans_its_type(space: spaces.Box) -> bool:
+    """Such bounds are inferred for several whole numbers a step, and say nothing."""
+    return bool(space.dtype.kind in "iu" and (space.high == np.iinfo(space.high.dtype).max).all())
+
+
 class Policy(SavedModel, Actor):
     """A Gaussian with a tanh mean for Box actions, or a softmax for Discrete ones. It plays its mode.
 
@@ -48,7 +53,11 @@ class Policy(SavedModel, Actor):
             own_spread=own_spread,
         )
         self.is_discrete = isinstance(action_space, spaces.Discrete)
-        if isinstance(action_space, spaces.Box) and action_space.is_bounded():
+        if (
+            isinstance(action_space, spaces.Box)
+            and action_space.is_bounded()
+            and not _spans_its_type(action_space)
+        ):
             self.centre = (action_space.high + action_space.low).ravel() / 2
             self.radius = np.maximum((action_space.high - action_space.low).ravel() / 2, 1e-8)
         elif not self.is_discrete:

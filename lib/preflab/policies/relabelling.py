@@ -22,6 +22,7 @@ def relabel(
     """
     check_range(0, uncertainty_penalty=uncertainty_penalty)
     check_choice("reward", reward, ("learned", "true", "zero"))
+    check_choice("normalize", normalize, ("none", "scale", "standardize"))
     if reward == "zero":
         return np.zeros(episodes.n_steps)
     if reward == "true":

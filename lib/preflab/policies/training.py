@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +44,7 @@ def pick_algorithm(name: str, action_space: Space) -> type[Algorithm]:
         raise InputError(
             f"algorithm {name!r} needs {'continuous' if is_discrete else 'discrete'} actions, and the "
             f"dataset's are {action_space}. Choose from: {', '.join(fitting)}."
+            + ("" if is_discrete else " If they are choices, save them as integers.")
         )
     return fitting[name]
 
@@ -63,6 +64,8 @@ class Learner(nn.Module):
             own_spread=kind is CQL,
             seed=derive_seed(config.seed, "policy weights"),
         )
+        if kind is DiscreteCQL:  # its policy is its critic
+            config = replace(config, policy_learning_rate=None)
         self.config, self.algorithm = config, kind(policy, config).to(device)
         set_compute_dtype(self.algorithm, pick_dtype(config.precision, device))
         self.policy_optimizer = Adam(self.algorithm.policy_parameters())

@@ -29,7 +29,7 @@ class Transitions:
         """Also fits the policy's input scaling to the data."""
         if rewards.shape != (episodes.n_steps,):
             raise InputError(
-                f"{episodes.name} has {episodes.n_steps:,} steps, but there are {len(rewards):,} rewards."
+                f"{episodes.name} has {episodes.n_steps:,} steps, but the rewards have shape {rewards.shape}."
             )
         self._policy, device = policy, policy.log_std.device
         tables, places = [], []

@@ -28,6 +28,7 @@ KINDS: dict[str, Any] = {
 class Question(NamedTuple):
     feedback_type: str
     text: str = ""
+    scale: int | None = None  # of ratings, where the labels have several
 
     @property
     def head(self) -> str:
@@ -35,7 +36,8 @@ class Question(NamedTuple):
         return self.text or OVERALL if self.feedback_type == "attribute" else OVERALL
 
     def __str__(self) -> str:
-        return f"{self.feedback_type} ({self.text})" if self.text else self.feedback_type
+        details = ", ".join(filter(None, [self.text, self.scale and f"1 to {self.scale}"]))
+        return f"{self.feedback_type} ({details})" if details else self.feedback_type
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,14 @@ class Feedback:
         """With `revealed`, only the labels that were given knowing that."""
         labels, left_out = knowing(labels, revealed), Counter[str]()
         groups: dict[Question, list[Label]] = defaultdict(list)
+        scales = {x.scale for x in labels if x.feedback_type == "evaluative" and x.value != "skip"}
         for label in labels:
             if label.value == "skip":
                 left_out["skipped"] += 1
             else:
                 has_own_text = label.feedback_type in ("attribute", "evaluative")
-                groups[Question(label.feedback_type, label.question * has_own_text)].append(label)
+                scale = label.scale if label.feedback_type == "evaluative" and len(scales) > 1 else None
+                groups[Question(label.feedback_type, label.question * has_own_text, scale)].append(label)
         parts = {}
         for question, own in groups.items():
             if question.feedback_type != "visual" or any(label.value for label in own):

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from preflab.errors import check_choice
 from preflab.protocols import RewardModel
 from preflab.rewards.comparisons import Comparisons
 from preflab.rewards.config import RewardConfig
@@ -47,6 +48,9 @@ class HeldOut:
         places = np.repeat(is_needed, episodes.lengths).cumsum() - 1  # of the dataset's rows among theirs
 
         if isinstance(model, StepReward):
+            for question in pairs:
+                if question.feedback_type == "attribute":
+                    check_choice("The test labels' attribute", question.head, model.heads)
             outputs = model.predict_heads(few)
             rewards = model.combine(outputs)
             heads = dict(zip(model.heads, np.moveaxis(outputs, 2, 0), strict=True))
@@ -138,7 +142,7 @@ def cross_validate(
     *,
     checkpoints: Path | None = None,
 ) -> HeldOut | None:
-    """Hold out one fold of episodes after another, until `min_pairs` are scored or no fold is left.
+    """Hold out one fold of episodes after another, until each question has `min_pairs` or no fold is left.
 
     A label is scored only if all its steps are in the fold, by a model fitted to the labels with no step
     in it. None where no fold has both kinds. The fits resume from the folder `checkpoints`.
@@ -146,9 +150,10 @@ def cross_validate(
     feedback, episodes = Feedback.wrap(comparisons).used_by(config), comparisons.episodes
     parts: list[HeldOut] = []
     for fold in range(episodes.folds.max() + 1):
-        if sum(map(len, parts)) >= min_pairs:
+        if (HeldOut.pooled(parts).by_question["pairs"].min() if parts else 0) >= min_pairs:
             break
         test, training = feedback.within(fold), feedback.outside(fold)
+        test = replace(test, parts={q: x for q, x in test.parts.items() if len(training.parts[q])})
         if test.pairs() and training.pairs():
             model, _ = fit_reward(
                 training, config, checkpoint=checkpoints and checkpoints / f"fold-{fold}.pt"

@@ -78,7 +78,12 @@ class StepReward(SavedModel):
         if sees_outcome:
             # The change, because it is tiny beside the observation and would be lost in it.
             parts += [np.diff(seen, axis=0), episode.terminations[:, None]]
-        return [np.hstack(parts, dtype=np.float32), np.arange(len(episode)), *images]
+        if (vectors := np.hstack(parts, dtype=np.float32)).shape[1] != self.n_inputs:
+            raise InputError(
+                f"{self.name} was made for observations in {self.observation_space} "
+                f"and actions in {self.action_space}, and this episode has others."
+            )
+        return [vectors, np.arange(len(episode)), *images]
 
     def as_steps(self, arrays: Sequence[np.ndarray]) -> Steps:
         return Steps(*(torch.as_tensor(x, device=self.standardize.mean.device) for x in arrays))

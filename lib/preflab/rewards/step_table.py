@@ -40,7 +40,9 @@ class StepTable:
         if self.model.history is None:
             batch, places = batch.written_out()
             steps = self.steps(batch.rows)
-            return self.model(steps._replace(ages=torch.from_numpy(places).to(steps.ages.device))), batch
+            # An imported segment may run into another episode, where a new chunk must start.
+            ages = steps.ages.minimum(torch.from_numpy(places).to(steps.ages.device))
+            return self.model(steps._replace(ages=ages)), batch
         if not self.model.history:
             return self.model(self.steps(batch.rows)), batch
         read = self._with_history(batch.rows)

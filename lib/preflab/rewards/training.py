@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import nn
 
 from preflab.adam import Adam, cosine_decay
 from preflab.compute import pick_device, pick_dtype
-from preflab.errors import InputError
+from preflab.errors import InputError, InputWarning
 from preflab.networks import check_finite, load_checkpoint, save_checkpoint
 from preflab.progress import progress
 from preflab.rewards.cnn import CNNReward
@@ -60,6 +61,13 @@ class Fitter(nn.Module):
         device, self.config = pick_device(config.device), config
         self.model = make_reward(feedback := feedback.used_by(config), config)
         self.parts = {question: part for question, part in feedback.parts.items() if len(part)}
+        longest = max(int((part.stops - part.starts).max()) for part in self.parts.values())
+        if (config.chunk_length or 0) > longest:
+            message = (
+                f"chunk_length is {config.chunk_length}, but no label shows more than {longest} steps, "
+                "so the model will score longer chunks than it learned from."
+            )
+            warnings.warn(message, InputWarning, stacklevel=2)
         self.losses = nn.ModuleList(self._make_loss(*pair) for pair in self.parts.items())
         set_compute_dtype(self.to(device), pick_dtype(config.precision, device))
         self.table = StepTable(
@@ -127,7 +135,7 @@ class Fitter(nn.Module):
         """How much each item counts for each member."""
         config, counts = self.config, np.ones((self.config.ensemble_size, n_items))
         if config.bootstrap:
-            rng = stream(config.seed, "bootstrap", *question)
+            rng = stream(config.seed, "bootstrap", question.feedback_type, question.text)
             counts = rng.multinomial(n_items, counts[0] / n_items, size=config.ensemble_size)
         return torch.tensor(
             counts * config.feedback_weights.get(question.feedback_type, 1), dtype=torch.float32

@@ -68,9 +68,11 @@ def _run_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Pa
     parameters = to_json(stage.defaults | values)
     folder = choose_folder(out or parameters.get("output_dir"), stage.name, parameters)
     job = Job(path.stem, stage, values, folder)
-    check_folder(folder, stage.name, job.parameters)  # before the lock, which would leave a file
+    check_folder(
+        folder, stage.name, job.parameters, stage.defaults
+    )  # before the lock, which would leave a file
     with locked(folder):
-        check_folder(folder, stage.name, job.parameters)
+        check_folder(folder, stage.name, job.parameters, stage.defaults)
         if job.state() == "current":
             tell(f"{job.name}: finished and unchanged, so skipped")
         else:

@@ -66,7 +66,9 @@ class Job:
         record = runs.read_record(self.folder)
         if record is None:
             return "new"
-        if record["stage"] != self.stage.name or runs.differences(record, self.parameters):
+        if record["stage"] != self.stage.name or runs.differences(
+            record, self.parameters, self.stage.defaults
+        ):
             return "changed"
         stamp = read_json(self.folder / STAMP) if (self.folder / STAMP).is_file() else None
         if record.get("status") != "finished" or stamp is None or "watches" in record:
@@ -114,7 +116,7 @@ class Job:
     def _set_status(self, status: str) -> None:
         blank = {"version": runs.VERSION, "stage": self.stage.name, "parameters": self.parameters}
         record = runs.read_record(self.folder) or blank
-        if status == "running" and runs.differences(record, self.parameters):
+        if status == "running" and runs.differences(record, self.parameters, self.stage.defaults):
             record = blank
         if status == "running":
             record = {key: value for key, value in record.items() if key not in ("ended", "seconds")}

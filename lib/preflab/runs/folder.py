@@ -11,6 +11,7 @@ from typing import Any
 
 from preflab.errors import InputError
 from preflab.files import atomic, check_version, read_json, remove
+from preflab.runs.parameters import to_json
 
 VERSION = 1
 RECORD = "run.json"
@@ -91,12 +92,14 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     return record
 
 
-def differences(record: Mapping[str, Any], parameters: Mapping[str, Any]) -> list[str]:
-    """How `parameters` differ from a run's, among the names that both have."""
-    old = _settings(record["parameters"])
-    for (stage, marker), defaults in _WRITTEN_OUT.items():
-        if record["stage"] == stage and marker not in old:
-            parameters = {k: defaults.get(k) if v is None else v for k, v in parameters.items()}
+def differences(
+    record: Mapping[str, Any], parameters: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+) -> list[str]:
+    """How `parameters` differ from a run's. A run that is older than a parameter had its default."""
+    old = _settings({**to_json(defaults or {}), **record["parameters"]})
+    for (stage, marker), written in _WRITTEN_OUT.items():
+        if record["stage"] == stage and marker not in record["parameters"]:
+            parameters = {k: written.get(k) if v is None else v for k, v in parameters.items()}
     return [
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
         for name, value in _settings(parameters).items()
@@ -104,7 +107,9 @@ def differences(record: Mapping[str, Any], parameters: Mapping[str, Any]) -> lis
     ]
 
 
-def check_folder(folder: Path, stage: str, parameters: Mapping[str, Any]) -> dict[str, Any] | None:
+def check_folder(
+    folder: Path, stage: str, parameters: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+) -> dict[str, Any] | None:
     """Refuse a folder that holds anything but this same run. Returns its earlier record, if any."""
     advice = "Choose another output folder, or delete this one."
     record = read_record(folder)
@@ -112,7 +117,7 @@ def check_folder(folder: Path, stage: str, parameters: Mapping[str, Any]) -> dic
         check_unused(folder)
     elif record["stage"] != stage:
         raise InputError(f"{folder} holds a run of {record['stage']}, not of {stage}. {advice}")
-    elif (changes := differences(record, parameters)) and not _failed_with_nothing(folder, record):
+    elif (changes := differences(record, parameters, defaults)) and not _failed_with_nothing(folder, record):
         if (more := len(changes) - MAX_DIFFERENCES_SHOWN) > 0:
             changes[MAX_DIFFERENCES_SHOWN:] = [f"and {more} more"]
         raise InputError(f"{folder} holds a run with other parameters: {'; '.join(changes)}. {advice}")

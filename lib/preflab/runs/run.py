@@ -14,7 +14,7 @@ from preflab.files import remove, write_json
 from preflab.progress import is_headless
 from preflab.runs import folder, provenance
 from preflab.runs.hashing import hash_inputs
-from preflab.runs.parameters import check_names, to_json
+from preflab.runs.parameters import COMPUTED, check_names, to_json
 from preflab.runs.report import Report
 from preflab.runs.results import RESULT_COLUMNS, write_results
 from preflab.runs.session import Watcher, current_shell, read_parameters
@@ -39,7 +39,8 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     check_names(inputs, declared, stage)
     parameters = to_json(values)
     directory = folder.choose_folder(values["output_dir"], stage, parameters)
-    earlier = folder.check_folder(directory, stage, parameters)
+    defaults = {name: own.default for name, own in declared.items() if own.default is not COMPUTED}
+    earlier = folder.check_folder(directory, stage, parameters, defaults)
     record = {
         "version": folder.VERSION,
         "stage": stage,
