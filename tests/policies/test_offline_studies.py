@@ -17,7 +17,7 @@ from preflab.runs import read_results
 def test_recipes_rise_from_replay_to_expert(tmp_path):
     env = EnvRecipe("CartPole-v1", max_episode_steps=100)
     config = ExpertConfig(n_steps=6000, n_envs=10, steps_per_collection=500, batch_size=250, n_evaluations=6)
-    train_expert(env, config, n_curve_episodes=1, snapshots=tmp_path / "snapshots")
+    train_expert(env, config, n_curve_episodes=1, snapshots=tmp_path)
     names, returns = {}, {}
     for recipe in ("medium-replay", "medium", "medium-expert", "expert"):
         cooked = recipe_mixture(recipe, tmp_path, env)
@@ -62,4 +62,4 @@ def test_a_relabelled_dataset_is_exported(make_episodes, tmp_path):
 @pytest.mark.parametrize(("name", "n_policies"), [("door_crowd", 7 * 3), ("unirlhf_paper", 16 * 3 * 4 * 3)])
 def test_the_studies_of_published_data_can_be_planned(tmp_path, name, n_policies):
     runs = plan_study(read_study(ROOT / "notebooks/studies" / f"{name}.yaml"), {}, tmp_path)
-    assert sum("n_updates" in planned.parameters for planned in runs) == n_policies
+    assert sum(planned.job.stage.name == "offline_rl" for planned in runs) == n_policies

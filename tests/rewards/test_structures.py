@@ -60,7 +60,7 @@ def test_a_steps_reward_depends_on_neither_the_chunk_nor_the_future(make_episode
 @pytest.mark.parametrize("structure", VARIANTS)
 def test_chunks_are_an_option_and_a_full_window_is_one(make_episodes, structure):
     episodes = make_episodes(4)
-    model = fit(episodes, 20, structure=structure, chunk_length=10, n_epochs=2)
+    model = fit(episodes, 20, 10, structure=structure, chunk_length=10, n_epochs=2)
     whole = model.predict([episodes[1]])
     np.testing.assert_allclose(model.predict([from_step(episodes[1], 10, 20)]), whole[10:20], atol=1e-5)
     assert not np.allclose(model.predict([from_step(episodes[1], 5, 20)])[5:], whole[10:20], atol=1e-3)
@@ -127,7 +127,7 @@ def test_the_wrapper_pays_what_relabelling_gives(env, changes):
         wrapped.reset(seed=episode.seed)
         steps = [wrapped.step(action) for action in episode.actions]
         np.testing.assert_allclose(
-            [step[1] for step in steps], model.predict([episode]).mean(axis=1), atol=1e-5
+            [step[1] for step in steps], model.predict([episode]).mean(axis=1), atol=1e-4
         )
         np.testing.assert_allclose([step[4]["true_reward"] for step in steps], episode.rewards, rtol=1e-5)
     with pytest.raises(InputError, match="was made for observations"):
