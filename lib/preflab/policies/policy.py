@@ -21,7 +21,7 @@ N_SUMMARY_FEATURES = 64  # of stacked images
 
 def _spans_its_type(space: spaces.Box) -> bool:
     """Such bounds are inferred for several whole numbers a step, and say nothing."""
-    return bool(space.dtype.kind in "iu" and (space.high == np.iinfo(space.high.dtype).max).all())
+    return bool(space.high.dtype.kind in "iu" and (space.high == np.iinfo(space.high.dtype).max).all())
 
 
 class Policy(SavedModel, Actor):

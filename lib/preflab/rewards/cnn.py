@@ -19,6 +19,7 @@ VECTOR_GAIN = 12.0  # or the action's few numbers are lost among the image's tho
 
 class CNNReward(StepReward):
     kind = "CNN reward model"
+    background: Tensor
 
     def __init__(
         self, *spaces: Space, ensemble_size: int, hidden_sizes: Sequence[int], seed: int = 0, **shared: Any

@@ -36,7 +36,7 @@ class Question(NamedTuple):
         return self.text or OVERALL if self.feedback_type == "attribute" else OVERALL
 
     def __str__(self) -> str:
-        details = ", ".join(filter(None, [self.text, self.scale and f"1 to {self.scale}"]))
+        details = ", ".join(filter(None, [self.text, f"1 to {self.scale}" if self.scale else ""]))
         return f"{self.feedback_type} ({details})" if details else self.feedback_type
 
 

@@ -133,7 +133,8 @@ class Fitter(nn.Module):
 
     def _draw(self, question: Question, n_items: int) -> torch.Tensor:
         """How much each item counts for each member."""
-        config, counts = self.config, np.ones((self.config.ensemble_size, n_items))
+        config = self.config
+        counts: np.ndarray = np.ones((config.ensemble_size, n_items))
         if config.bootstrap:
             rng = stream(config.seed, "bootstrap", question.feedback_type, question.text)
             counts = rng.multinomial(n_items, counts[0] / n_items, size=config.ensemble_size)

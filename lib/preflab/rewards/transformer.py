@@ -40,10 +40,8 @@ class TransformerReward(StepReward):
         seed: int = 0,
         **shared: Any,
     ) -> None:
-        own = {"variant": variant, "context": context, "chunk_length": chunk_length, "dropout": dropout}
-        super().__init__(
-            *spaces, ensemble_size=ensemble_size, hidden_sizes=list(hidden_sizes), **own, **shared
-        )
+        shared |= {"variant": variant, "context": context, "chunk_length": chunk_length, "dropout": dropout}
+        super().__init__(*spaces, ensemble_size=ensemble_size, hidden_sizes=list(hidden_sizes), **shared)
         if not hidden_sizes or hidden_sizes[0] < 1 or hidden_sizes[0] % N_ATTENTION_HEADS:
             raise InputError(
                 f"hidden_sizes must start with a transformer's width, a multiple of 4, not {hidden_sizes}."

@@ -36,7 +36,7 @@ class RewardWrapper(gym.Wrapper):
         self._actions: deque[Any] = deque(maxlen=None if history is None else history + 1)
         self._seen: deque[Any] = deque(maxlen=None if history is None else history + 2)
 
-    def reset(self, **options: Any) -> tuple[Any, dict]:  # type: ignore[override]
+    def reset(self, **options: Any) -> tuple[Any, dict]:
         observation, info = self.env.reset(**options)
         self._actions.clear()
         self._seen.clear()

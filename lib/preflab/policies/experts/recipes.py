@@ -46,7 +46,7 @@ def recipe_mixture(
 
     def mean_return(actor: Any) -> float:
         played = roll_out(env, make_mixture([actor], env), N_TEST_EPISODES, purpose="recipe")
-        return float(np.sum(played.rewards) / len(played))
+        return float(np.asarray(played.rewards).sum() / len(played))
 
     low, high = mean_return("random"), mean_return(entries[-1]["actor"])
     if high <= low:

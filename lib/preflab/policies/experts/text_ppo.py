@@ -38,7 +38,7 @@ class Tokens(gym.Wrapper):
         self._policy, self._discount, self._earned = policy, discount, earned
         self.observation_space = spaces.Box(PADDING, 2**31 - 1, (policy.tokenize.max_length,), np.int32)
 
-    def reset(self, **options: Any) -> tuple[np.ndarray, dict]:  # type: ignore[override]
+    def reset(self, **options: Any) -> tuple[np.ndarray, dict]:
         self._return = 0.0
         return self._tokens(self.env.reset(**options)[1]), {}
 
