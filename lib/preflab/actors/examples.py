@@ -76,7 +76,7 @@ def example_episodes(
 def _find(name: str, files: Sequence[Path]) -> Path:
     found = list(dict.fromkeys(file for file in files if file.name.lower() == name.lower()))
     if len(found) != 1:
-        among = ", ".join(map(str, found or [file.name for file in files[:18]])) or "none"
+        among = ", ".join([str(file) for file in found] or [file.name for file in files[:18]]) or "none"
         raise InputError(f"few_shot must hold one file named {name}, and holds {len(found)}. Found: {among}.")
     return found[0]
 

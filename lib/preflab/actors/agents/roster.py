@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from os import PathLike
 
 from preflab.actors.agents.agent import Agent
 from preflab.actors.agents.memory import Learner
@@ -38,7 +39,8 @@ def language_agents(
     check_range(1, 5, level=level)
     check_range(0, history=history, n_retries=n_retries, action_temp=action_temp or 0)
     check_range(1, n_memories=n_memories, prompt_budget=prompt_budget, max_new_tokens=max_new_tokens)
-    sources = list(few_shot) if isinstance(few_shot, list | tuple) else [few_shot] if few_shot else []
+    few_shot = few_shot or []
+    sources = [few_shot] if isinstance(few_shot, str | PathLike) else list(few_shot)
     if sources and level not in (2, 4):
         raise InputError(f"few_shot is for levels 2 and 4, and level is {level}.")
     if realign and not (sources and level == 2):
