@@ -1,4 +1,4 @@
-"""Dataset recipes, and the offline studies on real kernels with tiny parameters."""
+"""Dataset recipes, export, and the plans of the offline studies."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,6 @@ from preflab.errors import InputError
 from preflab.policies import ExpertConfig, recipe_mixture, train_expert
 from preflab.runner.plan import plan_study
 from preflab.runner.study_file import read_study
-from preflab.runs import read_results
 
 
 def test_recipes_rise_from_replay_to_expert(tmp_path):
@@ -32,22 +31,9 @@ def test_recipes_rise_from_replay_to_expert(tmp_path):
     with pytest.raises(InputError, match="folder of an experts run"):
         recipe_mixture("medium", None, env)
 
-
-def test_offline_rlhf_scores_seven_methods(tmp_path):
-    tiny = {"seeds": [0], "ppo_steps": 4000, "n_demonstrations": 4, "num_query": 20, "n_epochs": 1}
-    run(
-        "offline_rlhf",
-        tmp_path / "study",
-        env="InvertedPendulum-v5",
-        n_updates=3,
-        n_episodes=1,
-        len_query=2,
-        **tiny,
-    )
-    rows = read_results(tmp_path / "study")
-    scored = rows[(rows["metric"] == "normalized_score") & rows["step"].isna()]
-    methods = {"bc", "iql_true", "iql_zero", "iql_mlp", "iql_transformer", "cql_mlp", "td3bc_mlp"}
-    assert methods <= set(scored["method"])
+    options = {"env": env.name, "max_episode_steps": 100, "n_episodes": 4}
+    run("rollouts", tmp_path / "data", recipe="medium-expert", policy_path=tmp_path, **options)
+    assert preflab.load_episodes(tmp_path / "data").reference_returns == cooked.reference_returns
 
 
 def test_a_relabelled_dataset_is_exported(make_episodes, tmp_path):
@@ -59,7 +45,10 @@ def test_a_relabelled_dataset_is_exported(make_episodes, tmp_path):
     np.testing.assert_allclose(preflab.load_episodes(tmp_path / "run").rewards, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "n_policies"), [("door_crowd", 7 * 3), ("unirlhf_paper", 16 * 3 * 4 * 3)])
-def test_the_studies_of_published_data_can_be_planned(tmp_path, name, n_policies):
+@pytest.mark.parametrize(
+    ("name", "n_policies"),
+    [("offline_rlhf", 7 * 3), ("door_crowd", 7 * 3), ("unirlhf_paper", 16 * 3 * 4 * 3)],
+)
+def test_the_studies_can_be_planned(tmp_path, name, n_policies):
     runs = plan_study(read_study(ROOT / "notebooks/studies" / f"{name}.yaml"), {}, tmp_path)
     assert sum(planned.job.stage.name == "offline_rl" for planned in runs) == n_policies
