@@ -18,8 +18,14 @@ stages:
       method:
         scripted_mlp: {labels: $scripted_labels, structure: mlp}
         crowd_mlp: {labels: $crowd_labels, structure: mlp}
-        scripted_transformer: {labels: $scripted_labels, structure: transformer, hidden_sizes: [32]}
-        crowd_transformer: {labels: $crowd_labels, structure: transformer, hidden_sizes: [32]}
+        scripted_transformer: &transformer  # the recipe of offline_rlhf
+          labels: $scripted_labels
+          structure: transformer
+          hidden_sizes: [32]
+          n_epochs: 6
+          learning_rate: 0.01
+          weight_decay: 1
+        crowd_transformer: {<<: *transformer, labels: $crowd_labels}
     parameters: {dataset: $dataset}
 
   learned:

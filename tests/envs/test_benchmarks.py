@@ -6,7 +6,7 @@ import pytest
 from preflab import InputError, load_episodes, save_episodes
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe
-from preflab.envs import make_env
+from preflab.envs import env_names, make_env
 from preflab.envs.benchmarks import normalized_score, reference_returns_of
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import Comparisons, RewardConfig, fit_reward
@@ -50,11 +50,18 @@ def test_normalized_scores(make_episodes):
         make_env(EnvRecipe("antmaze-umaze-v2"))
 
 
+def test_ataris_blackjack_does_not_hide_the_card_game():
+    make_env(EnvRecipe("ALE/Blackjack-v5")).close()
+    assert env_names("Blackjack") == ["Blackjack-v1"]
+
+
 def test_atari_from_rollout_to_learned_reward(tmp_path):
     played = roll_out(EnvRecipe("ALE/Pong-v5", {}, 150), "random", 3)
     episodes = load_episodes(save_episodes(tmp_path / "pong", played))
     assert (episodes[0].observations.dtype, episodes[0].observations.shape) == (np.uint8, (151, 84, 84))
     labels = ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, 150, 3))
     pairs = Comparisons.of(episodes, labels).as_pairs()
-    model, _ = fit_reward(pairs, RewardConfig(ensemble_size=1, n_epochs=15, device="cpu"))
+    model, _ = fit_reward(
+        pairs, RewardConfig(ensemble_size=1, n_epochs=30, learning_rate=0.002, device="cpu")
+    )
     assert ((pairs.leads(model.predict(episodes))[:, 0] > 0) == pairs.targets).all()

@@ -32,7 +32,9 @@ def installed_id(env: str) -> str:
     name = game_name(env) if is_missing else _BY_LOWER_CASE.get(env.lower())
     if name is None:
         return env
-    newest = max((s for s in gym.registry.values() if s.name == name), key=lambda s: s.version or 0).id
+    # Atari has a Blackjack too, under ALE/.
+    versions = [s for s in gym.registry.values() if (s.namespace, s.name) == (None, name)]
+    newest = max(versions, key=lambda s: s.version or 0).id
     if is_missing:
         warnings.warn(f"This Gymnasium has no {env}, so {newest} is played.", InputWarning, stacklevel=2)
     return newest
