@@ -70,6 +70,25 @@ def list_(name: Annotated[str | None, typer.Argument(help="A stage or a study.")
     print(runner.describe(name))
 
 
+@app.command("init")
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the copies go.")]) -> None:
+    """Copy the notebooks and studies into a folder, for you to edit."""
+    from preflab.runner import starter
+
+    print(starter.init(folder))
+
+
+@app.command("doctor")
+def doctor() -> None:
+    """Check the device, precision, extras and kernel, with a remedy for each problem."""
+    from preflab.runner.doctor import examine
+
+    text, is_healthy = examine()
+    print(text)
+    if not is_healthy:
+        raise typer.Exit(1)
+
+
 def main() -> None:
     try:
         app(prog_name="preflab")
