@@ -53,5 +53,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(INSTALL) --editable '.[dev,minihack,mujoco,atari]'
+	@$(INSTALL) --editable '.[dev,minihack,mujoco,atari,ray,wandb]'
 	@touch $@
