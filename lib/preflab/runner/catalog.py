@@ -13,7 +13,9 @@ from preflab.runs.parameters import COMPUTED, Parameter, check_declarations, che
 STAGE_SUFFIX = ".ipynb"
 STUDY_SUFFIXES = (".yaml", ".yml")
 
-_CHECKOUT = Path(__file__).resolve().parents[3]
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has the notebooks inside the package. In a clone they lie beside lib/.
+SHIPPED = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parents[1]) / "notebooks"
 _START_RUN = re.compile(r"""^[^#\n]*\bstart_run\(\s*(?:(?:stage\s*=\s*)?(["'])(.+?)\1)?""", re.MULTILINE)
 
 
@@ -28,11 +30,11 @@ class Stage:
 
 
 def known_stages() -> dict[str, Path]:
-    return _search("notebooks", (STAGE_SUFFIX,))
+    return _search(".", (STAGE_SUFFIX,))
 
 
 def known_studies() -> dict[str, Path]:
-    return _search("notebooks/studies", STUDY_SUFFIXES)
+    return _search("studies", STUDY_SUFFIXES)
 
 
 def find(target: str, known: dict[str, Path], kind: str, base: Path = Path()) -> Path:
@@ -80,10 +82,10 @@ def read_stage(path: Path) -> Stage:
 
 
 def _search(folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:
-    """The user's own files hide the checkout's."""
+    """The user's own files hide the shipped ones."""
     return {
         path.stem: path
-        for root in (_CHECKOUT, project_root())
+        for root in (SHIPPED, project_root() / "notebooks")
         for path in sorted((root / folder).glob("[!.]*"))
         if path.suffix.lower() in suffixes
     }
