@@ -28,6 +28,9 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/minihack_play.py
 	$(BIN)/python benchmarks/language.py
 	$(BIN)/python benchmarks/dialogues.py
+	$(BIN)/python benchmarks/runner.py
+	$(BIN)/python benchmarks/plots.py
+	$(BIN)/python benchmarks/synthesis.py
 	$(BIN)/python benchmarks/study.py quickstart --out "$$(mktemp -d)"
 
 # Runs a study, and copies its report to where it is committed.
