@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,23 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as JSON: {error}") from error
+
+
+def write_json_lines(path: StrPath, rows: Iterable[dict[str, Any]]) -> None:
+    with atomic(Path(path).expanduser()) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[str, Any]]:
+    """The value on each line that is not blank, after its place as a message would name it."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            place = f"{path}, line {number}"
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"{place}: this is not JSON, or is cut off.") from error
+            yield place, row
 
 
 def check_version(found: object, supported: int, where: object) -> None:

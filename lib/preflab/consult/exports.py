@@ -8,11 +8,11 @@ from typing import Any
 from preflab.consult import original
 from preflab.consult.consultation import FILE_NAME, Consultation, Pair, pair_labels
 from preflab.consult.metrics import sample_table
-from preflab.consult.records import save_records, write_lines
+from preflab.consult.records import save_records
 from preflab.data import save_labels
 from preflab.data.tables import write_table
 from preflab.errors import InputError, check_choice
-from preflab.files import write_json
+from preflab.files import write_json, write_json_lines
 from preflab.runs import Run
 
 FORMATS = ("trl", "llama_factory", "original")
@@ -34,7 +34,7 @@ def save_consultations(run: Run, consultations: Sequence[Consultation], *, pairs
 
 def save_replies(path: Path, chats: Iterable[list[dict[str, str]]]) -> None:
     """Write chats for supervised training."""
-    write_lines(path, ({"messages": chat} for chat in chats))
+    write_json_lines(path, ({"messages": chat} for chat in chats))
 
 
 def check_file_name(name: str, value: str | None) -> None:
@@ -76,7 +76,7 @@ def export_pairs(
         suffix = "" if mode == "base" else f"-{mode}"
         path = folder / f"{name.stem}{suffix}{name.suffix}"
         if format == "trl":
-            write_lines(path, (_trl(*entry) for entry in decisive))
+            write_json_lines(path, (_trl(*entry) for entry in decisive))
         elif format == "original":
             write_json(path, [original.training_record(*entry) for entry in decisive])
         else:

@@ -1,0 +1,168 @@
+"""The reward's tasks and the test tasks, kept apart from each other and out of training."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from preflab.errors import InputError, InputWarning, check_range, suggest
+from preflab.files import find_artifact
+from preflab.seeds import derive_seed
+from preflab.synthesis.kinds import ProgramError
+from preflab.synthesis.language import Function, Language, same_value
+from preflab.synthesis.sampling import N_EXAMPLES, NoUsefulPrograms, useful_programs
+from preflab.synthesis.tasks import Example, Task, load_tasks
+from preflab.synthesis.weights import OTHERS, read_weights
+
+N_PROBES = 8
+
+_PIPELINE_RULES = "input Filter Map Sort Reverse (>0) (<0) (%2==0) (%2==1) (+1) (-1) (*2) (*(-1)) (**2) (*3)"
+# Generated sets by name, as the weights that they are drawn under. `pipelines` is for deepcoder.
+FAMILIES: dict[str, dict[str, float]] = {
+    "uniform": {},
+    "pipelines": {
+        OTHERS: 0,
+        "operators:3": 1,
+        **dict.fromkeys(_PIPELINE_RULES.split(), 1),
+        "Filter": 2,
+        "Map": 2,
+    },
+}
+
+
+class Behaviours:
+    """A set of tasks, which knows a program by what it does, however it is written."""
+
+    def __init__(self, language: Language, tasks: Iterable[Task] = ()) -> None:
+        self._language = language
+        self._probes: dict[tuple[str, ...], list[list[Any]]] = {}
+        self._fingerprints: set[Hashable] = set()
+        self._without_program: list[Task] = []
+        for task in tasks:
+            self.add(task)
+
+    def add(self, task: Task) -> None:
+        if solution := solution_of(self._language, task):
+            self._fingerprints.add(self._fingerprint(*solution))
+        else:
+            self._without_program.append(task)
+
+    def holds(self, program: Any, function: Function) -> bool:
+        """Whether it acts as a task's program does on fixed inputs, or solves a task that has no program."""
+        return self._fingerprint(program, function) in self._fingerprints or any(
+            gives(function, task.examples) for task in self._without_program
+        )
+
+    def _fingerprint(self, program: Any, function: Function) -> Hashable:
+        types = self._language.input_types(program)
+        if types not in self._probes:
+            random = Random(derive_seed(0, "probes", types))
+            draw = self._language.draw_input
+            self._probes[types] = [[draw(kind, random) for kind in types] for _ in range(N_PROBES)]
+        return types, repr([_output(function, inputs) for inputs in self._probes[types]])
+
+
+@dataclass(frozen=True)
+class TaskSets:
+    reward: list[Task]  # graded at each step, to steer the curriculum
+    test: list[Task]  # graded once, at the end
+
+
+def make_task_sets(
+    language: Language,
+    evalname: str | Path | Mapping[str, float],
+    n_reward_tasks: int,
+    n_test_tasks: int,
+    *,
+    n_examples: int = N_EXAMPLES,
+    seed: int = 0,
+) -> TaskSets:
+    """Tasks that all differ in what they ask, from a family, from rule weights, or from a file."""
+    check_range(1, 100_000, n_reward_tasks=n_reward_tasks, n_test_tasks=n_test_tasks)
+    wanted = n_reward_tasks + n_test_tasks
+    if isinstance(evalname, Mapping):
+        tasks = _generate(language, evalname, wanted, n_examples, seed)
+    elif evalname in FAMILIES:
+        family = FAMILIES[str(evalname)]
+        if not {*family} <= {OTHERS, *language.rules}:
+            raise InputError(
+                f"evalname {evalname!r} needs rules that this {language.name} lacks. Try 'uniform'."
+            )
+        tasks = _generate(language, family, wanted, n_examples, seed)
+    elif Path(evalname).expanduser().exists():
+        tasks = _distinct(language, load_tasks(find_artifact(evalname, "test_tasks.jsonl")), Path(evalname))
+    else:
+        raise InputError(
+            f"evalname {str(evalname)!r} is no file, and no family. {suggest(str(evalname), FAMILIES)}"
+        )
+    # Common programs are drawn first, so only a shuffle makes the two sets alike.
+    Random(derive_seed(seed, "split")).shuffle(tasks)
+    if len(tasks) < wanted:
+        n_reward_tasks = min(max(1, len(tasks) * n_reward_tasks // wanted), len(tasks) - 1)
+    return TaskSets(tasks[:n_reward_tasks], tasks[n_reward_tasks:wanted])
+
+
+def solution_of(language: Language, task: Task) -> tuple[Any, Function] | None:
+    """The task's own program, if it has one and that gives its examples."""
+    try:
+        program = language.read(task.program or "")
+        function = language.compile(program)
+    except ProgramError:
+        return None
+    return (program, function) if gives(function, task.examples) else None
+
+
+def gives(function: Function, examples: Iterable[Example]) -> bool:
+    return all(same_value(_output(function, inputs), output) for inputs, output in examples)
+
+
+def _output(function: Function, inputs: list[Any]) -> Any:
+    try:
+        return function(inputs)
+    except ProgramError:
+        return None
+
+
+def _generate(
+    language: Language, weights: Mapping[str, float], count: int, n_examples: int, seed: int
+) -> list[Task]:
+    tasks: list[Task] = []
+    seen, seed = Behaviours(language), derive_seed(seed, "tasks")
+    drawn = useful_programs(language, read_weights(language, weights), seed, n_examples, seen.holds)
+    try:
+        while len(tasks) < count:
+            program, examples = next(drawn)
+            tasks.append(Task(f"task/{len(tasks)}", examples, language.unparse(program)))
+            seen.add(tasks[-1])
+    except NoUsefulPrograms as error:
+        raise InputError(
+            f"evalname gave {len(tasks)} different tasks, of the {count} needed. {error}"
+        ) from None
+    return tasks
+
+
+def _distinct(language: Language, tasks: list[Task], path: Path) -> list[Task]:
+    seen, texts, kept, n_wrong = Behaviours(language), set(), [], 0
+    for task in tasks:
+        solution = solution_of(language, task)
+        n_wrong += bool(task.program and not solution)
+        own = {repr(task.examples), task.program} - {None}
+        if texts.isdisjoint(own) and not (solution and seen.holds(*solution)):
+            kept.append(task)
+            texts |= own
+            seen.add(task)
+    if n_wrong and n_wrong == sum(bool(task.program) for task in tasks):
+        raise InputError(f"No program in {path} gives its examples in {language.name}. Is `language` right?")
+    notes = [f"{len(tasks) - len(kept):,} tasks repeat another and are left out."] if kept != tasks else []
+    if n_wrong:
+        hint = " ExeDec's need language_kwargs {division: floor}." if language.name == "deepcoder" else ""
+        notes.append(f"{n_wrong:,} programs do not give their own examples.{hint}")
+    if notes:
+        warnings.warn(f"{path.name}: {' '.join(notes)}", InputWarning, stacklevel=3)
+    if len(kept) < 2:
+        raise InputError(
+            f"{path} needs two different tasks or more: one for the reward and one for the test."
+        )
+    return kept

@@ -1,0 +1,40 @@
+"""The weights that best explain some tasks' programs: what a curriculum could hope to find."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from preflab.errors import InputError
+from preflab.seeds import derive_seed
+from preflab.synthesis.holdout import solution_of
+from preflab.synthesis.language import Language
+from preflab.synthesis.sampling import useful_programs
+from preflab.synthesis.tasks import Task
+
+N_ROUNDS, N_PROGRAMS = 16, 300
+UNSEEN_SHARE = 0.002  # uses of a rule per program, where the tasks never use it
+
+
+def fit_weights(language: Language, tasks: Sequence[Task], seed: int = 0) -> np.ndarray:
+    """Weights under which useful programs use each rule as often as the tasks' programs do.
+
+    Plain counts would miss that: rules compete only with the eligible ones, and useless draws are dropped.
+    """
+    programs = [solution[0] for task in tasks if (solution := solution_of(language, task))]
+    if not programs:
+        raise InputError("The oracle needs the programs behind the reward's tasks, and these have none.")
+    wanted = _uses(language, programs)
+    weights = np.ones(len(language.rules))
+    for turn in range(N_ROUNDS):
+        drawn = useful_programs(language, weights, derive_seed(seed, "oracle", turn))
+        found = _uses(language, [program for program, _ in islice(drawn, N_PROGRAMS)])
+        weights *= (wanted / found) ** 0.5
+    return weights / weights.sum()
+
+
+def _uses(language: Language, programs: Sequence[Any]) -> np.ndarray:
+    counts = Counter(rule for program in programs for rule in language.rules_of(program))
+    return np.array([counts[rule] for rule in language.rules]) / len(programs) + UNSEEN_SHARE

@@ -1,0 +1,192 @@
+"""The language model that learns to write programs from their examples."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+import transformers
+
+from preflab.adam import Adam
+from preflab.compute import Precision, pick_device, pick_dtype
+from preflab.errors import InputError, check_choice, check_range
+from preflab.files import StrPath, atomic
+from preflab.lm.loading import load_config, load_network, load_tokenizer, reading
+from preflab.lm.spec import ModelSpec
+from preflab.networks import check_finite
+from preflab.seeds import derive_seed
+from preflab.synthesis import small_model
+from preflab.synthesis.decoding import sample_attempts
+from preflab.synthesis.language import Language
+from preflab.synthesis.prompts import PromptFormat, write_prompt
+from preflab.synthesis.tasks import Example
+
+SMALL = "small"
+WEIGHT_DECAY = 0.01
+MAX_CACHE_BYTES = 500_000_000  # of keys and values, while attempts are written
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudentConfig:
+    model: Any = SMALL  # or a causal Hugging Face model: a name, a folder or a run folder
+    randomize_weights: bool = False
+    hidden_size: int = 64  # of the small model, as is n_layers
+    n_layers: int = 2
+    prompt_format: PromptFormat = "compact"
+    max_program_tokens: int = 160
+    batch_size: int = 32
+    n_epochs: int = 1
+    temperature: float = 0.75
+    precision: Precision = "auto"
+    device: str = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("prompt_format", self.prompt_format, ("compact", "original"))
+        check_range(1, batch_size=self.batch_size, n_epochs=self.n_epochs)
+        check_range(1, 4096, max_program_tokens=self.max_program_tokens)
+        check_range(0.001, temperature=self.temperature)
+
+
+class Student:
+    """`counts` tallies the texts that did not fit."""
+
+    def __init__(self, language: Language, config: StudentConfig) -> None:
+        self.language, self.config = language, config
+        self.counts: Counter[str] = Counter()
+        device = pick_device(config.device)
+        self._dtype = pick_dtype(config.precision, device)
+        torch.manual_seed(derive_seed(config.seed, "student"))
+        self.network, self.tokenizer = _load(language, config, device)
+        self._context = getattr(self.network.config, "max_position_embeddings", None) or small_model.CONTEXT
+        if self._context <= config.max_program_tokens:
+            raise InputError(f"max_program_tokens must be under the model's context, {self._context} tokens.")
+        self._adam = Adam(self.network.parameters(), WEIGHT_DECAY)
+
+    def prompt(self, examples: Sequence[Example]) -> str:
+        return write_prompt(self.language, examples, self.config.prompt_format)
+
+    def train(
+        self, pairs: Sequence[tuple[str, str]], learning_rate: Callable[[float], float], seed: int
+    ) -> float:
+        """Learn from prompts and their programs, and return the mean loss on a program's token.
+
+        `learning_rate` is given the share of this call's batches that is done.
+        """
+        prompts, programs = self._encode([x for x, _ in pairs]), self._encode([y for _, y in pairs])
+        rows = [
+            (self._fitted(prompt), [*program, self.tokenizer.eos_token_id])
+            for prompt, program in zip(prompts, programs, strict=True)
+            if len(program) < self.config.max_program_tokens
+        ]
+        self.counts["programs too long to train on"] += len(pairs) - len(rows)
+        if not rows:
+            raise InputError(f"No program fits in max_program_tokens, {self.config.max_program_tokens}.")
+        rows.sort(key=lambda row: len(row[0]) + len(row[1]))
+        size, random = self.config.batch_size, Random(seed)
+        batches = [rows[start : start + size] for start in range(0, len(rows), size)]
+        order = [x for _ in range(self.config.n_epochs) for x in random.sample(batches, len(batches))]
+        torch.manual_seed(seed)
+        self.network.train()
+        losses = []
+        for index, batch in enumerate(order):
+            loss = self.loss(batch)
+            gradients = torch.autograd.grad(loss, self._adam.trained, materialize_grads=True)
+            torch._foreach_div_(
+                gradients, torch.nn.utils.get_total_norm(gradients, foreach=True).clamp(min=1)
+            )
+            self._adam.step(gradients, learning_rate(index / len(order)))
+            losses.append(loss.detach())
+        mean = torch.stack(losses).mean().item()
+        check_finite(mean, "in the model's loss")
+        return mean
+
+    def loss(self, batch: Sequence[tuple[list[int], list[int]]]) -> torch.Tensor:
+        """On the programs alone. Padding comes last, where a causal model needs no mask."""
+        width = max(len(prompt) + len(program) for prompt, program in batch)
+        first = min(len(prompt) for prompt, _ in batch)
+        tokens = torch.tensor([(x + y + [0] * width)[: width - 1] for x, y in batch])
+        targets = torch.tensor([([-100] * len(x) + y + [-100] * width)[first:width] for x, y in batch])
+        with self._autocast():
+            inputs = tokens.to(self.network.device)
+            logits = self.network(input_ids=inputs, use_cache=False, logits_to_keep=width - first).logits
+        logits = logits[:, first - width :].flatten(0, 1).float()
+        return torch.nn.functional.cross_entropy(logits, targets.flatten().to(logits.device))
+
+    def attempt(self, prompts: Sequence[str], num_attempts: int, seed: int) -> list[list[str]]:
+        """`num_attempts` programs for each prompt. The same seed meets each with the same luck."""
+        encoded = [self._fitted(prompt) for prompt in self._encode(prompts)]
+        n_new, end = self.config.max_program_tokens, self.tokenizer.eos_token_id
+        uniforms = torch.rand(
+            len(prompts), num_attempts, n_new, generator=torch.Generator().manual_seed(seed)
+        )
+        shape = self.network.config.get_text_config()
+        row_bytes = 8 * shape.num_hidden_layers * shape.hidden_size * (max(map(len, encoded)) + n_new)
+        size = max(1, MAX_CACHE_BYTES // (row_bytes * num_attempts))
+        self.network.eval()
+        written = []
+        for start in range(0, len(encoded), size):
+            with self._autocast():
+                part = slice(start, start + size)
+                written += sample_attempts(
+                    self.network, encoded[part], uniforms[part], end, self.config.temperature
+                )
+        self.counts["attempts cut off"] += sum(tokens[-1] != end for tokens in written)
+        distinct = {tuple(tokens): [token for token in tokens if token != end] for tokens in written}
+        text = {
+            key: self.tokenizer.decode(x, clean_up_tokenization_spaces=False) for key, x in distinct.items()
+        }
+        texts = [text[tuple(tokens)] for tokens in written]
+        return [texts[start : start + num_attempts] for start in range(0, len(texts), num_attempts)]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the weights and of the optimiser's moments."""
+        return copy.deepcopy({"network": self.network.state_dict(), "adam": self._adam.state_dict()})
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self._adam.load_state_dict(state["adam"])
+
+    def save(self, path: StrPath) -> None:
+        """As a Hugging Face folder, which `model` takes."""
+        transformers.logging.disable_progress_bar()
+        with atomic(Path(path)) as partial:
+            self.network.save_pretrained(partial)
+            self.tokenizer.save_pretrained(partial)
+
+    def _encode(self, texts: Sequence[str]) -> list[list[int]]:
+        options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+        return self.tokenizer(list(texts), **options)["input_ids"]
+
+    def _fitted(self, prompt: list[int]) -> list[int]:
+        room = self._context - self.config.max_program_tokens
+        self.counts["prompts cut to their end"] += len(prompt) > room
+        return prompt[-room:]
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.network.device.type, torch.bfloat16, self._dtype == torch.bfloat16)
+
+
+def _load(language: Language, config: StudentConfig, device: torch.device) -> tuple[Any, Any]:
+    if config.model == SMALL:
+        tokenizer = small_model.make_tokenizer(language, config.prompt_format)
+        return small_model.make_network(tokenizer, config.hidden_size, config.n_layers).to(device), tokenizer
+    spec = ModelSpec.read(config.model)
+    if spec.is_server or spec.adapter or spec.load_in_8bit or spec.load_in_4bit:
+        raise InputError(
+            "The curriculum trains all of a model's weights: give a local one, whole and unquantized."
+        )
+    shape = load_config(spec.name)
+    if shape.is_encoder_decoder or shape.model_type.endswith("bert") or shape.model_type.endswith("berta"):
+        raise InputError(
+            f"model {spec.name!r} is a {shape.model_type}, and the curriculum needs a causal one."
+        )
+    tokenizer = load_tokenizer(spec.name)
+    if not config.randomize_weights:
+        return load_network(spec, device, torch.float32), tokenizer
+    with reading(spec.name):
+        return transformers.AutoModelForCausalLM.from_config(shape, dtype=torch.float32).to(device), tokenizer

@@ -1,0 +1,92 @@
+"""Tasks, which are input and output examples, and their JSON Lines files."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from preflab.errors import InputError, InputWarning
+from preflab.files import StrPath, check_version, read_json_lines, write_json_lines
+
+VERSION = 1
+MAX_FILE_BYTES = 100_000_000
+
+
+class Example(NamedTuple):
+    inputs: list[Any]
+    output: Any
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    examples: list[Example]
+    program: str | None = None  # one that gives the examples, where that is known
+
+    def shown(self, n_shown: int) -> list[Example]:
+        """The examples of the prompt. At least one is kept back, to tell whether the task is solved."""
+        return self.examples[: min(n_shown, len(self.examples) - 1)]
+
+
+def save_tasks(path: StrPath, tasks: Iterable[Task]) -> None:
+    rows = (
+        {"version": VERSION, "id": x.id, "program": x.program, "examples": [e._asdict() for e in x.examples]}
+        for x in tasks
+    )
+    write_json_lines(path, rows)
+
+
+def load_tasks(path: StrPath) -> list[Task]:
+    """Read tasks, and warn of those that no language here can use."""
+    path = Path(path).expanduser()
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a task file.")
+    tasks, n_failing, n_foreign, n_short = [], 0, 0, 0
+    for place, row in read_json_lines(path):
+        task = _read_task(row, place)
+        examples = [example for example in task.examples if example.output is not None]
+        n_failing += len(task.examples) - len(examples)
+        if not all(_is_value(x) for inputs, output in examples for x in (*inputs, output)):
+            n_foreign += 1
+        elif len(examples) < 2:
+            n_short += 1
+        else:
+            tasks.append(Task(task.id, examples, task.program))
+    counts = {
+        "examples whose output is null": n_failing,
+        "tasks with values other than integers, booleans and lists, such as trees": n_foreign,
+        "tasks with fewer than two examples": n_short,
+    }
+    left_out = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    if not tasks:
+        raise InputError(
+            f"{path} has no task that can be used. " + (f"It has {left_out}." if left_out else "")
+        )
+    if left_out:
+        warnings.warn(f"Left out of {path.name}: {left_out}.", InputWarning, stacklevel=2)
+    return tasks
+
+
+def _read_task(row: Any, place: str) -> Task:
+    if not isinstance(row, dict) or not isinstance(row.get("examples"), list):
+        raise InputError(f'{place}: a task needs "examples", a list.')
+    check_version(row.get("version", VERSION), VERSION, place)
+    if not isinstance(row.get("program"), str | None):
+        raise InputError(f'{place}: "program" must be text, or null.')
+    examples = []
+    for number, example in enumerate(row["examples"], 1):
+        if not (
+            isinstance(example, dict) and isinstance(example.get("inputs"), list) and "output" in example
+        ):
+            raise InputError(f'{place}: example {number} needs "inputs", a list, and "output".')
+        examples.append(Example(example["inputs"], example["output"]))
+    if len({len(example.inputs) for example in examples}) > 1:
+        raise InputError(f"{place}: the examples have different numbers of inputs.")
+    return Task(str(row.get("id", place.rpartition(", ")[2])), examples, row.get("program"))
+
+
+def _is_value(value: Any, depth: int = 10) -> bool:
+    if isinstance(value, list):
+        return depth > 0 and all(_is_value(item, depth - 1) for item in value)
+    return isinstance(value, int)
