@@ -109,3 +109,28 @@ class Fickle:
 
 def shout(game, shows_map):
     return game.rules.upper()
+
+
+class OldStep(Doors):
+    def step(self, action):
+        observation, reward, terminated, _, info = super().step(action)
+        return observation, reward, terminated, info
+
+
+class OldReset(Doors):
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0]
+
+
+class Unseeded(Doors):
+    def reset(self, *, seed=None, options=None):
+        return super().reset()
+
+
+class Spaceless(gym.Env):
+    observation_space = gym.spaces.Discrete(2)
+
+
+class Silent:
+    def label(self, queries):
+        pass

@@ -68,6 +68,8 @@ class Game:
     def _checked(self, action: Any) -> Any:
         """The action exactly as it is stored, so that a replay gives the same episode."""
         space = self.action_space
+        if isinstance(space, spaces.Discrete) and isinstance(action, np.bool_):
+            action = int(action)  # Gymnasium takes True, but not what comparing an observation gives
         if isinstance(space, spaces.Box):
             values = np.array(action, dtype=space.dtype)
             if values.size == space.low.size and np.isfinite(values).all():

@@ -13,7 +13,7 @@ import gymnasium as gym
 from preflab.actors.game import Game
 from preflab.actors.mixture import Mixture, make_mixture
 from preflab.data import EnvRecipe, Episode, Episodes, load_episodes, save_episodes
-from preflab.envs import make_env
+from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError, check_range
 from preflab.files import StrPath, remove
 from preflab.progress import progress
@@ -26,7 +26,7 @@ CHECKPOINT_SECONDS = 10.0
 
 
 def roll_out(
-    env: EnvRecipe,
+    env: EnvRecipe | str,
     actor: Mixture | Actor | str,
     n_episodes: int,
     *,
@@ -36,6 +36,12 @@ def roll_out(
 ) -> Episodes:
     """Episode i depends only on `seed`, `purpose`, i and its actor: other purposes get other starts."""
     check_range(1, n_episodes=n_episodes)
+    env = env_recipe(env, {}) if isinstance(env, str) else env
+    if not isinstance(env, EnvRecipe):
+        raise InputError(
+            f"env must be a name such as my_module:MyEnv, not {env!r:.80}: episodes are played side by side "
+            "and replayed later, each in an environment of its own."
+        )
     mixture = actor if isinstance(actor, Mixture) else make_mixture(actor, env)
     return roll_out_each([(env, mixture)], n_episodes, seed=seed, purpose=purpose, store_frames=store_frames)[
         0

@@ -125,5 +125,6 @@ def _import_extra(module: str, extra: str, name: str) -> Any:
     except ImportError as error:
         raise InputError(
             f"env {name!r} needs the {extra} extra ({error}). "
+            "preflab doctor gives the command that installs it. "
             f'In a clone of preflab, run: pip install -c constraints.txt -e ".[{extra}]"'
         ) from error

@@ -12,6 +12,7 @@ import gymnasium as gym
 
 from preflab.data import EnvRecipe, Episodes
 from preflab.envs.benchmarks import make_registered
+from preflab.envs.checked import Checked
 from preflab.envs.games.base import TextGame
 from preflab.envs.games.catalogue import built_in_game, installed_id
 from preflab.envs.games.wrapper import InWords
@@ -61,7 +62,10 @@ def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
     except Exception as error:  # An environment may raise anything at an argument that it dislikes.
         cause = f"{type(error).__name__}: {error}"
         if isinstance(error, gym.error.NameNotFound):
-            cause = f"{error} If another package provides it, install that and give env as package:id."
+            cause = (
+                f"{error} If another package provides it, install that and give env as package:id. "
+                "Give your own class as module:name."
+            )
             if nearest := difflib.get_close_matches(recipe.name, ["minihack", *IDS_BY_NAME], 1, cutoff=0.7):
                 cause = f"It is unknown. Did you mean {IDS_BY_NAME.get(nearest[0], nearest[0])!r}?"
         raise InputError(f"env {recipe.name!r} with env_kwargs {kwargs} cannot be made. {cause}") from error
@@ -71,6 +75,7 @@ def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
     while isinstance(layer, gym.Wrapper) and not isinstance(layer, gym.wrappers.TimeLimit):
         layer = layer.env
     if not isinstance(layer, gym.wrappers.TimeLimit):
+        env = Checked(env, recipe.name) if is_reference(recipe.name) else env
         return gym.wrappers.TimeLimit(env, limit or DEFAULT_STEP_LIMIT)
     if limit is not None:  # a second TimeLimit could only shorten the first
         layer._max_episode_steps = limit
@@ -84,6 +89,7 @@ def _make_minihack(name: str, kwargs: dict[str, Any]) -> gym.Env:
     except ImportError as error:
         raise InputError(
             f"env {name!r} needs the minihack extra ({error}). "
+            "preflab doctor gives the command that installs it. "
             'In a clone of preflab, run: pip install ".[minihack]"'
         ) from error
     return MiniHackEnv(name, **kwargs)

@@ -86,6 +86,8 @@ def ask(teacher: Teacher, queries: list[Query], hindsight: int = 0) -> Labels:
 
 
 def _checked(labels: Iterable[Label], queries: list[Query]) -> list[Label]:
+    if not isinstance(labels, Iterable):
+        raise InputError(f"teacher must return a list of Labels from label(queries), not {labels!r:.120}.")
     answers, asked = list(labels), {query.id for query in queries}
     for label in answers:
         is_answer = isinstance(label, Label) and label.query_id in asked
