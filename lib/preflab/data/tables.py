@@ -5,8 +5,8 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +45,11 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     ends_in_a_cell = text[-1] not in f'\r\n" {separator}'
     if required and ends_in_a_cell and not any(cells.iloc[-1, max(map(names.index, required)) :]):
         raise InputError(f"{path}, line {cells.index[-1]}: the last row is incomplete. Is the file cut off?")
-    frame = pd.DataFrame({column: _map_distinct(_unguard, cells[column].iloc[1:]) for column in cells})
-    filled = frame.to_numpy() != ""
-    frame.columns = _distinct_names(names)
-    named_or_used = np.array([bool(name) for name in names]) | filled.any(axis=0)
-    frame = frame.loc[filled.any(axis=1), named_or_used].copy()
+    columns = [_unguard_all(cells[column].to_numpy()[1:]) for column in cells]
+    filled = np.array([column.astype(bool) for column in columns])
+    is_used, is_kept = filled.any(axis=0), filled.any(axis=1) | np.array(list(map(bool, names)))
+    kept = compress(zip(_distinct_names(names), columns, strict=True), is_kept)
+    frame = pd.DataFrame({name: own[is_used] for name, own in kept}, cells.index[1:][is_used], copy=False)
     frame.attrs["separator"] = separator
     return frame
 
@@ -61,7 +61,7 @@ def to_numbers(frame: pd.DataFrame, column: str, path: object) -> np.ndarray:
     def refuse(line: object, cause: str) -> InputError:
         return InputError(f"{path}, line {line}: {column} is {written[line][:40]!r}, {cause}.")
 
-    everything = "".join(cells)
+    everything = "".join(cells.tolist())
     semicolons = frame.attrs.get("separator") == ";"
     mark = "," if "," in everything else "."
     # The mark that goes with the separator is a decimal mark. The other one may group thousands.
@@ -79,20 +79,21 @@ def to_numbers(frame: pd.DataFrame, column: str, path: object) -> np.ndarray:
             raise refuse(line, "but the column also has commas. Use one decimal mark and no thousands mark")
         cells = cells.str.replace(",", ".", regex=False)
 
-    numbers = []
-    for line, cell in zip(cells.index, cells.tolist(), strict=True):
-        try:
-            numbers.append(float(cell or "nan"))
-        except ValueError:
-            raise refuse(line, "which is not a number") from None
-    return np.array(numbers, dtype=float)
+    texts = cells.tolist()
+    rest = iter(texts)
+    try:
+        return np.array([float(cell) if cell else np.nan for cell in rest], dtype=float)
+    except ValueError:
+        raise refuse(cells.index[len(texts) - len(list(rest)) - 1], "which is not a number") from None
 
 
 def write_table(frame: pd.DataFrame, path: StrPath) -> None:
     """Write CSV in which no text can run as a spreadsheet formula."""
     safe = frame.rename(columns=_guard)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = pd.Series([_guard(cell) for cell in safe[column]], index=safe.index, dtype=object)
+        texts = safe[column].tolist()
+        if any(map(_needs_guard, {cell for cell in texts if isinstance(cell, str)})):
+            safe[column] = pd.Series(list(map(_guard, texts)), index=safe.index, dtype=object)
     with atomic(Path(path)) as partial:
         # With any other line ending, a carriage return inside a cell would go unquoted.
         safe.to_csv(partial, index=False, lineterminator="\r\n", compression=None)
@@ -100,14 +101,16 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
 
 def _find_header(lines: list[str], required: Sequence[str], path: object) -> tuple[int, str]:
     """The number of lines above the header, and the separator."""
-    candidates = [
-        (number, separator, [name for name in map(_column_name, cells) if name])
-        for number, line in enumerate(lines)
-        if not line.strip('"').lower().startswith("sep=")
-        for separator in SEPARATORS
-        for cells in csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-    ]
-    candidates = [candidate for candidate in candidates if candidate[2]]
+    candidates: list[tuple[int, str, list[str]]] = []
+    for number, line in enumerate(lines):
+        if line.strip('"').lower().startswith("sep="):
+            continue
+        for separator in SEPARATORS:
+            (cells,) = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+            if names := [name for name in map(_column_name, cells) if name]:
+                candidates.append((number, separator, names))
+        if any(len(names) > 1 and set(required) <= set(names) for _, _, names in candidates):
+            break  # no later line can fit better
     if not candidates:
         raise InputError(f"{path} is empty.")
 
@@ -178,9 +181,12 @@ def _distinct_names(names: list[str]) -> list[str]:
     return distinct
 
 
-def _map_distinct(function: Callable[[str], str], cells: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(cells.to_numpy())
-    return pd.Series(np.array([function(cell) for cell in distinct], dtype=object)[codes], index=cells.index)
+def _unguard_all(cells: np.ndarray) -> np.ndarray:
+    everything = "".join(cells.tolist())
+    if "'" not in everything and " " not in everything and everything.isprintable():
+        return cells  # as most columns of a large table are
+    codes, distinct = pd.factorize(cells)
+    return np.array(list(map(_unguard, distinct)), dtype=object)[codes]
 
 
 def _needs_guard(text: str) -> bool:

@@ -65,11 +65,11 @@ def format_cell(value: Any) -> str:
     return f"{number:.4g}" if abs(number) >= 100 else f"{number:.3g}"
 
 
-def flatten_frame(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
+def flatten_frame(frame: pd.DataFrame, limit: int = MAX_TABLE_ROWS) -> tuple[list[str], list[list[str]], list[bool]]:
     """The header, the first rows as text, and which columns are numeric. A bare row number is left out."""
     import pandas as pd
 
-    frame = frame.head(MAX_TABLE_ROWS)
+    frame = frame.head(limit)
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from preflab.files import StrPath, check_version, find_artifact, read_json
 from preflab.runs.folder import RESULTS, SIDECAR, STUDY_RECORD, VERSION
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 RESULT_COLUMNS = ("task", "method", "seed", "step", "unit", "metric", "value")
@@ -25,27 +26,38 @@ def read_results(paths: StrPath | Iterable[StrPath]) -> pd.DataFrame:
     `seed` and `step` are nullable integers and `value` is a float; all else is text, "" where empty.
     Runs of a study also have the column `run`, and one for each axis that the study varied.
     """
+    return read_with_sources(paths)[0]
+
+
+def read_with_sources(paths: StrPath | Iterable[StrPath]) -> tuple[pd.DataFrame, pd.CategoricalIndex]:
+    """`read_results`, and the path that each row came from."""
+    import numpy as np
     import pandas as pd
 
-    sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if not sources:
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not given:
         raise InputError("No results were given: the list of paths is empty.")
-    unique = {Path(source).expanduser().resolve(): Path(source).expanduser() for source in sources}
-    frames = [_read_one(source) for source in unique.values()]
-    columns = list(dict.fromkeys(column for frame in frames for column in frame.columns))
-    frames = [frame.reindex(columns=columns, fill_value="") for frame in frames]
-    filled = {str(source): frame for source, frame in zip(unique.values(), frames, strict=True) if len(frame)}
-    return _keep_apart(pd.concat(filled)) if filled else frames[0]
+    unique = {Path(source).expanduser().resolve(): Path(source).expanduser() for source in given}
+    tables = [_read_one(source) for source in unique.values()]
+    sizes = [len(table["value"]) for table in tables]
+    columns = {}
+    for name in dict.fromkeys(name for table in tables for name in table):
+        parts = [table.pop(name, _repeated("", size)) for table, size in zip(tables, sizes, strict=True)]
+        columns[name] = np.concatenate(parts)
+    rows = pd.DataFrame(columns | {name: pd.array(columns[name], "Int64") for name in ("seed", "step")})
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    sources = pd.CategoricalIndex(pd.Categorical.from_codes(codes, list(map(str, unique.values()))))
+    return _keep_apart(rows, sources.remove_unused_categories()), sources
 
 
-def _keep_apart(rows: pd.DataFrame) -> pd.DataFrame:
-    """`rows` is indexed by source. Two sources that give the same row are two experiments, not one."""
-    sources = rows.index.get_level_values(0)
-    rows = rows.reset_index(drop=True)
-    if sources.nunique() == 1:
+def _keep_apart(rows: pd.DataFrame, sources: pd.CategoricalIndex) -> pd.DataFrame:
+    """Two sources that give the same row are two experiments, not one."""
+    if sources.nunique() < 2:
         return rows
     keys = rows.drop(columns="value")
-    clashes = keys.duplicated() & ~keys.assign(source=sources).duplicated()
+    if not (clashes := keys.duplicated()).any():
+        return rows
+    clashes &= ~keys.assign(source=sources).duplicated()
     if not clashes.any():
         return rows
     methods = rows.loc[clashes, "method"].unique()
@@ -53,10 +65,10 @@ def _keep_apart(rows: pd.DataFrame) -> pd.DataFrame:
         f"Several runs have the method {methods[0]!r} and the same seed, so they are kept apart by their "
         "source. Give each run its own method.",
         InputWarning,
-        stacklevel=3,
+        stacklevel=4,
     )
     common = os.path.commonpath([Path(source).absolute() for source in sources.unique()])
-    names = sources.map({source: os.path.relpath(source, common) for source in sources.unique()})
+    names = sources.astype(object).map({source: os.path.relpath(source, common) for source in sources.unique()})
     return rows.assign(source=names.where(rows["method"].isin(methods), ""))
 
 
@@ -71,21 +83,34 @@ def as_label(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _read_one(source: Path) -> pd.DataFrame:
+def _read_one(source: Path) -> dict[str, np.ndarray]:
+    """Plain arrays by column, because a frame for each of a thousand runs is slow."""
+    import numpy as np
+
     from preflab.data.tables import read_table, to_numbers
 
     path = _find_file(source)
     frame = read_table(path, required=list(RESULT_COLUMNS))
-    _refuse_rows(frame, frame["metric"] == "", "metric", "must not be empty", path)
-    numbers = {"value": to_numbers(frame, "value", path)}
+    table = {column: frame[column].to_numpy() for column in (*RESULT_COLUMNS, *frame.columns)}
+    _refuse_rows(frame, table["metric"] == "", "metric", "must not be empty", path)
+    table["value"] = to_numbers(frame, "value", path)
     for column in ("seed", "step"):
         values = to_numbers(frame, column, path)
-        is_whole = (values % 1 == 0) & (abs(values) < 2**63)
-        _refuse_rows(frame, (frame[column] != "") & ~is_whole, column, "must be a whole number", path)
-        numbers[column] = values
-    frame = frame.assign(**numbers).astype({"seed": "Int64", "step": "Int64", "value": float})
-    frame = frame[[*RESULT_COLUMNS, *(column for column in frame.columns if column not in RESULT_COLUMNS)]]
-    return frame.assign(**_study_columns(source / SIDECAR)) if (source / SIDECAR).is_file() else frame
+        is_whole = (np.floor(values) == values) & (abs(values) < 2**63)
+        _refuse_rows(frame, (table[column] != "") & ~is_whole, column, "must be a whole number", path)
+        table[column] = values
+    if (source / SIDECAR).is_file():
+        sidecar = read_json(source / SIDECAR)
+        check_version(sidecar.get("version"), VERSION, source / SIDECAR)
+        labels = {"run": sidecar["run"], **varied_columns(sidecar["varied"])}
+        table |= {column: _repeated(label, len(frame)) for column, label in labels.items()}
+    return table
+
+
+def _repeated(text: str, count: int) -> np.ndarray:
+    import numpy as np
+
+    return np.array([text], dtype=object).repeat(count)
 
 
 def _find_file(source: Path) -> Path:
@@ -105,11 +130,10 @@ def _refuse_rows(frame: pd.DataFrame, is_bad: Any, column: str, rule: str, path:
         raise InputError(f"{path}, line {line}: {column} {rule}, but is {frame.at[line, column][:40]!r}.")
 
 
-def _study_columns(path: Path) -> dict[str, str]:
-    sidecar = read_json(path)
-    check_version(sidecar.get("version"), VERSION, path)
-    columns = {"run": sidecar["run"]}
-    for axis, value in sidecar["varied"].items():
+def varied_columns(varied: Mapping[str, Any]) -> dict[str, str]:
+    """A run's place in its study's grid, as cells of results.csv."""
+    columns = {}
+    for axis, value in varied.items():
         if axis not in ("seed", "method"):  # the run has written these itself
             name = axis.lower()
             columns[f"grid_{name}" if name in (*RESULT_COLUMNS, "run") else name] = as_label(value)
