@@ -1,4 +1,4 @@
-# From a clone: conda env create -f environment.yml
+# From a clone: conda env create -f environment.yml. mamba and micromamba read it too.
 name: preflab
 channels:
   - conda-forge
