@@ -34,6 +34,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "synthesis":
+        return import_module("preflab.synthesis")
     if name not in _HOMES:
         raise AttributeError(f"module 'preflab' has no attribute {name!r}")
     return getattr(import_module(f"preflab.{_HOMES[name]}"), name)

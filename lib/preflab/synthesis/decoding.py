@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from preflab.lm.rows import Reader
+
 TOP_K, TOP_P = 50, 0.95
 
 
@@ -23,35 +25,22 @@ def sample_attempts(
     """
     device, (n_prompts, n_attempts, n_new) = network.device, uniforms.shape
     uniforms = uniforms.flatten(0, 1).to(device)
-    width = max(map(len, prompts))
-    tokens = torch.tensor([[end_id] * (width - len(prompt)) + prompt for prompt in prompts], device=device)
-    mask = torch.tensor(
-        [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts], device=device
-    )
     written = torch.full((n_prompts * n_attempts, n_new), -1, device=device)
     active = torch.arange(n_prompts * n_attempts, device=device)
-    rows, cache = active // n_attempts, None
+    row_of = active // n_attempts
+    rows, logits = Reader(network, end_id).read(list(prompts))
+    n_words = logits.shape[1]
     for position in range(n_new):
-        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        output = network(
-            input_ids=tokens,
-            attention_mask=mask,
-            position_ids=positions,
-            past_key_values=cache,
-            use_cache=True,
-            logits_to_keep=1,
-        )
-        chosen = _pick(output.logits[:, -1].float() / temperature, rows, uniforms[active, position])
+        chosen = _pick(logits / temperature, row_of, uniforms[active, position])
         written[active, position] = chosen
         going = chosen != end_id
-        if not going.any():
+        if not going.any() or position == n_new - 1:
             break
-        n_words = output.logits.shape[-1]
-        branches, rows = torch.unique((rows * n_words + chosen)[going], return_inverse=True)
-        active, parents, tokens = active[going], branches // n_words, (branches % n_words)[:, None]
-        cache = output.past_key_values
-        cache.reorder_cache(parents)
-        mask = torch.nn.functional.pad(mask[parents], (0, 1), value=1)
+        branches, row_of = torch.unique((row_of * n_words + chosen)[going], return_inverse=True)
+        active, parents = active[going], (branches // n_words).tolist()
+        if parents != list(range(len(logits))):
+            rows = rows.pick(parents)
+        logits = rows.feed((branches % n_words)[:, None], 1)[:, 0]
     return [[token for token in attempt if token >= 0] for attempt in written.tolist()]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from preflab.synthesis.kinds import KINDS, Kind, ProgramError
 from preflab.synthesis.language import Function, Language, same_value
-from preflab.synthesis.tasks import Example, Task
+from preflab.synthesis.tasks import Example, Task, one_line
 
 POINTS = Counter({"SUCCESS": 10, "BAD": 2, "RUNTIMEERROR": 1})  # for each example, as in the original
 BONUS = 100  # for each task with all of them right
@@ -40,9 +40,12 @@ class Grade:
         return sum(POINTS[kind] for kind in self.kinds) + BONUS * sum(x.fits_prompt for x in self.answers)
 
     @property
+    def most_points(self) -> int:
+        return POINTS["SUCCESS"] * len(self.kinds) + BONUS * len(self.answers)
+
+    @property
     def score(self) -> float:
-        """The points, as a share of the most there are."""
-        return self.points / (POINTS["SUCCESS"] * len(self.kinds) + BONUS * len(self.answers))
+        return self.points / self.most_points
 
     def summary(self) -> dict[str, float]:
         """The shares of tasks, and the count of each kind of result."""
@@ -55,12 +58,29 @@ class Grade:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        columns = ["task", "program", "attempt", "results", "fits_prompt", "solved"]
-        rows = [
-            (x.task.id, x.task.program, x.attempt, " ".join(x.kinds), x.fits_prompt, x.solved)
+        return pd.DataFrame(
+            {
+                "task": x.task.id,
+                "example": str(x.task.examples[0]),
+                "program": one_line(x.task.program),
+                "attempt": one_line(x.attempt),
+                "results": " ".join(x.kinds),
+                "fits_prompt": x.fits_prompt,
+                "solved": x.solved,
+            }
             for x in self.answers
-        ]
-        return pd.DataFrame(rows, columns=columns)
+        )
+
+    def samples(self, count: int = 3) -> pd.DataFrame:
+        """The first tasks, as `plots` sets them side by side for several methods."""
+        return pd.DataFrame(
+            {
+                "case": f"{x.task.examples[0]}\n{one_line(x.task.program)}",
+                "reply": one_line(x.attempt),
+                "outcome": "solved" if x.solved else "fits the prompt only" if x.fits_prompt else "wrong",
+            }
+            for x in self.answers[:count]
+        )
 
 
 class Grader:

@@ -18,17 +18,14 @@ from preflab.synthesis.weights import OTHERS, read_weights
 
 N_PROBES = 8
 
-_PIPELINE_RULES = "input Filter Map Sort Reverse (>0) (<0) (%2==0) (%2==1) (+1) (-1) (*2) (*(-1)) (**2) (*3)"
-# Generated sets by name, as the weights that they are drawn under. `pipelines` is for deepcoder.
+_PIPELINE_RULES = (
+    *("operators:3", "input", "Sort", "Reverse", "ScanL1", "(+)", "MIN", "MAX"),
+    *("(>0)", "(<0)", "(%2==0)", "(%2==1)", "(+1)", "(-1)", "(*2)", "(*(-1))", "(**2)", "(*3)", "(*4)"),
+)
+# Generated sets, by the weights that they are drawn under. A pipeline is three deepcoder steps on one list.
 FAMILIES: dict[str, dict[str, float]] = {
     "uniform": {},
-    "pipelines": {
-        OTHERS: 0,
-        "operators:3": 1,
-        **dict.fromkeys(_PIPELINE_RULES.split(), 1),
-        "Filter": 2,
-        "Map": 2,
-    },
+    "pipelines": {OTHERS: 0, "Filter": 2, "Map": 2, **dict.fromkeys(_PIPELINE_RULES, 1)},
 }
 
 
@@ -72,7 +69,7 @@ class TaskSets:
 
 def make_task_sets(
     language: Language,
-    evalname: str | Path | Mapping[str, float],
+    evalname: str | Path | Mapping[str, float] | None,
     n_reward_tasks: int,
     n_test_tasks: int,
     *,
@@ -82,6 +79,8 @@ def make_task_sets(
     """Tasks that all differ in what they ask, from a family, from rule weights, or from a file."""
     check_range(1, 100_000, n_reward_tasks=n_reward_tasks, n_test_tasks=n_test_tasks)
     wanted = n_reward_tasks + n_test_tasks
+    if evalname is None:
+        evalname = "pipelines" if set(_PIPELINE_RULES) <= set(language.rules) else "uniform"
     if isinstance(evalname, Mapping):
         tasks = _generate(language, evalname, wanted, n_examples, seed)
     elif evalname in FAMILIES:

@@ -1,21 +1,36 @@
-"""The weights that best explain some tasks' programs: what a curriculum could hope to find."""
+"""Weights that need no search: uniform, the user's, or the oracle's, which are fitted to the tasks."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from preflab.errors import InputError
+from preflab.errors import InputError, check_choice
 from preflab.seeds import derive_seed
 from preflab.synthesis.holdout import solution_of
 from preflab.synthesis.language import Language
 from preflab.synthesis.sampling import useful_programs
 from preflab.synthesis.tasks import Task
+from preflab.synthesis.weights import read_weights
 
 N_ROUNDS, N_PROGRAMS = 16, 300
 UNSEEN_SHARE = 0.002  # uses of a rule per program, where the tasks never use it
+
+
+def fixed_weights(language: Language, given: Any, tasks: Sequence[Task], seed: int = 0) -> np.ndarray | None:
+    """What the notebook's `weights` stands for; None where a search or a saved policy decides."""
+    if not isinstance(given, str):
+        weights = read_weights(language, given)
+        next(useful_programs(language, weights, seed))  # refuses barren weights before any training
+        return weights
+    if not Path(given).expanduser().exists():
+        check_choice("weights", given, ("ppo", "random_search", "oracle", "uniform"))
+    if given == "oracle":
+        return fit_weights(language, tasks, seed)
+    return read_weights(language, None) if given == "uniform" else None
 
 
 def fit_weights(language: Language, tasks: Sequence[Task], seed: int = 0) -> np.ndarray:

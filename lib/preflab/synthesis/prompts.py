@@ -18,6 +18,14 @@ def write_prompt(language: Language, examples: Sequence[Example], prompt_format:
     return f"<|splitter|>\nExamples:\n{''.join(pairs)}\nProgram: \n"
 
 
+def write_pair(
+    language: Language, program: Any, examples: Sequence[Example], prompt_format: PromptFormat
+) -> tuple[str, str]:
+    """A prompt, and the text that the model should write after it."""
+    text = language.training_text(program, [inputs for inputs, _ in examples])
+    return write_prompt(language, examples, prompt_format), text
+
+
 def _words(value: Any) -> str:
     """Each word follows a space, so that a number is the same token wherever it stands."""
     if type(value) is list:

@@ -67,7 +67,7 @@ def useful_programs(
         yield program, examples
     barred = f", beside {n_barred:,} that do what a held-out task asks" if n_barred else ""
     raise NoUsefulPrograms(
-        f"These weights gave {n_found or 'no'} useful programs in {n_draws:,} draws{barred}. A useful program "
+        f"These weights gave {n_found or 'no'} useful programs in {n_draws:,} draws{barred}. Such a program "
         "uses all its inputs, runs, and has outputs that vary and differ from its inputs. Weight more rules."
     )
 

@@ -2,35 +2,31 @@
 
 import re
 import string
-from itertools import islice
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models
 
 from preflab.errors import InputError, check_range
-from preflab.synthesis.language import Language
-from preflab.synthesis.prompts import PromptFormat, write_prompt
-from preflab.synthesis.sampling import useful_programs
 
 END, UNKNOWN = "<|end|>", "<|unknown|>"
 NUMBERS = range(-256, 256)  # each is one token; larger ones are spelt in pieces
 HEAD_SIZE = 16
 CONTEXT = 2048
-N_SAMPLES = 1000
+N_PHRASES = 40  # runs of punctuation in prompts that become one token
 
 
-def make_tokenizer(language: Language, prompt_format: PromptFormat) -> Any:
-    words = {f" {number}" for number in NUMBERS} | set(string.printable)
-    for program, examples in islice(useful_programs(language, np.ones(len(language.rules)), 0), N_SAMPLES):
-        words.update(
-            re.findall(language.word_pattern, language.training_text(program, [x for x, _ in examples]))
-        )
-        words.update(
-            re.findall(r" ?[^\s\d-]+|-?\d{1,2}", write_prompt(language, examples[:1], prompt_format))
-        )
+def make_tokenizer(sample: Sequence[tuple[str, str]], word_pattern: str) -> Any:
+    """From prompts with their programs."""
+    words = {f" {number}" for number in NUMBERS} | set(string.printable) | {" [", " ]", " true", " false"}
+    between_numbers: Counter[str] = Counter()
+    for prompt, program in sample:
+        words.update(re.findall(word_pattern, program))
+        between_numbers.update(re.split(r" ?-?\d+", prompt))
+    words |= {text for text, _ in between_numbers.most_common(N_PHRASES) if text}
     # With equal scores, a unigram model spells a text in the fewest pieces.
     backend = Tokenizer(models.Unigram([(word, -1.0) for word in (END, UNKNOWN, *sorted(words))], unk_id=1))
     backend.decoder = decoders.Fuse()

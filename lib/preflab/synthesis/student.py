@@ -1,13 +1,14 @@
 """The language model that learns to write programs from their examples."""
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
@@ -22,11 +23,13 @@ from preflab.seeds import derive_seed
 from preflab.synthesis import small_model
 from preflab.synthesis.decoding import sample_attempts
 from preflab.synthesis.language import Language
-from preflab.synthesis.prompts import PromptFormat, write_prompt
+from preflab.synthesis.prompts import PromptFormat, write_pair, write_prompt
+from preflab.synthesis.sampling import useful_programs
 from preflab.synthesis.tasks import Example
 
 SMALL = "small"
 WEIGHT_DECAY = 0.01
+N_SAMPLES = 1000  # programs that the vocabulary and the limit on length are made from
 MAX_CACHE_BYTES = 500_000_000  # of keys and values, while attempts are written
 
 
@@ -37,7 +40,7 @@ class StudentConfig:
     hidden_size: int = 64  # of the small model, as is n_layers
     n_layers: int = 2
     prompt_format: PromptFormat = "compact"
-    max_program_tokens: int = 160
+    max_program_tokens: int | None = None  # None: a quarter more than the longest of a sample
     batch_size: int = 32
     n_epochs: int = 1
     temperature: float = 0.75
@@ -48,7 +51,8 @@ class StudentConfig:
     def __post_init__(self) -> None:
         check_choice("prompt_format", self.prompt_format, ("compact", "original"))
         check_range(1, batch_size=self.batch_size, n_epochs=self.n_epochs)
-        check_range(1, 4096, max_program_tokens=self.max_program_tokens)
+        if self.max_program_tokens is not None:
+            check_range(2, 4096, max_program_tokens=self.max_program_tokens)
         check_range(0.001, temperature=self.temperature)
 
 
@@ -61,11 +65,15 @@ class Student:
         device = pick_device(config.device)
         self._dtype = pick_dtype(config.precision, device)
         torch.manual_seed(derive_seed(config.seed, "student"))
-        self.network, self.tokenizer = _load(language, config, device)
+        sample = _sample_texts(language, config.prompt_format)
+        self.network, self.tokenizer = _load(language, sample, config, device)
+        longest = max(map(len, self._encode([program for _, program in sample])))
+        self._max_tokens = config.max_program_tokens or longest + longest // 4 + 1
         self._context = getattr(self.network.config, "max_position_embeddings", None) or small_model.CONTEXT
-        if self._context <= config.max_program_tokens:
+        if self._context <= self._max_tokens:
             raise InputError(f"max_program_tokens must be under the model's context, {self._context} tokens.")
         self._adam = Adam(self.network.parameters(), WEIGHT_DECAY)
+        self.state = torch.nn.ModuleDict({"network": self.network, "adam": self._adam})
 
     def prompt(self, examples: Sequence[Example]) -> str:
         return write_prompt(self.language, examples, self.config.prompt_format)
@@ -81,11 +89,11 @@ class Student:
         rows = [
             (self._fitted(prompt), [*program, self.tokenizer.eos_token_id])
             for prompt, program in zip(prompts, programs, strict=True)
-            if len(program) < self.config.max_program_tokens
+            if len(program) < self._max_tokens
         ]
         self.counts["programs too long to train on"] += len(pairs) - len(rows)
         if not rows:
-            raise InputError(f"No program fits in max_program_tokens, {self.config.max_program_tokens}.")
+            raise InputError(f"No program fits in max_program_tokens, {self._max_tokens}.")
         rows.sort(key=lambda row: len(row[0]) + len(row[1]))
         size, random = self.config.batch_size, Random(seed)
         batches = [rows[start : start + size] for start in range(0, len(rows), size)]
@@ -120,7 +128,7 @@ class Student:
     def attempt(self, prompts: Sequence[str], num_attempts: int, seed: int) -> list[list[str]]:
         """`num_attempts` programs for each prompt. The same seed meets each with the same luck."""
         encoded = [self._fitted(prompt) for prompt in self._encode(prompts)]
-        n_new, end = self.config.max_program_tokens, self.tokenizer.eos_token_id
+        n_new, end = self._max_tokens, self.tokenizer.eos_token_id
         uniforms = torch.rand(
             len(prompts), num_attempts, n_new, generator=torch.Generator().manual_seed(seed)
         )
@@ -143,14 +151,6 @@ class Student:
         texts = [text[tuple(tokens)] for tokens in written]
         return [texts[start : start + num_attempts] for start in range(0, len(texts), num_attempts)]
 
-    def state_dict(self) -> dict[str, Any]:
-        """A copy of the weights and of the optimiser's moments."""
-        return copy.deepcopy({"network": self.network.state_dict(), "adam": self._adam.state_dict()})
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state["network"])
-        self._adam.load_state_dict(state["adam"])
-
     def save(self, path: StrPath) -> None:
         """As a Hugging Face folder, which `model` takes."""
         transformers.logging.disable_progress_bar()
@@ -163,7 +163,7 @@ class Student:
         return self.tokenizer(list(texts), **options)["input_ids"]
 
     def _fitted(self, prompt: list[int]) -> list[int]:
-        room = self._context - self.config.max_program_tokens
+        room = self._context - self._max_tokens
         self.counts["prompts cut to their end"] += len(prompt) > room
         return prompt[-room:]
 
@@ -171,9 +171,16 @@ class Student:
         return torch.autocast(self.network.device.type, torch.bfloat16, self._dtype == torch.bfloat16)
 
 
-def _load(language: Language, config: StudentConfig, device: torch.device) -> tuple[Any, Any]:
+def _sample_texts(language: Language, prompt_format: PromptFormat) -> list[tuple[str, str]]:
+    drawn = islice(useful_programs(language, np.ones(len(language.rules)), 0, n_examples=3), N_SAMPLES)
+    return [write_pair(language, program, examples, prompt_format) for program, examples in drawn]
+
+
+def _load(
+    language: Language, sample: list[tuple[str, str]], config: StudentConfig, device: torch.device
+) -> tuple[Any, Any]:
     if config.model == SMALL:
-        tokenizer = small_model.make_tokenizer(language, config.prompt_format)
+        tokenizer = small_model.make_tokenizer(sample, language.word_pattern)
         return small_model.make_network(tokenizer, config.hidden_size, config.n_layers).to(device), tokenizer
     spec = ModelSpec.read(config.model)
     if spec.is_server or spec.adapter or spec.load_in_8bit or spec.load_in_4bit:

@@ -1,13 +1,17 @@
 """Tasks, which are input and output examples, and their JSON Lines files."""
 
+import json
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from preflab.errors import InputError, InputWarning
 from preflab.files import StrPath, check_version, read_json_lines, write_json_lines
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 VERSION = 1
 MAX_FILE_BYTES = 100_000_000
@@ -16,6 +20,9 @@ MAX_FILE_BYTES = 100_000_000
 class Example(NamedTuple):
     inputs: list[Any]
     output: Any
+
+    def __str__(self) -> str:
+        return f"{json.dumps(self.inputs)[1:-1]} → {json.dumps(self.output)}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,17 @@ class Task:
     def shown(self, n_shown: int) -> list[Example]:
         """The examples of the prompt. At least one is kept back, to tell whether the task is solved."""
         return self.examples[: min(n_shown, len(self.examples) - 1)]
+
+
+def one_line(source: str | None) -> str:
+    return "; ".join(line.replace("\t", "·") for line in (source or "").split("\n"))
+
+
+def task_table(tasks: Iterable[Task]) -> "pd.DataFrame":
+    """Each task's program, beside its first example."""
+    import pandas as pd
+
+    return pd.DataFrame([{"program": one_line(x.program), "example": str(x.examples[0])} for x in tasks])
 
 
 def save_tasks(path: StrPath, tasks: Iterable[Task]) -> None:

@@ -1,0 +1,94 @@
+"""The curriculum as a Gymnasium environment: an action is the grammar's rule weights."""
+
+import copy
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from preflab.errors import InputError, check_choice, check_range
+from preflab.synthesis.classroom import Classroom
+from preflab.synthesis.grading import Grade
+from preflab.synthesis.kinds import KINDS
+from preflab.synthesis.sampling import NoUsefulPrograms
+
+MAX_LOG_WEIGHT = 5.0  # what an action of 1 stands for
+MIN_WEIGHT = 1e-5  # of the original's actions
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurriculumConfig:
+    num_gen_per_iter: int = 256
+    max_episode_steps: int = 1
+    learning_rate: float = 0.002
+    observation: Literal["compact", "original"] = "compact"
+    action: Literal["log_weights", "original"] = "log_weights"
+    reward: Literal["improvement", "original"] = "improvement"
+
+    def __post_init__(self) -> None:
+        check_range(
+            1, 10**6, num_gen_per_iter=self.num_gen_per_iter, max_episode_steps=self.max_episode_steps
+        )
+        check_range(0, 1, learning_rate=self.learning_rate)
+        check_choice("observation", self.observation, ("compact", "original"))
+        check_choice("action", self.action, ("log_weights", "original"))
+        check_choice("reward", self.reward, ("improvement", "original"))
+
+
+class CurriculumEnv(gym.Env):
+    """A step samples programs, trains the model and grades it on the reward's tasks.
+
+    A reset restores the model, and its optimiser, to what they were when the environment was made.
+    """
+
+    def __init__(self, classroom: Classroom, config: CurriculumConfig | None = None) -> None:
+        self.classroom, self.config = classroom, config or CurriculumConfig()
+        self._first_state = copy.deepcopy(classroom.student.state.state_dict())
+        self.first_grade = self._grade = classroom.grade(classroom.tasks.reward)
+        self._n_steps = 0
+        self.action_space = spaces.Box(-1, 1, (len(classroom.language.rules),), np.float32)
+        self.observation_space = spaces.Box(0, 1, self.observe(self._grade, 0).shape, np.float32)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.classroom.student.state.load_state_dict(self._first_state)
+        self._grade, self._n_steps = self.first_grade, 0
+        return self.observe(self._grade, 0), self._grade.summary()
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        config, weights = self.config, self.weights(action)
+        seed, starved = int(self.np_random.integers(2**31)), False
+        try:
+            self.classroom.teach(weights, config.num_gen_per_iter, lambda _: config.learning_rate, seed)
+        except NoUsefulPrograms:
+            starved = True  # a search may stray there, and should learn that it gains nothing
+        before, self._grade = self._grade, self.classroom.grade(self.classroom.tasks.reward)
+        self._n_steps += 1
+        reward = self._grade.points if config.reward == "original" else self._grade.score - before.score
+        elapsed = min(1, self._n_steps / config.max_episode_steps)
+        info = {**self._grade.summary(), "starved": starved, "weights": weights}
+        return self.observe(self._grade, elapsed), float(reward), elapsed == 1, False, info
+
+    def weights(self, action: Any) -> np.ndarray:
+        """The rule weights that an action stands for. Zeros are uniform."""
+        values, n_rules = np.asarray(action, float), len(self.classroom.language.rules)
+        if values.shape != (n_rules,) or not np.isfinite(values).all():
+            raise InputError(f"An action is {n_rules} finite numbers, one for each rule, not {values.size}.")
+        values = values.clip(-1, 1)
+        if self.config.action == "original":
+            weights = np.interp(values, (-1, 1), (MIN_WEIGHT, 1))
+        else:
+            weights = np.exp(MAX_LOG_WEIGHT * values)
+        return weights / weights.sum()
+
+    def observe(self, grade: Grade, elapsed: float) -> np.ndarray:
+        """`elapsed` is the share of the episode that has passed."""
+        if self.config.observation == "original":
+            return np.eye(len(KINDS), dtype=np.float32)[[KINDS.index(kind) for kind in grade.kinds]]
+        counts = Counter(grade.kinds)
+        return np.array(
+            [elapsed, grade.score, *(counts[kind] / counts.total() for kind in KINDS)], np.float32
+        )
