@@ -46,6 +46,19 @@ def run(
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Runs at a time; by default one for each core.")
     ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run a study on the Ray cluster at HOST:PORT or auto."),
+    ] = None,
+    emit: Annotated[
+        bool, typer.Option("--emit", help="Print a study's runs as papermill commands, and run none.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would run, and change nothing.")
+    ] = False,
+    wandb: Annotated[
+        str | None, typer.Option(metavar="PROJECT", help="Also send curves to Weights & Biases.")
+    ] = None,
 ) -> None:
     """Run a stage or a study, and print the path of its report."""
     from preflab import runner
@@ -56,10 +69,30 @@ def run(
         if name in overrides:
             raise InputError(f"-p {name} is given twice.")
         overrides[name] = value
-    report = runner.run(target, overrides, out, jobs)
-    if report is None:
-        raise typer.Exit(1)
-    print(report)
+    if emit and ray is not None:
+        raise InputError("--emit and --ray are two ways to run a study. Give one of them.")
+    if dry_run:
+        print(runner.dry_run(target, overrides, out))
+    elif emit:
+        print(runner.emit(target, overrides, out, wandb))
+    else:
+        _print_report(runner.run(target, overrides, out, jobs, ray, wandb))
+
+
+@app.command("status")
+def status(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Of a study or a run.")]) -> None:
+    """Show which runs are finished, running, failed or stale, and why."""
+    from preflab import runner
+
+    print(runner.status(folder))
+
+
+@app.command("combine")
+def combine(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Of a study.")]) -> None:
+    """Write a study's results and report from its runs as they are."""
+    from preflab import runner
+
+    _print_report(runner.combine(folder))
 
 
 @app.command("list")
@@ -87,6 +120,12 @@ def doctor() -> None:
     print(text)
     if not is_healthy:
         raise typer.Exit(1)
+
+
+def _print_report(report: Path | None) -> None:
+    if report is None:
+        raise typer.Exit(1)
+    print(report)
 
 
 def main() -> None:

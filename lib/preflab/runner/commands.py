@@ -1,32 +1,123 @@
-"""What `preflab run` and `preflab list` do."""
+"""What `preflab run`, `status`, `combine` and `list` do."""
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import chdir, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from preflab.errors import InputError
 from preflab.runner.catalog import STAGE_SUFFIX, find, known_stages, known_studies, read_stage
+from preflab.runner.cluster import ray_executor
 from preflab.runner.console import tell, tell_failure
-from preflab.runner.job import Job, Outcome, locked
+from preflab.runner.inputs import check_inputs
+from preflab.runner.job import Job, Outcome
 from preflab.runner.lifeline import kernel_pool
-from preflab.runner.plan import PlannedRun, plan_study
-from preflab.runner.schedule import run_all
+from preflab.runner.local import local_executor
+from preflab.runner.plan import PlannedRun, Sweep, plan_study
+from preflab.runner.schedule import Executor, run_all
+from preflab.runner.script import write_script
+from preflab.runner.sitting import join_sitting
 from preflab.runner.study_file import read_content, read_study
-from preflab.runner.summary import check_study_folder, close_study, open_study
-from preflab.runs.folder import REPORT_HTML, check_folder, choose_folder, read_record
+from preflab.runner.summary import check_study_folder, close_study, read_study_record, withdraw_summary
+from preflab.runner.survey import look_at, survey, survey_folders, tabulate, tally
+from preflab.runner.upkeep import keep
+from preflab.runs.curves import WANDB_VARIABLE, check_wandb
+from preflab.runs.folder import RECORD, REPORT_HTML, SIDECAR, check_folder, choose_folder, read_record
+from preflab.runs.lock import locked
 from preflab.runs.parameters import Typed, check_values, to_json
 
 MAX_FAILURES_SHOWN = 3
 MAX_WARNINGS_SHOWN = 5
 
+_ENDINGS = {
+    "unchanged": "skipped as unchanged",
+    "shared": "finished by another runner",
+    "blocked": "blocked by a failure",
+}
 
-def run(target: str, overrides: Mapping[str, str], out: Path | None, jobs: int | None) -> Path | None:
+
+def run(
+    target: str,
+    overrides: Mapping[str, str],
+    out: Path | None,
+    jobs: int | None,
+    ray: str | None = None,
+    wandb: str | None = None,
+) -> Path | None:
     """Run a stage or a study. Returns its report or, having said what failed, None."""
+    path, environment = _find(target), _environment(wandb)
+    if _is_stage(path) and ray is None:
+        return _run_stage(_plan_stage(path, overrides, out), environment)
+    sweep = _plan_sweep(path, overrides, out)
+    opener = local_executor if ray is None else partial(ray_executor, ray)
+    with opener(sweep.runs, jobs, environment) as executor:
+        _check_needs(sweep, executor)
+        with join_sitting(sweep) as sitting:
+            outcomes = run_all(sweep.runs, executor, sitting, partial(withdraw_summary, sweep))
+            return _close(sweep, outcomes)
+
+
+def dry_run(target: str, overrides: Mapping[str, str], out: Path | None) -> str:
+    """The runs that `run` would not skip, and why."""
     path = _find(target)
-    if path.suffix.lower() == STAGE_SUFFIX:
-        return _run_stage(path, overrides, out)
-    return _run_study(path, overrides, out, jobs)
+    if _is_stage(path):
+        job = _plan_stage(path, overrides, out)
+        verdicts, folder = {job.name: look_at(job.folder, job.examine)}, job.folder
+    else:
+        sweep = _plan_sweep(path, overrides, out)
+        verdicts, folder = survey(sweep.runs), sweep.folder
+    due = {name: verdict for name, verdict in verdicts.items() if not verdict.is_current}
+    return "\n".join([*tabulate(due), f"{len(due):,} of {len(verdicts):,} would run in {folder}"])
+
+
+def emit(target: str, overrides: Mapping[str, str], out: Path | None, wandb: str | None = None) -> str:
+    """Make the study's folder ready, and return the commands that fill it."""
+    environment, sweep = _environment(wandb), _plan_sweep(_find(target), overrides, out)
+    with join_sitting(sweep):
+        return write_script(sweep, environment)
+
+
+def status(folder: Path) -> str:
+    """Every run in the folder of a study or a run, with its state and the reason."""
+    folder = folder.expanduser().resolve()
+    record = read_study_record(folder)
+    if record is None:
+        if not (folder / RECORD).is_file():
+            raise InputError(f"{folder} is not the folder of a study or a run.")
+        return "\n".join(tabulate(survey_folders([folder])))
+    try:
+        with _replanned(folder, record) as sweep:
+            verdicts = survey(sweep.runs)
+    except InputError as error:
+        tell(f"Changes of code and parameters are not shown. {error}")
+        names = [row["run"] for row in record["runs"]]
+        names = names or sorted(path.parent.name for path in folder.glob(f"*/{SIDECAR}"))
+        verdicts = survey_folders([folder / name for name in names])
+    return "\n".join([*tabulate(verdicts), f"{record['study']}: {tally(verdicts)}"])
+
+
+def combine(folder: Path) -> Path | None:
+    """Write a study's results and report from its runs as they are. Returns the report if all finished."""
+    folder = folder.expanduser().resolve()
+    record = read_study_record(folder)
+    if record is None:
+        raise InputError(f"{folder} is not the folder of a study.")
+    with _replanned(folder, record) as sweep, join_sitting(sweep):
+        outcomes: dict[str, Outcome] = {}
+        for run, verdict in zip(sweep.runs, survey(sweep.runs).values(), strict=True):
+            if verdict.state == "finished":
+                keep(run)
+                outcomes[run.name] = Outcome("finished")
+            elif any(outcomes[need].status in ("failed", "blocked") for need in run.needs):
+                outcomes[run.name] = Outcome("blocked")
+            else:
+                outcomes[run.name] = Outcome(
+                    "failed" if verdict.state == "failed" else "missing", verdict.reason
+                )
+        return _close(sweep, outcomes)
 
 
 def describe(target: str | None) -> str:
@@ -36,7 +127,7 @@ def describe(target: str | None) -> str:
         studies = _listing(known_studies(), lambda path: read_content(path)[0].description)
         return f"Stages\n{stages}\n\nStudies\n{studies}"
     path = _find(target)
-    if path.suffix.lower() == STAGE_SUFFIX:
+    if _is_stage(path):
         stage = read_stage(path)
         lines = [f"{path.stem}: {stage.summary}", ""]
         for parameter in stage.parameters.values():
@@ -58,7 +149,18 @@ def _find(target: str) -> Path:
     return find(target, known_studies() | known_stages(), "stage or study")
 
 
-def _run_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Path | None:
+def _is_stage(path: Path) -> bool:
+    return path.suffix.lower() == STAGE_SUFFIX
+
+
+def _environment(wandb: str | None) -> dict[str, str]:
+    if wandb is None:
+        return {}
+    check_wandb()
+    return {WANDB_VARIABLE: wandb}
+
+
+def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Job:
     stage = read_stage(path)
     values = check_values(
         {name: Typed(text) for name, text in overrides.items()}, stage.parameters, path.stem
@@ -68,43 +170,72 @@ def _run_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Pa
     parameters = to_json(stage.defaults | values)
     folder = choose_folder(out or parameters.get("output_dir"), stage.name, parameters)
     job = Job(path.stem, stage, values, folder)
-    check_folder(
-        folder, stage.name, job.parameters, stage.defaults
-    )  # before the lock, which would leave a file
-    with locked(folder):
-        check_folder(folder, stage.name, job.parameters, stage.defaults)
-        if job.state() == "current":
+    check_folder(folder, stage.name, job.parameters, stage.defaults)
+    return job
+
+
+def _run_stage(job: Job, environment: Mapping[str, str]) -> Path | None:
+    with locked(job.folder):
+        check_folder(job.folder, job.stage.name, job.parameters, job.stage.defaults)  # again, now it is ours
+        if job.examine().is_current:
             tell(f"{job.name}: finished and unchanged, so skipped")
         else:
             with kernel_pool(1) as (pool, lifeline):
-                outcome = pool.submit(job.execute, lifeline, {}, shows_bars=True).result()
+                outcome = pool.submit(job.execute, lifeline, environment, shows_bars=True).result()
+            outcome.announce(job.name)
             if not outcome.succeeded:
-                tell_failure(job.name, outcome.cause, folder)
+                tell_failure(job.name, outcome.cause, job.folder)
                 return None
-    warnings = (read_record(folder) or {}).get("warnings", [])
+    warnings = (read_record(job.folder) or {}).get("warnings", [])
     for warning in warnings[:MAX_WARNINGS_SHOWN]:
         tell(f"Warning: {warning}")
     if len(warnings) > MAX_WARNINGS_SHOWN:
         tell(f"The report has all {len(warnings)} warnings.")
-    return folder / REPORT_HTML
+    return job.folder / REPORT_HTML
 
 
-def _run_study(path: Path, overrides: Mapping[str, str], out: Path | None, jobs: int | None) -> Path | None:
-    study = read_study(path)
-    folder = choose_folder(out, study.name, {"overrides": dict(overrides)} if overrides else {})
-    planned = plan_study(study, overrides, folder)
-    check_study_folder(folder, study)
-    with locked(folder):
-        open_study(folder, study)
-        outcomes = run_all(planned, jobs)
-        close_study(folder, study, planned, outcomes)
-    counts = Counter(outcomes[run.name].status for run in planned)
-    words = {"unchanged": "skipped as unchanged", "blocked": "blocked by a failure"}
-    tell(f"{study.name}: " + ", ".join(f"{n} {words.get(status, status)}" for status, n in counts.items()))
-    if not counts["failed"]:
-        return folder / REPORT_HTML
-    _tell_failures(planned, outcomes)
-    tell(f"All runs are listed in {folder / REPORT_HTML}")
+def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None) -> Sweep:
+    if _is_stage(path):
+        raise InputError(
+            f"--ray and --emit take a study, and {path.stem} is a stage. Make it a study's step."
+        )
+    sweep = Sweep.of(path, overrides, out)
+    check_study_folder(sweep)
+    check_inputs(sweep)
+    return sweep
+
+
+@contextmanager
+def _replanned(folder: Path, record: Mapping[str, Any]) -> Iterator[Sweep]:
+    """The study as its file now has it, from the directory and with the parameters of its last start."""
+    command = record.get("command")
+    if command is None:
+        raise InputError(f"{folder} does not name its study's file. It will after the next preflab run.")
+    if not Path(command["directory"]).is_dir():
+        raise InputError(f"The study was started in {command['directory']}, which does not exist.")
+    with chdir(command["directory"]):
+        yield Sweep.of(Path(command["file"]), command["parameters"], folder)
+
+
+def _check_needs(sweep: Sweep, executor: Executor) -> None:
+    """A step may ask for more than there is only if its runs are finished."""
+    too_large = [run for run in sweep.runs if executor.shortfall(run)]
+    verdicts = survey(sweep.runs) if too_large else {}
+    for run in too_large:
+        if not verdicts[run.name].is_current:
+            place = ("stages", run.step, "gpus" if run.gpus else "cores")
+            raise sweep.study.places.error(place, executor.shortfall(run))
+
+
+def _close(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> Path | None:
+    close_study(sweep, outcomes)
+    counts = Counter(outcomes[run.name].status for run in sweep.runs)
+    endings = ", ".join(f"{n} {_ENDINGS.get(status, status)}" for status, n in counts.items())
+    tell(f"{sweep.study.name}: {endings}")
+    if all(outcome.succeeded for outcome in outcomes.values()):
+        return sweep.folder / REPORT_HTML
+    _tell_failures(sweep.runs, outcomes)
+    tell(f"All runs are listed in {sweep.folder / REPORT_HTML}")
     return None
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from preflab.errors import InputError
 from preflab.runner.job import Job
 from preflab.runner.settings import MAX_RUNS, Point, Settings, resolve_settings
-from preflab.runner.study_file import Study
-from preflab.runs.folder import safe_name, short_hash
+from preflab.runner.study_file import Study, read_study
+from preflab.runs.folder import choose_folder, safe_name, short_hash
 from preflab.runs.parameters import check_values
 from preflab.runs.results import as_label
 
@@ -23,11 +23,28 @@ class PlannedRun:
     step: str
     varied: dict[str, Any]  # by axis, its own and those that it inherits
     needs: tuple[str, ...]  # names of runs
-    cores: int = 1
+    cores: float = 1
+    gpus: float | None = None  # None where the study leaves GPUs to its runs
 
     @property
     def name(self) -> str:
         return self.job.name
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A study, with the command line's parameters, laid out in a folder."""
+
+    study: Study
+    overrides: Mapping[str, str]
+    folder: Path
+    runs: list[PlannedRun]
+
+    @classmethod
+    def of(cls, path: Path, overrides: Mapping[str, str], out: Path | None) -> "Sweep":
+        study = read_study(path)
+        folder = choose_folder(out, study.name, {"overrides": dict(overrides)} if overrides else {})
+        return cls(study, overrides, folder, plan_study(study, overrides, folder))
 
 
 @dataclass(frozen=True)
@@ -114,6 +131,8 @@ def _make_runs(
     }
     collected = check_values(lists, stage.parameters, stage.name)
     waits_for = tuple(run.name for source in wiring.collected for run in planned[source])
+    shares_gpus = any(other.gpus is not None for other in study.content.stages.values())
+    gpus = (wiring.gpus or 0) if shares_gpus else None
     runs = []
     for combination in combinations:
         varied = combination.varied
@@ -124,7 +143,8 @@ def _make_runs(
         values = check_values(values, stage.parameters, stage.name) | collected | settings.forced
         name = _name_run(step, varied, taken)
         needs = tuple(dict.fromkeys(combination.needs + waits_for)) if combination.needs else waits_for
-        runs.append(PlannedRun(Job(name, stage, values, folder / name), step, varied, needs, wiring.cores))
+        job = Job(name, stage, values, folder / name)
+        runs.append(PlannedRun(job, step, varied, needs, wiring.cores, gpus))
     return runs
 
 

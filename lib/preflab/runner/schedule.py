@@ -1,58 +1,91 @@
-"""Carrying out a study's runs, side by side where they are independent."""
+"""The order in which a study's runs go to an executor, side by side where they are independent."""
 
 import heapq
-import itertools
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+import time
+from collections import defaultdict
+from collections.abc import Callable
 from graphlib import TopologicalSorter
-from pathlib import Path
+from typing import Protocol
 
-from preflab.errors import InputError
-from preflab.files import read_json, write_json
 from preflab.runner.console import tell
-from preflab.runner.job import Outcome, locked
-from preflab.runner.lifeline import Lifeline, kernel_pool
+from preflab.runner.job import Outcome
 from preflab.runner.plan import PlannedRun
-from preflab.runs.folder import SIDECAR, VERSION, canonical, check_unused
-from preflab.runs.provenance import usable_cores
+from preflab.runner.upkeep import settled
+from preflab.runs.lock import LOCK, is_held
 
-REPLACED = ".replaced"
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+POLL_SECONDS = 0.25
 
 
-def run_all(runs: list[PlannedRun], jobs: int | None) -> dict[str, Outcome]:
-    """The outcome of every run. A failure stops only the runs that need it."""
-    cores = usable_cores()
-    jobs = jobs or cores
+class Executor(Protocol):
+    def shortfall(self, run: PlannedRun) -> str | None:
+        """Why there will never be room for this run, if so."""
+
+    def start(self, run: PlannedRun, sitting: str) -> bool:
+        """Start the run, unless there is no room for it now."""
+
+    def collect(self, timeout: float) -> dict[str, Outcome]:
+        """The outcomes that came since the last call, after waiting for one up to `timeout`."""
+
+
+def run_all(
+    runs: list[PlannedRun], executor: Executor, sitting: str, before_work: Callable[[], None]
+) -> dict[str, Outcome]:
+    """The outcome of every run. A failure stops only the runs that need it.
+
+    `before_work` is called once, when the first run turns out to need a kernel.
+    """
     positions = {run.name: position for position, run in enumerate(runs)}
     chains = chain_lengths(runs)
     sorter = TopologicalSorter({run.name: run.needs for run in runs})
     sorter.prepare()
     outcomes: dict[str, Outcome] = {}
-    ready: list[tuple[int, int]] = []
-    active: dict[Future[Outcome], str] = {}
-    slots: dict[str, int] = {}  # of `jobs`, that each active run takes
-    with kernel_pool(jobs) as (pool, lifeline):
-        while sorter.is_active():
-            for name in sorter.get_ready():
-                if all(outcomes[need].succeeded for need in runs[positions[name]].needs):
-                    heapq.heappush(ready, (-chains[name], positions[name]))
-                else:
-                    outcomes[name] = Outcome("blocked")
-                    sorter.done(name)
-            while ready and sum(slots.values()) + min(runs[ready[0][1]].cores, jobs) <= jobs:
-                run = runs[heapq.heappop(ready)[1]]
-                # Threads change rounding, so their number depends neither on --jobs nor on what is left.
-                threads = max(min(run.cores, cores), cores // len(runs))
-                environment = dict.fromkeys(_THREAD_VARIABLES, str(threads))
-                active[pool.submit(_bring_up_to_date, run, lifeline, environment)] = run.name
-                slots[run.name] = min(run.cores, jobs)
-            for future in wait(active, return_when=FIRST_COMPLETED).done:
-                name = active.pop(future)
-                del slots[name]
-                outcomes[name] = future.result()
-                sorter.done(name)
-    return outcomes
+    # A queue for each size of run, so that those which wait for a GPU hold up no others.
+    queues: dict[tuple[float, float | None], list[tuple[int, int]]] = defaultdict(list)
+    busy: list[str] = []  # in another runner's hands
+    n_active = 0
+
+    def conclude(name: str, outcome: Outcome) -> None:
+        outcomes[name] = outcome
+        sorter.done(name)
+
+    def consider(name: str) -> None:
+        run = runs[positions[name]]
+        if not all(outcomes[need].succeeded for need in run.needs):
+            conclude(name, Outcome("blocked"))
+        elif outcome := settled(run, sitting):
+            conclude(name, outcome)
+        else:
+            if not queues:
+                before_work()
+            heapq.heappush(queues[run.cores, run.gpus], (-chains[name], positions[name]))
+
+    while True:
+        for name in [name for name in busy if not is_held(runs[positions[name]].job.folder / LOCK)]:
+            busy.remove(name)
+            consider(name)
+        while ready := sorter.get_ready():
+            for name in ready:
+                consider(name)
+        if not sorter.is_active():
+            return outcomes
+        candidates = [queue for queue in queues.values() if queue]
+        while candidates:
+            queue = min(candidates, key=lambda queue: queue[0])
+            if has_started := executor.start(runs[queue[0][1]], sitting):
+                heapq.heappop(queue)
+                n_active += 1
+            candidates = [other for other in candidates if other and (has_started or other is not queue)]
+        if not n_active:
+            time.sleep(POLL_SECONDS)
+            continue
+        for name, outcome in executor.collect(POLL_SECONDS).items():
+            n_active -= 1
+            outcome.announce(name)
+            if outcome.status == "busy":
+                tell(f"{name}: in the hands of another runner")
+                busy.append(name)
+            else:
+                conclude(name, outcome)
 
 
 def chain_lengths(runs: list[PlannedRun]) -> dict[str, int]:
@@ -62,37 +95,3 @@ def chain_lengths(runs: list[PlannedRun]) -> dict[str, int]:
         for need in run.needs:
             lengths[need] = max(lengths[need], lengths[run.name] + 1)
     return lengths
-
-
-def _bring_up_to_date(run: PlannedRun, lifeline: Lifeline, environment: dict[str, str]) -> Outcome:
-    job = run.job
-    try:
-        with locked(job.folder):
-            state = job.state()
-            if state == "current":
-                _write_sidecar(run)
-                return Outcome("unchanged")
-        if state == "changed":
-            _set_aside(job.folder)  # outside the lock, because Windows cannot move an open file
-        with locked(job.folder):
-            if state == "new":
-                check_unused(job.folder)
-            _write_sidecar(run)
-            return job.execute(lifeline, environment)
-    except (InputError, OSError) as error:
-        tell(f"{run.name}: failed")
-        return Outcome("failed", str(error))
-
-
-def _write_sidecar(run: PlannedRun) -> None:
-    path = run.job.folder / SIDECAR
-    sidecar = {"version": VERSION, "run": run.name, "step": run.step, "varied": run.varied}
-    if not path.is_file() or canonical(read_json(path)) != canonical(sidecar):
-        write_json(path, sidecar)
-
-
-def _set_aside(folder: Path) -> None:
-    shelf = folder.parent / REPLACED
-    shelf.mkdir(exist_ok=True)
-    places = (shelf / f"{folder.name}.{number}" for number in itertools.count(1))
-    folder.rename(next(place for place in places if not place.exists()))

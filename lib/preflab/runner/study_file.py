@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from preflab.errors import InputError, suggest
 from preflab.files import check_version
@@ -19,9 +20,16 @@ from preflab.runs.parameters import check_names
 from preflab.runs.yaml_text import line_of, read_document
 
 VERSION = 1
+SMALLEST_SHARE = 0.01
 
 _STEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}")
 _Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _check_share(amount: float) -> float:
+    if not (SMALLEST_SHARE <= amount < 1 or (amount >= 1 and float(amount).is_integer())):
+        raise ValueError(f"This must be a whole number, or a share from {SMALLEST_SHARE} to 1")
+    return amount
 
 
 class Step(BaseModel):
@@ -32,7 +40,8 @@ class Step(BaseModel):
     grid: dict[str, Any] = {}
     inputs: dict[str, str] = {}
     collect: dict[str, _Names] = {}
-    cores: PositiveInt = 1
+    cores: Annotated[float, AfterValidator(_check_share)] = 1
+    gpus: Annotated[float, AfterValidator(lambda amount: amount and _check_share(amount))] | None = None
 
     @property
     def collected(self) -> list[str]:
@@ -72,6 +81,7 @@ class Study:
     name: str
     content: Content
     stages: dict[str, Stage]  # by step, each after those that it needs
+    notebooks: dict[str, Path]  # by step
     places: Places
 
 
@@ -93,7 +103,7 @@ def read_content(path: Path) -> tuple[Content, Places]:
     except ValidationError as error:
         # A mistyped key also leaves the right one missing, and is the more useful of the two to hear of.
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        keys, message = problem["loc"], f"{problem['msg']}."
+        keys, message = problem["loc"], f"{problem['msg'].removeprefix('Value error, ')}."
         if problem["type"] == "extra_forbidden":
             message = f"Unknown key. {suggest(str(keys[-1]), (Step if keys[1:] else Content).model_fields)}"
         elif problem["type"] in ("model_type", "dict_type"):
@@ -106,7 +116,7 @@ def read_study(path: Path) -> Study:
     steps = content.stages
     if not steps:
         raise places.error(("stages",), "A study needs at least one step.")
-    known, notebooks, stages = known_stages(), {}, {}
+    known, notebooks, stages, read = known_stages(), {}, {}, cache(read_stage)
     for name, step in steps.items():
         if not _STEP_NAME.fullmatch(name) or name.lower() == FIGURES:
             rule = f"A step's name has up to 50 letters, digits, '_' and '-', and is not {FIGURES!r}."
@@ -115,9 +125,7 @@ def read_study(path: Path) -> Study:
             file = find(step.stage, known, "stage", path.parent)
             if file.suffix.lower() != STAGE_SUFFIX:
                 raise InputError(f"{file} is not a notebook.")
-            if file not in notebooks:
-                notebooks[file] = read_stage(file)
-        stages[name] = notebooks[file]
+            stages[name], notebooks[name] = read(file), file.absolute()
         _check_wiring(name, content, stages[name], places)
     if content.report is not None and content.report not in steps:
         raise places.error(
@@ -129,7 +137,7 @@ def read_study(path: Path) -> Study:
     except CycleError as error:
         cycle = error.args[1]
         raise places.error(("stages", cycle[0]), f"The steps form a cycle: {' -> '.join(cycle)}.") from error
-    return Study(path.stem, content, {name: stages[name] for name in order}, places)
+    return Study(path.stem, content, {name: stages[name] for name in order}, notebooks, places)
 
 
 def _check_wiring(name: str, content: Content, stage: Stage, places: Places) -> None:

@@ -24,6 +24,7 @@ FIGURES = "figures"
 SCRATCH = ".scratch"
 SIDECAR = "study.json"  # in a run folder that belongs to a study
 STUDY_RECORD = "runs.json"  # in the study's own folder
+EVENTS_PREFIX = "events.out.tfevents."  # TensorBoard's
 OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
 
 MAX_NAME_LENGTH = 60
@@ -127,7 +128,7 @@ def check_folder(
 def _failed_with_nothing(folder: Path, record: Mapping[str, Any]) -> bool:
     """Such a folder is free, so that a mistyped input can be corrected and run again."""
     records = (RECORD, NOTEBOOK, TRACEBACK, FIGURES)
-    kept = [path for path in folder.glob("[!.]*") if path.name not in records]
+    kept = [path for path in folder.glob("[!.]*") if path.name not in records and not is_curves(path)]
     return record.get("status") == "failed" and not kept and not any(folder.glob(f"{SCRATCH}/*"))
 
 
@@ -145,9 +146,14 @@ def check_unused(folder: Path) -> None:
             )
 
 
+def is_curves(path: Path) -> bool:
+    """Whether this is our event file, as opposed to one that a stage wrote by itself."""
+    return path.name.startswith(EVENTS_PREFIX) and path.name.endswith(".preflab")
+
+
 def clear_outputs(folder: Path) -> None:
-    for name in OUTPUTS:
-        remove(folder / name)
+    for path in [*(folder / name for name in OUTPUTS), *filter(is_curves, folder.glob("events.*"))]:
+        remove(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from preflab.errors import InputError
 from preflab.protocols import is_reference
-from preflab.runs.folder import OUTPUTS, RECORD, RESULTS, STUDY_RECORD, TRACEBACK, canonical
+from preflab.runs.folder import OUTPUTS, RECORD, RESULTS, STUDY_RECORD, TRACEBACK, canonical, is_curves
 from preflab.runs.parameters import leaves
 
 # Metrics that differ between two runs of the same thing.
@@ -58,7 +58,11 @@ def _hash_path(path: Path) -> str:
     if (path / STUDY_RECORD).is_file() or (path / RECORD).is_file():
         parts[RESULTS] = _results_without_timings(path / RESULTS)
         ignored = (*OUTPUTS, RECORD, TRACEBACK)
-        entries = [entry for entry in entries if entry.name not in ignored and entry.suffix != ".ipynb"]
+        entries = [
+            entry
+            for entry in entries
+            if entry.name not in ignored and entry.suffix != ".ipynb" and not is_curves(entry)
+        ]
         if not (path / RECORD).is_file():
             entries = []
     for file in _files(entries, {path.resolve()}):

@@ -26,8 +26,8 @@ def versions() -> dict[str, str]:
 
 def commit() -> str | None:
     """The working directory's commit, followed by `-dirty` where tracked files have changed."""
-    described = _output_of("git", "rev-parse", "HEAD")
-    changes = described and _output_of("git", "--no-optional-locks", "status", "--porcelain", "-uno")
+    described = output_of("git", "rev-parse", "HEAD")
+    changes = described and output_of("git", "--no-optional-locks", "status", "--porcelain", "-uno")
     return f"{described}-dirty" if changes else described or None
 
 
@@ -37,7 +37,7 @@ def hardware() -> dict[str, Any]:
 
 def processor_name() -> str:
     if sys.platform == "darwin":
-        return _output_of("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
+        return output_of("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     with suppress(OSError):
         if found := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
             return found[1].strip()
@@ -53,7 +53,7 @@ def usable_cores() -> int:
     return cores
 
 
-def _output_of(*command: str) -> str:
+def output_of(*command: str) -> str:
     try:
         done = subprocess.run(command, capture_output=True, check=True, timeout=10)
     except (OSError, subprocess.SubprocessError):

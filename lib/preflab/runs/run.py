@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,17 +14,19 @@ from preflab.errors import InputError
 from preflab.files import remove, write_json
 from preflab.progress import is_headless
 from preflab.runs import folder, provenance
+from preflab.runs.curves import Curves
 from preflab.runs.hashing import hash_inputs
 from preflab.runs.parameters import COMPUTED, check_names, to_json
 from preflab.runs.report import Report
 from preflab.runs.results import RESULT_COLUMNS, write_results
-from preflab.runs.session import Watcher, current_shell, read_parameters
+from preflab.runs.session import Watcher, current_shell, is_plain_papermill, read_parameters
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _OWN_FILES = (*folder.OUTPUTS, folder.RECORD, folder.NOTEBOOK, folder.TRACEBACK, folder.SIDECAR)
+_held_until_exit = ExitStack()
 
 
 def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
@@ -33,6 +36,7 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     a study knows when to run the stage again.
     """
     Watcher.stop()
+    _held_until_exit.close()
     shell = current_shell()
     declared, values = read_parameters(shell, stage)
     inputs = [inputs] if isinstance(inputs, str) else list(inputs)
@@ -53,6 +57,10 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
         "started": folder.now(),
     }
     try:
+        if is_plain_papermill(shell):  # else the runner has the lock, or a person is in charge
+            from preflab.runs.lock import locked
+
+            _held_until_exit.enter_context(locked(directory))
         # In this order, a kill leaves no checkpoint or result under a record that did not make it.
         if earlier is not None and earlier.get("inputs") != record["inputs"]:
             remove(directory / folder.SCRATCH)
@@ -82,6 +90,7 @@ class Run:
         self._values: dict[tuple[int | None, str, str], float] = {}
         self._foreign_rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         self._report = Report(directory, record["parameters"])
+        self._curves = Curves(directory, record)
 
     def __repr__(self) -> str:
         return f"<Run of {self._record['stage']} in {self.dir}: {self._status}>"
@@ -111,19 +120,29 @@ class Run:
         return self.dir / folder.SCRATCH
 
     def record(self, metric: str, value: float, *, step: int | None = None, unit: object = None) -> None:
-        """Add a row to results.csv, in place of any with the same metric, step and unit."""
+        """Add a row to results.csv, in place of any with the same metric, step and unit.
+
+        With a `step`, it is also a point of a curve in TensorBoard.
+        """
         key, number = _check_row(metric, value, step, unit)
         self._reopen()
         self._values[key] = number
+        if key[0] is not None:
+            self._curves.add(metric, key[0], key[1], number)
+            if unit is None:  # else the other units of this point may be still to come
+                self._curves.send()
 
     def record_each(self, metric: str, values: Iterable[float], *, step: int | None = None) -> None:
         """One row for each episode or scenario, as the units 0, 1, 2 and so on."""
+        if step is not None:
+            self._curves.forget(metric, step)
         unit = -1
         for unit, value in enumerate(values):
             self.record(metric, value, step=step, unit=unit)
         # An earlier call may have had more values.
         while self._values.pop((step, str(unit := unit + 1), metric), None) is not None:
             pass
+        self._curves.send()
 
     def record_frame(self, frame: pd.DataFrame, *, fresh: bool = False) -> None:
         """Add rows that have the result columns already, with their own task, method and seed.
@@ -143,6 +162,9 @@ class Run:
             labels = (task, method, _whole_number("seed", seed, metric), *key)
             seen[labels] += 1  # rows of different runs may share all their labels
             self._foreign_rows[labels, seen[labels]] = (*labels, number)
+            if key[0] is not None:
+                self._curves.add(self._curve_name(task, method, metric), key[0], f"{seed} {key[1]}", number)
+        self._curves.send()
 
     def say(self, text: str) -> None:
         """Show plain text, and add it to the report."""
@@ -177,8 +199,20 @@ class Run:
             *self.dir.glob(".partial-*"),
         ]:
             remove(leftover)
+        self._curves.close(self._final_values())
         self._set_status("finished", ending)
         print(self.dir / folder.REPORT_HTML)
+
+    def _curve_name(self, task: object, method: object, metric: str) -> str:
+        own = (self.task, self._record["parameters"]["method"], None)
+        return "/".join([*(str(label) for label in (task, method) if label not in own), metric])
+
+    def _final_values(self) -> dict[str, float]:
+        by_metric = defaultdict(list)
+        for (step, _, metric), value in self._values.items():
+            if step is None:
+                by_metric[metric].append(value)
+        return {metric: sum(values) / len(values) for metric, values in by_metric.items()}
 
     def _ending(self) -> dict[str, Any]:
         return {"ended": folder.now(), "seconds": round(time.monotonic() - self._clock, 2)}
@@ -196,6 +230,8 @@ class Run:
         if self._status != "finished" or is_headless():
             folder.write_text(self.dir / folder.TRACEBACK, "".join(traceback.format_exception(error)))
             self._set_status("failed", self._ending())
+        if is_headless():
+            self._curves.close({}, has_failed=True)
 
 
 def _check_row(metric: str, value: Any, step: Any, unit: object) -> tuple[tuple[int | None, str, str], float]:

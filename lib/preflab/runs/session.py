@@ -17,10 +17,13 @@ from preflab.runs.parameters import (
     check_values,
     parse_parameters,
 )
+from preflab.runs.yaml_text import read_value
 
 # The first line of the cell that each of them injects.
 PAPERMILL_HEADER = "# Parameters\n"
 RUNNER_HEADER = "# Parameters, from preflab run\n"
+# Under papermill, text that would be read as a list or a mapping stays text as: !!str "[a, b]"
+TEXT_TAG = "!!str "
 
 
 def current_shell() -> Any:
@@ -46,9 +49,16 @@ def read_parameters(shell: Any, stage: str) -> tuple[dict[str, Parameter], dict[
             # papermill leaves "[a, b]" as text, which a type such as `str | list[str]` would accept.
             if isinstance(values[name], str) and values[name].startswith(("[", "{")):
                 values[name] = Typed(values[name])
+            elif isinstance(values[name], str) and values[name].startswith(TEXT_TAG):
+                values[name] = read_value(values[name].removeprefix(TEXT_TAG))
     values = check_values(values, parameters, stage)
     shell.user_ns.update(values)
     return parameters, values
+
+
+def is_plain_papermill(shell: Any) -> bool:
+    headers = {cell.partition("\n")[0] + "\n" for cell in shell.history_manager.input_hist_parsed}
+    return is_headless() and PAPERMILL_HEADER in headers and RUNNER_HEADER not in headers
 
 
 def _find_declarations(history: list[str], stage: str) -> tuple[dict[str, Parameter], str]:

@@ -1,0 +1,87 @@
+"""Bringing one run of a study up to date, on whichever machine it was sent to."""
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+
+from preflab.errors import InputError
+from preflab.files import read_json, write_json
+from preflab.runner.job import Outcome
+from preflab.runner.lifeline import Lifeline
+from preflab.runner.plan import PlannedRun
+from preflab.runner.verdict import STAMP, Verdict, find_stamp, read_attempt
+from preflab.runs import folder as runs
+from preflab.runs.lock import LOCK, FolderInUse, locked
+
+REPLACED = ".replaced"
+
+
+def settled(run: PlannedRun, sitting: str) -> Outcome | None:
+    """The outcome of a run that needs no kernel. This takes no lock, since `finished` is written last."""
+    try:
+        verdict = _look(run, sitting)
+    except (InputError, OSError):  # perhaps in mid-change. A second look, under the lock, will tell
+        return None
+    return verdict if isinstance(verdict, Outcome) else None
+
+
+def bring_up_to_date(
+    run: PlannedRun, sitting: str, lifeline: Lifeline, environment: Mapping[str, str]
+) -> Outcome:
+    try:
+        with locked(run.job.folder, timeout=0):
+            verdict = _look(run, sitting)
+            if isinstance(verdict, Outcome):
+                return verdict
+            make_room(run, verdict)
+            return run.job.execute(lifeline, environment, sitting)
+    except FolderInUse:
+        return Outcome("busy")
+    except (InputError, OSError) as error:
+        return Outcome("failed", str(error))
+
+
+def make_room(run: PlannedRun, verdict: Verdict) -> None:
+    """Ready the folder for a new attempt. The caller holds its lock."""
+    if verdict.is_outdated:
+        _set_aside(run.job.folder)
+    elif verdict.state == "pending":
+        runs.check_unused(run.job.folder)
+    _write_sidecar(run)
+
+
+def keep(run: PlannedRun) -> None:
+    """Complete the bookkeeping of a finished run, which plain papermill may have made."""
+    folder = run.job.folder
+    _write_sidecar(run)
+    if not (folder / STAMP).is_file() and (stamp := find_stamp(folder, runs.read_record(folder) or {})):
+        write_json(folder / STAMP, stamp)
+
+
+def _look(run: PlannedRun, sitting: str) -> Outcome | Verdict:
+    attempt = read_attempt(run.job.folder)
+    if attempt.get("sitting") == sitting and "status" in attempt:
+        return Outcome("shared" if attempt["status"] == "finished" else "failed", attempt["cause"])
+    verdict = run.job.examine()
+    if not verdict.is_current:
+        return verdict
+    keep(run)
+    return Outcome("unchanged")
+
+
+def _write_sidecar(run: PlannedRun) -> None:
+    path = run.job.folder / runs.SIDECAR
+    sidecar = {"version": runs.VERSION, "run": run.name, "step": run.step, "varied": run.varied}
+    if not path.is_file() or runs.canonical(read_json(path)) != runs.canonical(sidecar):
+        write_json(path, sidecar)
+
+
+def _set_aside(folder: Path) -> None:
+    """Move all but the lock. With the results first and the record last, a kill leaves the run stale."""
+    places = (folder.parent / REPLACED / f"{folder.name}.{number}" for number in itertools.count(1))
+    place = next(place for place in places if not place.exists())
+    place.mkdir(parents=True)
+    order = {runs.RESULTS: -1, runs.RECORD: 1}
+    for path in sorted(folder.iterdir(), key=lambda path: order.get(path.name, 0)):
+        if path.name != LOCK:
+            path.rename(place / path.name)
