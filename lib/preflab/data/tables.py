@@ -106,7 +106,9 @@ def _find_header(lines: list[str], required: Sequence[str], path: object) -> tup
         if line.strip('"').lower().startswith("sep="):
             continue
         for separator in SEPARATORS:
-            (cells,) = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+            (cells,) = csv.reader(
+                [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
+            )
             if names := [name for name in map(_column_name, cells) if name]:
                 candidates.append((number, separator, names))
         if any(len(names) > 1 and set(required) <= set(names) for _, _, names in candidates):

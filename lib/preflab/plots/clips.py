@@ -40,8 +40,11 @@ def show_clip(run: Run, episodes: Episodes, index: int, caption: str) -> None:
         run.say(f"There is no clip. {error}")
 
 
-def show_run_clips(run: Run, results: Sequence[StrPath], methods: Sequence[str] | None = None) -> None:
-    """Put side by side the clip of each method's first run among those run or study folders."""
+def show_run_clips(run: Run, results: Sequence[StrPath], methods: Sequence[str] | None = None) -> list[Path]:
+    """Put side by side the clip of each method's first run among those run or study folders.
+
+    Returns the runs that it showed.
+    """
     found: dict[str, tuple[int, Path]] = {}
     for folder in map(Path, results):
         for record in [*folder.glob("run.json"), *sorted(folder.glob("[!.]*/run.json"))]:
@@ -60,6 +63,7 @@ def show_run_clips(run: Run, results: Sequence[StrPath], methods: Sequence[str] 
         run.show(
             gif, "clips", f"Seed {seeds}. A policy's clip is its first test episode, whatever the outcome."
         )
+    return [found[method][1].parents[1] for method in chosen]
 
 
 def _title(method: str, clip_path: Path) -> str:

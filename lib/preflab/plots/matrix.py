@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.errors import InputError
-from preflab.plots.statistics import check_columns, number
-from preflab.plots.style import panels, styled
+from preflab.plots.statistics import MISSING, check_columns, number, score_cell
+from preflab.plots.style import GREY, panels, styled
 
 
 def _split(scores: pd.DataFrame, matrix: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -48,6 +48,9 @@ def plot_matrix(scores: pd.DataFrame, matrix: Sequence[str]) -> Figure:
         table = _pivot(own, matrix, "share" if has_share else "mean")
         scale: dict = {"cmap": "PuOr", "vmin": -1.6, "vmax": 1.6} if has_share else {"cmap": "Blues"}
         ax.imshow(table.clip(-1, 1) if has_share else table, aspect="auto", alpha=0.7, **scale)
+        is_missing = _pivot(own.assign(gap=own["mean"].isna()), matrix, "gap").eq(True).to_numpy()
+        for row, column in np.argwhere(is_missing):
+            ax.text(column, row, MISSING, color=GREY, fontsize=8, ha="center", va="center")
         for (row, column), value in np.ndenumerate(table.to_numpy()):
             if np.isfinite(value):
                 ax.text(
@@ -56,7 +59,7 @@ def plot_matrix(scores: pd.DataFrame, matrix: Sequence[str]) -> Figure:
         ax.set_xticks(range(table.shape[1]), [str(name) for name in table.columns])
         ax.set_yticks(range(table.shape[0]), [str(name) for name in table.index])
         beside = [
-            f"{row.group} {f'{row.share:z.2f}' if has_share else number(row.mean)}"
+            f"{row.group} {f'{row.share:z.2f}' if has_share and row.n_seeds else number(row.mean)}"
             for row in controls[controls["task"] == task].itertuples()
         ]
         title = f"{task}: {'normalised ' * has_share}{metric}\n{'; '.join(beside[:4])}"
@@ -68,10 +71,7 @@ def plot_matrix(scores: pd.DataFrame, matrix: Sequence[str]) -> Figure:
 def matrix_table(scores: pd.DataFrame, matrix: Sequence[str], metric: str) -> pd.DataFrame:
     """One metric's means and intervals. The controls get a column of their own."""
     rows = scores[scores["metric"] == metric]
-    texts = [
-        number(row.mean) + (f" ({number(row.low)} to {number(row.high)})" if row.over else "")
-        for row in rows.itertuples()
-    ]
+    texts = list(map(score_cell, rows.itertuples()))
     cells, controls = _split(rows.assign(cell=texts), matrix)
     tables = {}
     for task, own in cells.groupby("task", sort=False):

@@ -9,19 +9,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from preflab.errors import InputError
-from preflab.plots.statistics import default_groups, group_names, number, summarize
-from preflab.plots.style import color, group_order, marker, panels, styled
+from preflab.plots.statistics import count_seeds, default_groups, group_names, number, summarize
+from preflab.plots.style import color, group_order, mark_missing, marker, panels, styled
 
 
 @styled
 def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> Figure:
     """`final_scores`: a panel for each task and metric, with the mean, its interval and each seed."""
-    order = group_order(scores["group"])
+    order = group_order(scores.dropna(subset="mean")["group"])
     scores = scores if metrics is None else scores[scores["metric"].isin(metrics)]
     parts = list(scores.groupby(["task", "metric"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.48 * max(len(rows) for _, rows in parts))
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
         for y, row in enumerate(rows.itertuples()):
+            if np.isnan(row.mean):
+                mark_missing(ax, y)
+                continue
             shade = color(order[row.group])
             ax.plot([row.low, row.high], [y, y], color=shade, linewidth=7, alpha=0.3, solid_capstyle="butt")
             levels = [level for _, level in row.by_seed]
@@ -29,7 +32,11 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
             ax.plot(row.mean, y, marker(order[row.group]), color=shade, markersize=8)
             ax.plot(getattr(row, "published", np.nan), y, "x", color="black", markersize=7)
             ax.annotate(number(row.mean), (row.mean, y), (0, 8), textcoords="offset points", ha="center")
-        ax.set_yticks(range(len(rows)), rows["group"])
+        names = [
+            row.group + (f"\n{count_seeds(row)} seeds" if getattr(row, "n_missing", 0) else "")
+            for row in rows.itertuples()
+        ]
+        ax.set_yticks(range(len(rows)), names)
         ax.set(title=task, xlabel=metric, ylim=(len(rows) - 0.5, -0.8))
         ax.grid(visible=False, axis="y")
     return figure
@@ -53,10 +60,13 @@ def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") 
     figure, axes = panels(len(parts), width=4.8, height=3.9)
     lines, has_tasks = {}, curves["task"].nunique() > 1
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
+        ticks = np.unique(rows["position"].dropna())
         for name, curve in rows.sort_values("position").groupby("group", sort=False):
+            if x != "step" and curve["position"].notna().all():  # a missing point breaks the line
+                gaps = pd.DataFrame({"position": np.setdiff1d(ticks, curve["position"])})
+                curve = curve.merge(gaps, how="outer", on="position", sort=True)
             lines[name] = _draw_curve(ax, curve, order[name])
         ax.set(title=task if has_tasks else metric, xlabel=x, ylabel=metric if has_tasks else "")
-        ticks = np.unique(rows["position"].dropna())
         if x != "step" and 1 < len(ticks) <= 10:
             ax.set_xscale("log" if 0 < ticks[0] <= ticks[-1] / 10 else "linear")
             ax.set_xticks(ticks, [number(tick) for tick in ticks])
@@ -73,7 +83,8 @@ def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
         ax.axhspan(curve["low"].iloc[0], curve["high"].iloc[0], color=shade, alpha=0.07, linewidth=0)
         return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
     ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
-    return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=-(-len(x) // 10), ms=5)[0]
+    every = 1 if curve["mean"].hasnans else -(-len(x) // 10)  # a point between two gaps has no line
+    return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=every, ms=5)[0]
 
 
 @styled

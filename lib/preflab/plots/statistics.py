@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from scipy.special import ndtri, stdtrit
 
 from preflab.errors import InputError, InputWarning, suggest
 from preflab.runs import RESULT_COLUMNS
+
+MISSING = "missing"
+ENOUGH_SEEDS = 5
 
 
 def select_metrics(results: pd.DataFrame, metrics: Sequence[str] | None = None) -> pd.DataFrame:
@@ -63,20 +67,21 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     over = np.select([has_seeds, count > 1], ["seeds", "episodes"], "")
     summary = summary.assign(low=summary["mean"] - half_width, high=summary["mean"] + half_width, over=over)
     is_rate = summary.pop("is_rate") & (summary["over"] == "episodes")
-    summary.loc[is_rate, "low"], summary.loc[is_rate, "high"] = _wilson(
+    summary.loc[is_rate, "low"], summary.loc[is_rate, "high"] = wilson(
         summary["mean"][is_rate], count[is_rate]
     )
     return summary.reset_index()
 
 
-def _wilson(rate: pd.Series, count: pd.Series) -> tuple[pd.Series, pd.Series]:
+def wilson(rate: Any, count: Any) -> tuple[Any, Any]:
+    """The 95% interval of a share among `count` trials."""
     z = ndtri(0.975)
     middle, half_width = (
         rate + z**2 / (2 * count),
         z * np.sqrt((rate * (1 - rate) + z**2 / (4 * count)) / count),
     )
     low, high = ((middle + sign * half_width) / (1 + z**2 / count) for sign in (-1, 1))
-    return low.round(12).abs(), high.round(12)
+    return abs(low.round(12)), high.round(12)
 
 
 def group_names(frame: pd.DataFrame, by: Sequence[str]) -> pd.Series:
@@ -86,8 +91,12 @@ def group_names(frame: pd.DataFrame, by: Sequence[str]) -> pd.Series:
         pairs = [(column, value) for column, value in zip(by, values, strict=True) if str(value)]
         return ", ".join(str(v) if column == "method" else f"{column}={v}" for column, v in pairs) or "all"
 
-    rows = frame[list(by)].itertuples(index=False, name=None) if by else [()] * len(frame)
-    return pd.Series([name(values) for values in rows], index=frame.index, dtype=object)
+    if not by:
+        return pd.Series(name(()), index=frame.index, dtype=object)
+    codes = frame.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
+    distinct = frame[list(by)].iloc[np.unique(codes, return_index=True)[1]]
+    names = np.array([name(values) for values in distinct.itertuples(index=False, name=None)], dtype=object)
+    return pd.Series(names[codes], index=frame.index, dtype=object)
 
 
 def final_scores(
@@ -133,7 +142,42 @@ def default_groups(results: pd.DataFrame) -> list[str]:
 
 
 def number(value: float) -> str:
+    if np.isnan(value):
+        return MISSING
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    """Such as "0.5 (0.4 to 0.6)"."""
+    return number(value) + ("" if np.isnan(low) else f" ({number(low)} to {number(high)})")
+
+
+def count_seeds(row: Any) -> str:
+    """For a row of scores: "3", or "2 of 3" if one is missing."""
+    n_missing = getattr(row, "n_missing", 0)
+    return f"{row.n_seeds} of {row.n_seeds + n_missing}" if n_missing else str(row.n_seeds)
+
+
+def score_cell(row: Any) -> str:
+    """A row of scores as one cell of a table."""
+    is_short = row.n_seeds and getattr(row, "n_missing", 0)
+    return with_interval(row.mean, row.low, row.high) + (f", {count_seeds(row)} seeds" if is_short else "")
+
+
+def warn_of_few_seeds(scores: pd.DataFrame) -> None:
+    """One warning for all groups of `final_scores` that have too few seeds on some task."""
+    fewest = scores[scores["n_seeds"] > 0].groupby("group", sort=False)["n_seeds"].min()
+    if (few := fewest[fewest < ENOUGH_SEEDS]).empty:
+        return
+    who = ", ".join(few.index[:3]) + f" and {len(few) - 3} more" * (len(few) > 3)
+    count = " to ".join(map(str, sorted({few.min(), few.max()})))
+    doubt = "one seed says nothing of how another would do" if few.max() == 1 else "the intervals are rough"
+    warnings.warn(
+        f"Only {count} seed{'s' * int(few.max() > 1)}{f' for {who}' * (len(few) < len(fewest))}: {doubt}. "
+        f"Run at least {ENOUGH_SEEDS} before you rank close methods.",
+        InputWarning,
+        stacklevel=2,
+    )
 
 
 def score_table(scores: pd.DataFrame) -> pd.DataFrame:
@@ -149,6 +193,8 @@ def score_table(scores: pd.DataFrame) -> pd.DataFrame:
             "by seed": [", ".join(number(level) for _, level in each[:10]) for each in scores["by_seed"]],
         }
     )
+    if "n_missing" in scores and scores["n_missing"].any():
+        table["seeds"] = list(map(count_seeds, scores.itertuples()))
     if "published" in scores:
         table["published"] = ["" if np.isnan(value) else number(value) for value in scores["published"]]
     if "share" in scores:
@@ -162,10 +208,10 @@ def describe_scores(scores: pd.DataFrame, focus: str | None = None) -> str:
     first = scores[scores["metric"] == scores["metric"].iloc[0]]
     if focus is not None and focus not in (known := list(first["group"].unique())):
         raise InputError(f"focus {focus!r} is not among the results. {suggest(focus, known)}")
-    for task, rows in first.groupby("task", sort=False):
+    for task, rows in first.dropna(subset="mean").groupby("task", sort=False):
         ranked = list(rows.sort_values("mean", ascending=False).itertuples())
         lead = next((row for row in ranked if row.group == focus), ranked[0])
-        basis = f"{lead.n_seeds} seed{'s' * (lead.n_seeds > 1)}"
+        basis = f"{count_seeds(lead)} seed{'s' * (count_seeds(lead) != '1')}"
         basis += f"; 95% interval {_interval(lead)}" if lead.over else ""
         text = f"On {task}, {lead.group} has a mean {lead.metric} of {number(lead.mean)} ({basis})."
         if lead.group != focus and len(ranked) > 1:

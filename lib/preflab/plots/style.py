@@ -29,6 +29,7 @@ _SETTINGS = {
     "grid.color": "#E4E7EB",
     "legend.frameon": False,
     "text.parse_math": False,  # a method named "$5 or $6" stays text
+    "text.usetex": False,
 }
 
 Arguments = ParamSpec("Arguments")
@@ -52,6 +53,11 @@ def color(index: int) -> str:
 
 def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
+
+
+def mark_missing(ax: Axes, y: float) -> None:
+    """In the middle of the line, and at no value."""
+    ax.text(0.5, y, "missing", color=GREY, ha="center", va="center", transform=ax.get_yaxis_transform())
 
 
 def panels(count: int, width: float = 4.2, height: float = 3.2) -> tuple[Figure, list[Axes]]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from preflab.errors import InputError, check_choice
-from preflab.plots.statistics import number
+from preflab.plots.statistics import number, score_cell
 from preflab.plots.style import GREY, color, group_order, marker, panels, styled
 
 Reference = Mapping[str, Mapping[str, float]]  # by name, then by task
@@ -16,11 +17,12 @@ MAX_TASKS = 100
 @styled
 def plot_tasks(scores: pd.DataFrame, metric: str | None = None, reference: Reference | None = None) -> Figure:
     """`final_scores` of one metric, by default the first: a band for each task, with its groups."""
-    order, rows = group_order(scores["group"]), _of_metric(scores, metric)
-    parts = list(rows.groupby("task", sort=False))
+    order, rows = group_order(scores.dropna(subset="mean")["group"]), _of_metric(scores, metric)
+    parts = [(task, own.dropna(subset="mean")) for task, own in rows.groupby("task", sort=False)]
+    gaps = rows[rows["mean"].isna()].groupby("group").size()
     if len(parts) > MAX_TASKS:
         raise InputError(f"That figure would have {len(parts)} tasks; the limit is {MAX_TASKS}.")
-    figure, (ax,) = panels(1, width=8.6, height=1.5 + 0.13 * (len(rows) + len(parts)))
+    figure, (ax,) = panels(1, width=8.6, height=1.5 + 0.13 * (rows["mean"].count() + len(parts)))
     lines, middles, top = {}, [], 0
     for index, (task, own) in enumerate(parts):
         ax.axhspan(top, top + len(own) + 1, color=GREY, alpha=0.09 * (index % 2), linewidth=0)
@@ -36,7 +38,9 @@ def plot_tasks(scores: pd.DataFrame, metric: str | None = None, reference: Refer
     ax.set_yticks(middles, [str(task) for task, _ in parts])
     ax.set(xlabel=rows["metric"].iloc[0], ylim=(top, 0))
     ax.grid(visible=False, axis="y")
-    figure.legend(list(lines.values()), list(lines), loc="outside upper center", ncols=3)
+    lines |= {name: Line2D([], [], linestyle="") for name in gaps.index if name not in lines}
+    names = [f"{name} (missing on {gaps[name]})" if name in gaps else name for name in lines]
+    figure.legend(list(lines.values()), names, loc="outside upper center", ncols=2 if len(gaps) else 3)
     return figure
 
 
@@ -45,10 +49,7 @@ def task_table(
 ) -> pd.DataFrame:
     """The same as a table: a row for each task, and a column for each group and reference."""
     rows = _of_metric(scores, metric)
-    cells = [
-        number(row.mean) + (f" ({number(row.low)} to {number(row.high)})" if row.over else "")
-        for row in rows.itertuples()
-    ]
+    cells = list(map(score_cell, rows.itertuples()))
     table = rows.assign(cell=cells).pivot(index="task", columns="group", values="cell")
     table = table.reindex(index=rows["task"].unique(), columns=rows["group"].unique())
     for name, values in _checked(reference).items():
@@ -59,6 +60,8 @@ def task_table(
 def describe_tasks(scores: pd.DataFrame, focus: str | None = None) -> str:
     """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have."""
     rows = _of_metric(scores, None)
+    if focus in set(rows["group"]) - set((rows := rows.dropna(subset="mean"))["group"]):
+        focus = None  # all its runs are missing
     groups = {name: own.set_index("task") for name, own in rows.groupby("group", sort=False)}
     focus = max(groups, key=lambda name: groups[name]["mean"].mean()) if focus is None else focus
     check_choice("focus", focus, groups)

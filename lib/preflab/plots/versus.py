@@ -16,7 +16,7 @@ def plot_versus(scores: pd.DataFrame, metrics: Sequence[str]) -> Figure:
         raise InputError(f"versus must name two metrics, not {list(metrics)}.")
     for metric in metrics:
         check_choice("versus", metric, scores["metric"].unique().tolist())
-    order = group_order(scores["group"])
+    order = group_order(scores.dropna(subset="mean")["group"])
     across, up = (scores[scores["metric"] == metric] for metric in metrics)
     parts = list(across.merge(up, on=["task", "group"]).groupby("task", sort=False))
     if not parts:
@@ -25,6 +25,9 @@ def plot_versus(scores: pd.DataFrame, metrics: Sequence[str]) -> Figure:
     points = {}
     for ax, (task, rows) in zip(axes, parts, strict=True):
         for row in rows.itertuples():
+            if pd.isna(row.mean_x + row.mean_y):
+                points[f"{row.group} (missing on {task})"] = ax.plot([], [], linestyle="")[0]
+                continue
             shade = color(order[row.group])
             ax.plot([row.low_x, row.high_x], [row.mean_y] * 2, color=shade, alpha=0.6)
             ax.plot([row.mean_x] * 2, [row.low_y, row.high_y], color=shade, alpha=0.6)

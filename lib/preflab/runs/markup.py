@@ -6,7 +6,7 @@ import base64
 import html
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,16 +65,30 @@ def format_cell(value: Any) -> str:
     return f"{number:.4g}" if abs(number) >= 100 else f"{number:.3g}"
 
 
-def flatten_frame(frame: pd.DataFrame, limit: int = MAX_TABLE_ROWS) -> tuple[list[str], list[list[str]], list[bool]]:
-    """The header, the first rows as text, and which columns are numeric. A bare row number is left out."""
-    import pandas as pd
+def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """A bare row number is left out."""
+    if not any(frame.index.names) and frame.index.dtype.kind in "iu":
+        return frame
+    return frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
 
-    frame = frame.head(limit)
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+
+def flatten_frame(frame: pd.DataFrame, limit: int) -> tuple[list[str], list[list[str]], list[bool]]:
+    """The header, the first rows as text, and which columns are numeric."""
+    frame = index_as_columns(frame.head(limit))
     header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     rows = [[format_cell(value) for value in row] for row in frame.itertuples(index=False, name=None)]
     return header, rows, [dtype.kind in "iuf" for dtype in frame.dtypes]
+
+
+def frame_table(
+    frame: pd.DataFrame, as_text: Callable[[str], str] = escape, limit: int = MAX_TABLE_ROWS
+) -> str:
+    header, rows, numeric = flatten_frame(frame, limit)
+    if not header:
+        return "The table is empty."
+    cut = f"\n\nThe first {len(rows):,} of {len(frame):,} rows." if len(rows) < len(frame) else ""
+    header, *rows = [list(map(as_text, row)) for row in [header, *rows]]
+    return table(header, rows, numeric) + cut
 
 
 def to_html(markdown: str, folder: Path) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from preflab.errors import InputError
 from preflab.files import atomic
 from preflab.runs.folder import FIGURES, REPORT_HTML, REPORT_MARKDOWN, safe_name, write_text
-from preflab.runs.markup import escape, flatten_frame, table, to_html, to_page
+from preflab.runs.markup import escape, frame_table, table, to_html, to_page
 from preflab.runs.parameters import leaves
 
 FIGURE_DPI = 130
@@ -59,7 +59,7 @@ class Report:
 
         note = f"*{self._escape(caption)}*" if caption.strip() else ""
         if isinstance(thing, pd.DataFrame):
-            body = self._table(thing)
+            body = frame_table(thing, self._escape)
             self._display(f"{body}\n\n{note}", f"{thing}\n{caption}")
         else:
             body = self._image(thing, name)
@@ -89,14 +89,6 @@ class Report:
             if path in shortened:
                 shortened = short.join(re.split(rf"(?<![\w.~/-]){re.escape(path)}", shortened))
         return escape(shortened)
-
-    def _table(self, frame: Any) -> str:
-        header, rows, numeric = flatten_frame(frame)
-        if not header:
-            return "The table is empty."
-        cells = [[self._escape(cell) for cell in row] for row in [header, *rows]]
-        cut = f"\n\nThe first {len(rows):,} of {len(frame):,} rows." if len(rows) < len(frame) else ""
-        return table(cells[0], cells[1:], numeric) + cut
 
     def _image(self, thing: Any, name: str) -> str:
         from IPython.display import display

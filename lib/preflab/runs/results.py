@@ -68,7 +68,9 @@ def _keep_apart(rows: pd.DataFrame, sources: pd.CategoricalIndex) -> pd.DataFram
         stacklevel=4,
     )
     common = os.path.commonpath([Path(source).absolute() for source in sources.unique()])
-    names = sources.astype(object).map({source: os.path.relpath(source, common) for source in sources.unique()})
+    names = sources.astype(object).map(
+        {source: os.path.relpath(source, common) for source in sources.unique()}
+    )
     return rows.assign(source=names.where(rows["method"].isin(methods), ""))
 
 

@@ -1,0 +1,84 @@
+"""A report's figures and tables: each is shown, exported, and traced to its runs."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from preflab.errors import check_choice
+from preflab.files import write_json
+from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, export_table
+from preflab.plots.lineage import file_hash, lineage_table, trace
+from preflab.plots.sources import Sources
+from preflab.runs import Run
+from preflab.runs.folder import FIGURES, safe_name
+
+VERSION = 1
+EXPORTS = "exports"
+PROVENANCE = "provenance.json"
+
+
+class Exhibits:
+    """Use `show` in place of `run.show`, and `show_sources` before the run finishes."""
+
+    def __init__(self, run: Run, sources: Sources, formats: Sequence[str] = ()) -> None:
+        for kind in formats:
+            check_choice("export", kind, (*FIGURE_FORMATS, *TABLE_FORMATS))
+        self._run, self._sources, self._formats = run, sources, formats
+        self._folder = run.path(EXPORTS, fresh=True)
+        self._folder.mkdir()
+        self._shown: dict[str, dict[str, Any]] = {}
+        self._origins: dict[Path, str] = {}
+
+    def show(
+        self,
+        thing: Figure | pd.DataFrame,
+        name: str,
+        caption: str = "",
+        *,
+        metrics: Sequence[str],
+        curves: bool = False,
+    ) -> None:
+        """`thing` was made from the final values of `metrics` or, with `curves`, from those with a step."""
+        self._run.show(thing, name, caption)
+        known = TABLE_FORMATS if isinstance(thing, pd.DataFrame) else FIGURE_FORMATS
+        files = [self._folder / f"{safe_name(name)}.{kind}" for kind in self._formats if kind in known]
+        for path in files:
+            if isinstance(thing, pd.DataFrame):
+                export_table(thing, path)
+            else:
+                thing.set_layout_engine("none")  # showing it has laid it out, which is most of the work
+                export_figure(thing, path)
+        rows = self._sources.rows
+        is_used = rows["metric"].isin(metrics) & (rows["step"].notna() == curves)
+        self.note(name, self._sources.origins_of(is_used), files, metrics=list(metrics), curves=curves)
+
+    def note(self, name: str, origins: Iterable[Path], files: Sequence[Path] = (), **facts: Any) -> None:
+        """Trace something that was shown by other means to those run folders."""
+        origins = list(origins)
+        if not origins and not facts:
+            return
+        for origin in (origin for origin in origins if origin not in self._origins):
+            self._origins[origin] = os.path.relpath(origin.resolve(), self._run.dir)
+        files = [*(self._run.dir / FIGURES).glob(f"{safe_name(name)}.???"), *files]
+        self._shown[name] = facts | {
+            "files": {path.relative_to(self._run.dir).as_posix(): file_hash(path) for path in files},
+            "runs": [self._origins[origin] for origin in origins],
+        }
+
+    def show_sources(self) -> None:
+        """Write provenance.json, and sum it up in the report."""
+        traced = trace(self._origins, self._run.dir)
+        unfinished = {run["run"]: run["status"] for run in self._sources.unfinished}
+        content = {"version": VERSION, "exhibits": self._shown, "runs": traced, "unfinished": unfinished}
+        write_json(self._run.path(PROVENANCE), content)
+        if traced:
+            self._run.heading("Sources")
+            caption = (
+                f"{PROVENANCE}, in the folder of the run that drew this report, names the runs behind each "
+                "figure and table, with their parameters and the SHA-256 of their data and labels."
+            )
+            self._run.show(lineage_table(traced), "sources", caption)

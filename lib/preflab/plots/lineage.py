@@ -1,0 +1,89 @@
+"""From runs back through their inputs, to the data and labels that they began with."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from preflab.files import read_json
+from preflab.runs.folder import RECORD, RESULTS, SIDECAR, read_record
+from preflab.runs.hashing import hash_inputs
+
+MAX_NAMES = 3
+_FACTS = ("stage", "parameters", "commit", "versions")
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def trace(origins: Iterable[Path], start: Path) -> dict[str, dict[str, Any]]:
+    """Those run folders and CSV files and all the runs behind them, by their paths from `start`."""
+    traced: dict[str, dict[str, Any]] = {}
+    waiting = [origin.resolve() for origin in origins]
+    for path in waiting:
+        if (name := os.path.relpath(path, start)) in traced:
+            continue
+        results = path if path.is_file() else path / RESULTS
+        traced[name] = entry = {"results_sha256": file_hash(results) if results.is_file() else None}
+        if (record := read_record(path)) is None:
+            continue
+        entry |= {key: record.get(key) for key in _FACTS}
+        entry["step"] = read_json(path / SIDECAR)["step"] if (path / SIDECAR).is_file() else None
+        entry["inputs"] = []
+        for parameter, hashes in record.get("inputs", {}).items():
+            for text, digest in hashes.items():
+                source = {"parameter": parameter, "path": text, "sha256": digest}
+                if made_by := _maker(path, record, Path(text).expanduser(), digest):
+                    source["run"] = os.path.relpath(made_by, start)
+                    waiting.append(made_by)
+                entry["inputs"].append(source)
+    return traced
+
+
+def _maker(folder: Path, record: dict[str, Any], path: Path, digest: str) -> Path | None:
+    """The run that made an input, unless its folder has come to hold something else."""
+    old_home = Path(record["parameters"].get("output_dir") or folder).parent
+    if path.is_absolute() and path.is_relative_to(old_home):  # the study may have been moved since
+        path = folder.parent / path.relative_to(old_home)
+    maker = next((place for place in [path, *path.parents[:2]] if (place / RECORD).is_file()), None)
+    if maker is None or (made := read_record(maker) or {}).get("status") != "finished":
+        return None
+    # Hashing a dataset is slow, so it is done only where the times leave a doubt.
+    is_older = made.get("ended", "") <= record.get("started", "")
+    if is_older or hash_inputs({"path": str(path)}, ["path"])["path"].get(str(path)) == digest:
+        return maker.resolve()
+    return None
+
+
+def lineage_table(traced: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    """`trace` in brief: a line for each step of a study, other run or file."""
+    kinds = defaultdict(list)
+    for name, entry in traced.items():
+        kinds[_kind(name, entry), entry.get("stage", "")].append(entry)
+    lines = []
+    for (kind, stage), entries in kinds.items():
+        inputs: dict[str, dict[str, None]] = defaultdict(dict)
+        for source in (source for entry in entries for source in entry.get("inputs", [])):
+            label = f"{Path(source['path']).name} ({source['sha256'][:8]})"
+            inputs[source["parameter"]][_kind(run, traced[run]) if (run := source.get("run")) else label] = (
+                None
+            )
+        made_from = "; ".join(f"{parameter}: {_some(list(names))}" for parameter, names in inputs.items())
+        lines.append((kind, stage or "a table", len(entries), made_from))
+    return pd.DataFrame(lines, columns=["source", "stage", "count", "made from"])
+
+
+def _kind(name: str, entry: dict[str, Any]) -> str:
+    if "stage" in entry:
+        return str(entry["step"] or entry["parameters"].get("method"))
+    return Path(name).name + (f" ({entry['results_sha256'][:8]})" if entry["results_sha256"] else "")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:MAX_NAMES]) + f" and {len(names) - MAX_NAMES} more" * (len(names) > MAX_NAMES)
