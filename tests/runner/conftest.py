@@ -1,9 +1,16 @@
+import io
+import re
 import signal
 import subprocess
 import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
 import nbformat
 import pytest
+
+from preflab.cli import main
 
 PARAMETERS = """\
 output_dir: str | None = None  # where the run goes
@@ -32,7 +39,8 @@ if fault == "die":
     os.kill(os.getpid(), 9)
 if fault == "hang":
     run.path("pid").write_text(str(os.getpid()))
-    time.sleep(600)
+    while not os.path.exists("go"):
+        time.sleep(0.05)
 """
 
 
@@ -75,13 +83,45 @@ class Project:
         )
 
     def call(self, *arguments, status=0):
-        process = self.start(*arguments)
-        output = process.communicate(timeout=300)[0]
-        assert process.returncode == status, output
-        return output
+        """The command's output. It runs in this process, which saves its imports."""
+        output = io.StringIO()
+        with (
+            patch("sys.argv", ["preflab", *arguments]),
+            redirect_stdout(output),
+            redirect_stderr(output),
+            pytest.raises(SystemExit) as ending,
+        ):
+            main()
+        code = ending.value.code
+        text = output.getvalue() + (code if isinstance(code, str) else "")
+        assert int(bool(code)) == status, text
+        return text
+
+    def states(self, *arguments):
+        """The table that `status` or `--dry-run` prints, as {run: "state: reason"}."""
+        rows = [re.split(r"  +", line, maxsplit=2) for line in self.call(*arguments).splitlines()]
+        return {name: ": ".join(rest) for name, *rest in rows if rest}
+
+    @staticmethod
+    def started(output):
+        return sorted(re.findall(r"^(\S+): started", output, re.MULTILINE))
+
+    @staticmethod
+    def wait_until(condition):
+        deadline = time.monotonic() + 120
+        while not (result := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return result
+
+    def hanging_kernel(self, folder):
+        """Wait for the run with `fault: hang` to get there, and return its process id."""
+        path = self.root / folder / "pid"
+        return int(self.wait_until(lambda: path.exists() and path.read_text()))
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.chdir(tmp_path)
     return Project(tmp_path)

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import nbformat
@@ -21,13 +20,6 @@ for line in range(2000):
 """
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def is_gone(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -38,7 +30,7 @@ def is_gone(pid):
 def test_a_stage_runs_once_with_its_values_unchanged(project, monkeypatch):
     deep = project.root / ("deep" * 30)
     deep.mkdir()
-    monkeypatch.setenv("TMPDIR", str(deep))
+    monkeypatch.setattr("tempfile.tempdir", str(deep))
     project.write_stage(CHECKS)
     values = ["-p", "anything", """{1: ['{x} "\\', .inf], b: '1e-3'}""", "-p", "method", "123"]
     command = ["run", "toy", *values, "-p", "reward", "true", "-p", "rate", "-2", "--out", "a {b}"]
@@ -93,11 +85,12 @@ def test_a_runner_owns_its_folder_and_takes_its_kernel_with_it(project, stop):
     command = ["run", "toy", "-p", "fault", "hang", "--out", "run"]
     with project.start(*command) as runner:
         try:
-            wait_until(lambda: Path("run/pid").exists() and Path("run/pid").read_text())
+            kernel = project.hanging_kernel("run")
             assert "Another preflab run" in project.call(*command, status=1)
             os.kill(runner.pid, stop)
             assert "Traceback" not in runner.communicate(timeout=120)[0]
         finally:
             runner.kill()
     assert runner.returncode != 0
-    wait_until(lambda: is_gone(int(Path("run/pid").read_text())))
+    project.wait_until(lambda: is_gone(kernel))
+    assert project.states("status", "run") == {"run": "interrupted: it was stopped before its end"}

@@ -8,8 +8,11 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from preflab.errors import InputError
 from preflab.runner.console import tell
@@ -30,6 +33,8 @@ _RAY_SETTINGS = {
     "RAY_py_gcs_connect_timeout_s": str(CONNECT_SECONDS),
     "RAY_gcs_server_port_wait_time_s": "1",
 }
+# Else Ray swaps a loopback address for the machine's outer one, where such a cluster may not listen.
+_LOOPBACK_SETTINGS = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 @contextmanager
@@ -38,18 +43,9 @@ def ray_executor(
 ) -> Iterator["RayExecutor"]:
     if find_spec("ray") is None:
         raise InputError("--ray needs an extra. Install it with: pip install 'preflab[ray]'")
-    if address != "auto":
-        _knock(address)
-    os.environ.update(_RAY_SETTINGS | dict(os.environ))
+    _connect(address)
     import ray
 
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
-    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
-        raise InputError(
-            f"The Ray cluster at {address} cannot be joined: {str(error).strip().splitlines()[0][:300]}\n"
-            "Run preflab on one of its nodes, with the cluster's versions of Ray and Python."
-        ) from error
     try:
         if runs[0].gpus is None and ray.cluster_resources().get("GPU"):
             tell("No step asks for gpus, so no run will see the cluster's.")
@@ -115,12 +111,38 @@ class RayExecutor:
         )
 
 
-def _knock(address: str) -> None:
+def _connect(address: str) -> None:
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
+    is_loopback = address != "auto" and _knock(address)
+    refusal = f"The Ray cluster at {address} cannot be joined"
+    # Ray would wait for a minute for a node to appear here.
+    if not any(process.info["name"] in ("raylet", "raylet.exe") for process in psutil.process_iter(["name"])):
+        raise InputError(
+            f"{refusal}: no Ray node runs on this machine. "
+            f"Start one with: ray start --address {address} --num-cpus 0"
+        )
+    settings = _RAY_SETTINGS | (_LOOPBACK_SETTINGS if is_loopback else {})
+    os.environ.update(settings | dict(os.environ))
+    import ray
+
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+        raise InputError(
+            f"{refusal}: {str(error).strip().splitlines()[0][:300]}\n"
+            "Run preflab on one of its nodes, with the cluster's versions of Ray and Python."
+        ) from error
+
+
+def _knock(address: str) -> bool:
+    """Refuse an address where nothing listens. Returns whether it is this machine's loopback."""
     host, _, port = address.rpartition(":")
     if not (host and "/" not in host and port.isdecimal() and int(port) < 2**16):
         raise InputError(f"--ray takes HOST:PORT, as `ray start --head` prints it, or auto; not {address!r}.")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        with socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS) as connection:
+            return ip_address(connection.getpeername()[0]).is_loopback
     except (OSError, UnicodeError) as error:
         raise InputError(f"The Ray cluster at {address} cannot be reached: {error}.") from error
 

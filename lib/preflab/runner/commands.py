@@ -1,6 +1,7 @@
 """What `preflab run`, `status`, `combine` and `list` do."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager
@@ -157,7 +158,9 @@ def _environment(wandb: str | None) -> dict[str, str]:
     if wandb is None:
         return {}
     check_wandb()
-    return {WANDB_VARIABLE: wandb}
+    # Other machines do not inherit these, and must not go online where this one would not.
+    passed_on = {name: os.environ[name] for name in ("WANDB_MODE", "WANDB_ENTITY") if name in os.environ}
+    return {WANDB_VARIABLE: wandb, **passed_on}
 
 
 def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Job:

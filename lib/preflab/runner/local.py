@@ -18,7 +18,7 @@ def local_executor(
     runs: list[PlannedRun], jobs: int | None, environment: Mapping[str, str]
 ) -> Iterator["LocalExecutor"]:
     cores = usable_cores()
-    machine = Machine(jobs or cores, cores, visible_gpus() if any(run.gpus for run in runs) else [])
+    machine = Machine(jobs or cores, cores, visible_gpus())
     if machine.jobs * min(1, *(run.cores for run in runs)) > cores:
         tell(f"There are {cores} cores to share, so fewer than {machine.jobs} runs go side by side.")
     for step in dict.fromkeys(run.step for run in runs if run.cores > cores):
@@ -44,10 +44,10 @@ class LocalExecutor:
         if cause := self.shortfall(run):  # it was finished when the study began, and is not now
             future, share = Future(), Share(0, 0, (), 0)
             future.set_result(Outcome("failed", cause))
-        elif taken := self._machine.take(run.cores, run.gpus or 0):
+        elif taken := self._take(run):
             share = taken
             environment = {**self._environment, **thread_limits(min(run.cores, self._machine.cores))}
-            if run.gpus is not None:
+            if share.gpus or run.gpus is not None:
                 environment[GPU_VARIABLE] = ",".join(share.gpus)
             future = self._pool.submit(bring_up_to_date, run, sitting, self._lifeline, environment)
         else:
@@ -62,3 +62,10 @@ class LocalExecutor:
             self._machine.give_back(share)
             outcomes[name] = future.result()
         return outcomes
+
+    def _take(self, run: PlannedRun) -> Share | None:
+        # Left alone, all runs side by side would pick the first GPU.
+        is_free_to_move = run.gpus is None and run.job.parameters.get("device", "auto") in ("auto", "cuda")
+        if is_free_to_move and min(self._machine.jobs, self._machine.n_gpus) > 1:
+            return self._machine.take_with_spare_gpu(run.cores)
+        return self._machine.take(run.cores, run.gpus or 0)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from preflab.runs.provenance import output_of
 
@@ -42,6 +42,15 @@ class Machine:
         share = Share(slots, core_parts, tuple(roomy[: math.ceil(gpus)]), gpu_parts)
         self._add(share, -1)
         return share
+
+    def take_with_spare_gpu(self, cores: float) -> Share | None:
+        """For a run that does not say how much of a GPU it needs: the one that has the fewest runs."""
+        share = self.take(cores, 0)
+        if share is None:
+            return None
+        gpu = max(self._gpu_parts, key=self._gpu_parts.__getitem__)
+        self._gpu_parts[gpu] -= 1
+        return replace(share, gpus=(gpu,), gpu_parts=1)
 
     def give_back(self, share: Share) -> None:
         self._add(share, 1)

@@ -77,6 +77,7 @@ def check_wandb() -> None:
 
 def _start_wandb(project: str, directory: Path, record: Mapping[str, Any]) -> Any:
     check_wandb()
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
     (directory / WANDB_FOLDER).mkdir(exist_ok=True)
