@@ -63,10 +63,14 @@ class Student:
         self.language, self.config = language, config
         self.counts: Counter[str] = Counter()
         device = pick_device(config.device)
-        self._dtype = pick_dtype(config.precision, device)
         torch.manual_seed(derive_seed(config.seed, "student"))
         sample = _sample_texts(language, config.prompt_format)
         self.network, self.tokenizer = _load(language, sample, config, device)
+        # A narrow model spends more on casts to bf16 than a CPU saves on its products.
+        is_narrow = device.type == "cpu" and self.network.config.get_text_config().hidden_size < 256
+        self._dtype = pick_dtype(
+            "fp32" if is_narrow and config.precision == "auto" else config.precision, device
+        )
         longest = max(map(len, self._encode([program for _, program in sample])))
         self._max_tokens = config.max_program_tokens or longest + longest // 4 + 1
         self._context = getattr(self.network.config, "max_position_embeddings", None) or small_model.CONTEXT
