@@ -50,7 +50,7 @@ def test_the_residents_labels_on_the_log_teach_a_better_controller(examples):
     policy = train_policy(log, relabel(log, "learned", reward_model, "scale"), config).policy
     learned = roll_out(dataset_env(log), policy, 20)
     logged = roll_out("room:Room", "thermostat:Thermostat", 20)
-    assert mean_return(logged) < -60 < -40 < mean_return(learned)
+    assert mean_return(learned) > mean_return(logged) + 30
 
 
 def test_the_thermostat_repeats_with_its_seed_and_the_room_speaks(examples):
