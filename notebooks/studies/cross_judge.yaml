@@ -35,7 +35,11 @@ stages:
     inputs: {dataset: random, labels: labels}
     grid:
       labelled: {at_once: {revealed: base}, in_hindsight: {revealed: next 5 steps}}
-    parameters: {method: learned, precision: fp32, allow_variable_horizon: true}
+    parameters:
+      method: learned
+      bounded: true  # so few labels leave some sums unseen, and their rewards must not run wild
+      precision: fp32
+      allow_variable_horizon: true
 
   policy:
     stage: offline_rl
@@ -76,12 +80,13 @@ stages:
         Each seed plays its own hands of Blackjack at random, and draws pairs of single moves from them.
         Both teachers compare the same pairs twice: at once, and in hindsight, with the rest of each hand.
         The scripted teacher compares true rewards. The judge's labels are model-labelled, by a language
-        model that reads the moves in words. It sees the player's sum and the dealer's open card but never
-        who won, so even a perfect reader could not always match the true reward. true_accuracy is how
-        often it does, where the two rewards differ; guessing gives 0.5. length_bias is the share
-        of its choices that went to the longer text, less 0.5. Each of the four sets of labels
-        trains a reward, and each reward an IQL policy. random is the data, bc clones it, and zero_reward
-        and true_reward are IQL on those rewards. Pairs of equal length leave a reward's level open, and a
-        higher level favours taking another card. Nothing was tuned.
+        model (by default SmolLM2-135M-Instruct) that reads the moves in words. It sees the player's sum and
+        the dealer's open card but never who won, so even a perfect reader could not always match the true
+        reward. true_accuracy is how often it does, where the two rewards differ; guessing gives 0.5.
+        length_bias is the share of its choices that went to the longer text, less 0.5. Each of the four
+        sets of labels trains a reward, and each reward an IQL policy. random is the data, bc clones it, and
+        zero_reward and true_reward are IQL on those rewards. Pairs of equal length leave a reward's level
+        open, and a higher level favours taking another card. The rewards are bounded because unbounded ones
+        gave rare hands extreme values on seed 0. Nothing else was tuned.
 
 report: report
