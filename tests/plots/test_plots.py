@@ -12,24 +12,7 @@ from preflab.data import EnvRecipe
 from preflab.errors import InputWarning
 from preflab.runs import read_results
 
-
-def results(values, **columns):
-    """`values` maps a method to one list of episode returns for each seed."""
-    rows = [
-        {
-            "task": "t",
-            "method": method,
-            "seed": seed,
-            "step": None,
-            "unit": unit,
-            "metric": "return",
-            "value": value,
-        }
-        for method, seeds in values.items()
-        for seed, returns in enumerate(seeds)
-        for unit, value in enumerate(returns)
-    ]
-    return pd.DataFrame(rows).assign(**columns)
+from .tables import results
 
 
 @pytest.mark.parametrize(

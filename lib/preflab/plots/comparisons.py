@@ -71,24 +71,26 @@ def compare_runs(
     ours: np.ndarray, theirs: np.ndarray, paired: bool, widen: bool = True, seed: int = 0
 ) -> tuple[Estimate, Estimate]:
     """The probability of improvement and the mean difference, from two arrays of runs by tasks."""
-    bootstrap = partial(stratified_bootstrap, paired=paired, widen=widen, seed=seed)
-    chance = bootstrap(partial(probability_of_improvement, paired=paired), ours, theirs)
+    statistic = partial(probability_of_improvement, paired=paired)
+    chance = stratified_bootstrap(statistic, ours, theirs, paired=paired, widen=widen, seed=seed)
     n_runs = min(np.isfinite(ours).sum(), np.isfinite(theirs).sum())
-    difference = bootstrap(lambda x, y: mean_over_tasks(x) - mean_over_tasks(y), ours, theirs)
-    return _as_probability(chance, n_runs) if widen else chance, difference
+    tasks = [(x[~np.isnan(x)], y[~np.isnan(y)]) for x, y in zip(ours.T, theirs.T, strict=True)]
+    return _as_probability(chance, n_runs) if widen else chance, _difference(tasks, paired)
 
 
 def _compare_episodes(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> tuple[Estimate, Estimate]:
     """Episodes may be too many to resample, and are enough for Student's intervals."""
     if paired:
         chance = _sum_of_means([(np.sign(x - y) + 1) / 2 / len(tasks) for x, y in tasks])
-        difference = _sum_of_means([(x - y) / len(tasks) for x, y in tasks])
     else:
         # Brunner and Munzel's interval: each side's spread counts, and the second adds nothing to the mean.
         shares = [(_share_beaten(x, y), _share_beaten(y, x)) for x, y in tasks]
         chance = _sum_of_means([part / len(tasks) for x, y in shares for part in (x, y - y.mean())])
-        difference = _sum_of_means([part / len(tasks) for x, y in tasks for part in (x, -y)])
-    return _as_probability(chance, sum(min(map(len, pair)) for pair in tasks)), difference
+    return _as_probability(chance, sum(min(map(len, pair)) for pair in tasks)), _difference(tasks, paired)
+
+
+def _difference(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> Estimate:
+    return _sum_of_means([part / len(tasks) for x, y in tasks for part in ([x - y] if paired else [x, -y])])
 
 
 def _share_beaten(values: np.ndarray, others: np.ndarray) -> np.ndarray:

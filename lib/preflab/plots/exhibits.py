@@ -46,12 +46,12 @@ class Exhibits:
         self._run.show(thing, name, caption)
         known = TABLE_FORMATS if isinstance(thing, pd.DataFrame) else FIGURE_FORMATS
         files = [self._folder / f"{safe_name(name)}.{kind}" for kind in self._formats if kind in known]
-        for path in files:
-            if isinstance(thing, pd.DataFrame):
+        if isinstance(thing, pd.DataFrame):
+            for path in files:
                 export_table(thing, path)
-            else:
-                thing.set_layout_engine("none")  # showing it has laid it out, which is most of the work
-                export_figure(thing, path)
+        elif files:
+            thing.set_layout_engine(None)  # showing it has laid it out, which is most of the work
+            export_figure(thing, *files)
         rows = self._sources.rows
         is_used = rows["metric"].isin(metrics) & (rows["step"].notna() == curves)
         self.note(name, self._sources.origins_of(is_used), files, metrics=list(metrics), curves=curves)

@@ -38,11 +38,15 @@ _LATEX = str.maketrans(
 
 
 @styled
-def export_figure(figure: Figure, path: StrPath) -> None:
-    """Write PDF, SVG or PNG, as the suffix of `path` says."""
-    kind = _format(path, FIGURE_FORMATS)
-    with mpl.rc_context(_SETTINGS), atomic(Path(path)) as partial:
-        figure.savefig(partial, format=kind, dpi=300, metadata=_NO_DATE.get(kind))
+def export_figure(figure: Figure, *paths: StrPath) -> None:
+    """Write PDF, SVG or PNG, as the suffix of each path says."""
+    kinds = {Path(path): _format(path, FIGURE_FORMATS) for path in paths}
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    box = figure.get_tightbbox().padded(0.1)  # so that a legend wider than the figure is not cut
+    for path, kind in kinds.items():
+        with mpl.rc_context(_SETTINGS), atomic(path) as partial:
+            figure.savefig(partial, format=kind, dpi=300, bbox_inches=box, metadata=_NO_DATE.get(kind))
 
 
 def export_table(table: pd.DataFrame, path: StrPath) -> None:

@@ -50,16 +50,19 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     runs = by_seed.agg(seed_mean="mean", spread="std", n_rows="count").reset_index()
     binary = results.assign(value=results["value"].isin([0, 1]))
     runs["is_rate"] = binary.groupby(by_seed.keys, sort=False, dropna=False)["value"].all().to_numpy()
-    runs["each"] = list(zip(runs["seed"], runs["seed_mean"], strict=True))
-    summary = runs.groupby(keys, sort=False, dropna=False).agg(
+    groups = runs.groupby(keys, sort=False, dropna=False)
+    summary = groups.agg(
         mean=("seed_mean", "mean"),
         between=("seed_mean", "std"),
         within=("spread", "first"),
         n_seeds=("seed_mean", "count"),
         n_rows=("n_rows", "sum"),
-        by_seed=("each", list),
         is_rate=("is_rate", "all"),
     )
+    each: list[list[tuple]] = [[] for _ in range(len(summary))]  # agg(list) is slow for the points of curves
+    for index, seed, mean in zip(groups.ngroup(), runs["seed"].tolist(), runs["seed_mean"], strict=True):
+        each[index].append((seed, mean))
+    summary["by_seed"] = pd.Series(each, index=summary.index, dtype=object)
     has_seeds = summary["n_seeds"] > 1
     count = summary["n_seeds"].where(has_seeds, summary["n_rows"])
     spread = summary.pop("between").where(has_seeds, summary.pop("within"))

@@ -25,6 +25,7 @@ _SETTINGS = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
+    "axes.titley": 1,  # or every drawing measures each panel once more, to place its title
     "font.size": 10,
     "grid.color": "#E4E7EB",
     "legend.frameon": False,
@@ -68,7 +69,10 @@ def panels(count: int, width: float = 4.2, height: float = 3.2) -> tuple[Figure,
     n_rows = -(-count // n_columns)
     size = (max(width * n_columns, 6.8), height * n_rows)
     figure = Figure(figsize=size, layout="constrained")
-    return figure, [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+    axes = [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
+    for ax in axes:  # a factor such as "1e6" would stand where the title is
+        ax.ticklabel_format(axis="y", scilimits=(-9, 12), useOffset=False)
+    return figure, axes
 
 
 def group_order(groups: Iterable[str]) -> dict[str, int]:

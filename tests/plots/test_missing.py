@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from preflab import InputError, plots
+from preflab.errors import InputWarning
+
+from .tables import results, write_runs
+
+pytestmark = pytest.mark.filterwarnings("error::preflab.errors.InputWarning")
+
+
+def scores_with_gaps(sources):
+    with pytest.warns(InputWarning, match="are missing for"):
+        missing = plots.find_missing(sources)
+    return plots.add_missing(plots.final_scores(sources.rows), missing), missing
+
+
+def test_too_few_seeds_are_named():
+    plots.warn_of_few_seeds(plots.final_scores(results({"a": [[1]] * 5})))
+    with pytest.warns(InputWarning, match="Only 4 seeds for b:"):
+        plots.warn_of_few_seeds(plots.final_scores(results({"a": [[1]] * 5, "b": [[1] * 99] * 4})))
+
+
+def test_failed_runs_are_shown_as_missing_and_never_as_zero(tmp_path):
+    rows = results({"a": [[4], [6], [100]], "b": [[1]]})
+    paths = write_runs(tmp_path, rows, failed=[("a", 2), ("b", 0)])
+    scores, missing = scores_with_gaps(sources := plots.read_sources(paths))
+    table = plots.score_table(scores)[["method", "mean", "seeds"]]
+    assert table.to_numpy().tolist() == [["a", "5", "2 of 3"], ["b", "missing", "0 of 1"]]
+    assert plots.missing_table(sources, missing).to_numpy().tolist() == [
+        ["run2", "failed"],
+        ["run3", "failed"],
+    ]
+    assert [text.get_text() for text in plots.plot_scores(scores).axes[0].texts] == ["5", "missing"]
+    with pytest.raises(InputError, match="None of the runs has finished"):
+        plots.read_sources(paths[2:])
+
+
+def test_holes_in_a_table_are_found():
+    whole = results({"a": [[1], [2]], "b": [[1], [np.nan]], "c": [[1], [2]]})
+    rows = pd.concat([whole, results({"a": [[1]], "b": [[1], [2]]}, task="u")], ignore_index=True)
+    scores, missing = scores_with_gaps(plots.Sources(rows))
+    assert set(missing[["task", "group", "seed", "cause"]].itertuples(index=False, name=None)) == {
+        ("t", "b", 1, "no finite value"),
+        ("u", "a", 1, "no result"),
+        ("u", "c", 0, "no result"),
+        ("u", "c", 1, "no result"),
+    }
+    assert plots.task_table(scores).loc["u", ["a", "c"]].tolist() == ["1, 1 of 2 seeds", "missing"]
+
+
+def test_other_seeds_and_other_metrics_are_no_holes():
+    parts = [results({"a": [[1], [2]]}), results({"b": [[1]]}, seed=7), results({"c": [[1]]}, metric="loss")]
+    assert plots.find_missing(plots.Sources(pd.concat(parts, ignore_index=True))).empty
+
+
+def test_a_missing_point_breaks_its_curve():
+    rows = pd.concat([results({"a": [[n]], "b": [[n]]}, n=str(n)) for n in (1, 2, 3)])
+    figure = plots.plot_curves(rows.query("method == 'a' or n != '2'"), x="n")
+    np.testing.assert_equal([line.get_ydata() for line in figure.axes[0].lines], [[1, 2, 3], [1, np.nan, 3]])
