@@ -73,7 +73,7 @@ def load_tasks(path: StrPath) -> list[Task]:
             tasks.append(Task(task.id, examples, task.program))
     counts = {
         "examples whose output is null": n_failing,
-        "tasks with values other than integers, booleans and lists, such as trees": n_foreign,
+        "tasks with values other than integers, booleans and lists (trees, text, 1.0)": n_foreign,
         "tasks with fewer than two examples": n_short,
     }
     left_out = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
