@@ -1,11 +1,14 @@
 """Runs in one real kernel, driven as JupyterLab and as papermill drive it."""
 
 import json
+import struct
 
 import pytest
 from jupyter_client import KernelManager
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from preflab.runs import read_results
+from preflab.runs.hashing import hash_inputs
 
 PARAMETERS = """
 output_dir: str | None = "run"
@@ -150,3 +153,71 @@ def test_bad_injected_parameters_are_refused(cell, tmp_path, line, message):
     cell(f"# Parameters\n{line}\n")
     assert message in cell(START, fails=True)[0]["evalue"]
     assert not (tmp_path / "run").exists()
+
+
+def curves(folder):
+    events = EventAccumulator(str(folder)).Reload()
+    return {tag: [(e.step, e.value) for e in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+
+
+def test_curves_reach_tensorboard_as_they_are_recorded(cell, tmp_path):
+    folder = tmp_path / "run"
+    cell(START + "; run.record('loss', 9, step=0)")
+    cell(START + "; run.record('loss', 2, step=1); run.record('final', 7)")
+    assert curves(folder) == {"loss": [(1, 2)]}
+    cell("run.record('loss', 0.5, step=2); run.record_each('return', [1, 2, 6], step=10)")
+    cell(
+        "import pandas as pd\nrows = [('toy', m, 0, 5, u, 'q', u) for m in ('NA', 'bc') for u in (1, 2)]\n"
+        "run.record_frame(pd.DataFrame(rows, columns=preflab.runs.RESULT_COLUMNS)); run.finish()"
+    )
+    assert curves(folder) == {
+        "loss": [(1, 2), (2, 0.5)],
+        "return": [(10, 3)],
+        "q": [(5, 1.5)],
+        "bc/q": [(5, 1.5)],
+    }
+
+    # Events carry the time of day, which must not make the runs after this one stale.
+    before = hash_inputs({"run": str(folder)}, ["run"])
+    next(folder.glob("events.*")).unlink()
+    assert hash_inputs({"run": str(folder)}, ["run"]) == before
+
+
+def wandb_records(path):
+    """The file is a LevelDB log: 7 bytes, then blocks of 32 kB in which each piece has a 7-byte header."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    content, position, pieces = path.read_bytes(), 7, b""
+    while position < len(content):
+        _, size, kind = struct.unpack_from("<IHB", content, position)
+        pieces += content[position + 7 : (position := position + 7 + size)]
+        if (room := -position % 2**15) < 7:
+            position += room
+        if kind in (1, 4):  # whole, or last
+            yield Record.FromString(pieces)
+            pieces = b""
+
+
+def test_curves_reach_weights_and_biases_offline(cell, tmp_path):
+    settings = {"PREFLAB_WANDB": "lab", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    settings |= {f"WANDB_{kind}_DIR": str(tmp_path / "home") for kind in ("CONFIG", "CACHE", "DATA")}
+    cell(f"os.environ.update({settings}, MY_KEY='not for others'); seed = 4")
+    try:
+        cell(START + "; run.record('loss', 2, step=5); run.record('q', 3, step=1)")
+        cell("print('private words'); run.record_each('return', [1, 2]); run.finish()")
+    finally:
+        cell("del os.environ['PREFLAB_WANDB']")
+
+    [path] = (tmp_path / "run" / ".wandb").glob("wandb/offline-run-*/*.wandb")
+    records = list(wandb_records(path))
+
+    def values(items):
+        return {item.key or item.nested_key[0]: json.loads(item.value_json) for item in items}
+
+    [start] = [record.run for record in records if record.HasField("run")]
+    assert (start.project, start.job_type, values(start.config.update)["seed"]) == ("lab", "toy", 4)
+    first, second = (values(record.history.item) for record in records if record.HasField("history"))
+    assert (first["global_step"], first["loss"], second["global_step"], second["q"]) == (5, 2, 1, 3)
+    assert values(item for record in records for item in record.summary.update)["return"] == 1.5
+    assert b"private words" not in path.read_bytes()
+    assert b"not for others" not in path.read_bytes()
