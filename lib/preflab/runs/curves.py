@@ -72,7 +72,9 @@ class Curves:
 
 def check_wandb() -> None:
     if find_spec("wandb") is None:
-        raise InputError("Weights & Biases needs an extra. Install it with: pip install 'preflab[wandb]'")
+        raise InputError(
+            'Weights & Biases needs an extra. In a clone of preflab, run: pip install -e ".[wandb]"'
+        )
 
 
 def _start_wandb(project: str, directory: Path, record: Mapping[str, Any]) -> Any:
