@@ -47,6 +47,14 @@ def test_three_wins_of_three_are_no_certainty():
     assert (row.probability_low, row.probability_high) == pytest.approx(tuple(expected))
 
 
+def test_on_one_task_the_mean_has_the_interval_of_the_scores():
+    rows = results({"a": [[1], [3], [8]]})
+    aggregates, scores = plots.aggregate_scores(plots.main_scores(rows)), plots.final_scores(rows)
+    assert aggregates[["mean_low", "mean_high"]].to_numpy() == pytest.approx(
+        scores[["low", "high"]].to_numpy()
+    )
+
+
 def two_tasks(top=1000):
     small = results({"bc": [[0], [0]], "ours": [[2], [4]], "best": [[10], [10]]}, task="small")
     large = results({"bc": [[900], [900]], "ours": [[950], [970]], "best": [[top], [top]]}, task="large")

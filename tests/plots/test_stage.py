@@ -34,7 +34,7 @@ stages:
   policy:
     stage: toy.ipynb
     inputs: {{labels: reward}}
-    grid: {{seed: [0, 1, 2]}}
+    grid: {{seed: [1, 2]}}
     parameters: {{method: "{METHOD}"}}
   report: {{stage: plots, collect: {{results: [policy]}}}}
 report: report
@@ -54,16 +54,18 @@ def drawn(tmp_path_factory):
     (folder / "votes.csv").write_text("query_id,annotator,label\n")
     results({"theirs": [[1, 2], [3, 4], [5, 6], [7, 8]]}, task="toy").to_csv(folder / "old.csv", index=False)
     output = run("study.yaml", "--out", "study")
-    output += run("plots", "-p", "results", "[study, old.csv]", "--out", "drawn")
+    output += run(
+        "plots", "-p", "results", "[study, old.csv]", "-p", "export", "[svg, tex]", "--out", "drawn"
+    )
     assert (folder / "drawn/report.html").is_file(), output
     return folder / "drawn"
 
 
 def test_the_report_shows_what_is_missing_and_keeps_names_as_text(drawn):
     summary = pd.read_csv(drawn / "summary.csv")[["group", "mean", "n_seeds"]]
-    assert summary.to_numpy().tolist() == [[METHOD, 11.5, 2], ["theirs", 4.5, 4]]
+    assert summary.to_numpy().tolist() == [[METHOD, 12, 1], ["theirs", 4.5, 4]]
     page = (drawn / "report.html").read_text()
-    for text in ["2 runs did not finish", "Only 2 to 4 seeds", "policy-seed=2", "2 of 4", "&lt;i&gt;$ours$"]:
+    for text in ["2 runs did not finish", "Only 1 to 4 seeds", "policy-seed=2", "1 of 4", "&lt;i&gt;$ours$"]:
         assert text in page
     assert "<i>" not in page
     assert (
@@ -76,10 +78,10 @@ def test_every_figure_leads_back_to_its_runs_and_labels(drawn):
     files = {name: digest for own in record["exhibits"].values() for name, digest in own["files"].items()}
     made = [*drawn.glob("figures/*"), *drawn.glob("exports/*")]
     assert files == {f"{p.parent.name}/{p.name}": hashlib.sha256(p.read_bytes()).hexdigest() for p in made}
-    assert {"exports/aggregates.pdf", "exports/improvement.svg", "exports/table.md"} <= set(files)
+    assert {"exports/aggregates.svg", "exports/improvement.svg", "exports/table.tex"} <= set(files)
     used = record["exhibits"]["scores"]["runs"]
-    assert used == ["../study/policy-seed=0", "../study/policy-seed=1", "../old.csv"]
-    policy = record["runs"][used[1]]
+    assert used == ["../study/policy-seed=1", "../old.csv"]
+    policy = record["runs"][used[0]]
     assert policy["parameters"]["seed"] == 1
     (labels,) = record["runs"][policy["inputs"][0]["run"]]["inputs"]
     assert labels["path"].endswith("votes.csv")

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from preflab.errors import InputError, InputWarning, check_choice
 from preflab.plots.estimators import (
     interquartile_mean,
-    mean_over_tasks,
     performance_profile,
     stratified_bootstrap,
+    sum_of_means,
 )
 from preflab.plots.statistics import check_columns, default_groups, group_names, with_interval
 from preflab.plots.style import color, group_order, mark_missing, marker, panels, styled
@@ -74,21 +74,19 @@ def seeds_by_tasks(main: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def aggregate_scores(main: pd.DataFrame, *, widen: bool = True, seed: int = 0) -> pd.DataFrame:
-    """The interquartile mean and the mean of `main_scores`, with stratified bootstrap intervals.
+    """The interquartile mean and the mean of `main_scores`, with a bootstrap interval and Welch's.
 
     A group that lacks a task has neither, since its figure would not compare with the others'.
     """
     rows, n_tasks = [], main["task"].nunique()
     for name, runs in seeds_by_tasks(main).items():
-        row = {"group": name, "n_tasks": runs.shape[1], "n_runs": runs.count().sum()}
-        for column, statistic in [("iqm", interquartile_mean), ("mean", mean_over_tasks)]:
-            is_whole = runs.shape[1] == n_tasks
-            values = (
-                stratified_bootstrap(statistic, runs, widen=widen, seed=seed) if is_whole else [np.nan] * 3
-            )
-            row |= dict(zip([column, f"{column}_low", f"{column}_high"], values, strict=True))
-        rows.append(row)
-    return pd.DataFrame(rows).assign(metric=main["metric"].iloc[0], all_tasks=n_tasks)
+        values = [np.nan] * 6
+        if runs.shape[1] == n_tasks:
+            mean = sum_of_means([runs[task].dropna().to_numpy() / n_tasks for task in runs])
+            values = [*stratified_bootstrap(interquartile_mean, runs, widen=widen, seed=seed), *mean]
+        rows.append((name, runs.shape[1], runs.count().sum(), *values))
+    columns = ["group", "n_tasks", "n_runs", "iqm", "iqm_low", "iqm_high", "mean", "mean_low", "mean_high"]
+    return pd.DataFrame(rows, columns=columns).assign(metric=main["metric"].iloc[0], all_tasks=n_tasks)
 
 
 def aggregate_table(aggregates: pd.DataFrame) -> pd.DataFrame:

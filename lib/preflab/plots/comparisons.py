@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.special import stdtrit
 
 from preflab.errors import InputError, check_choice
 from preflab.plots.aggregates import draw_estimates, seeds_by_tasks
@@ -15,6 +14,7 @@ from preflab.plots.estimators import (
     mean_over_tasks,
     probability_of_improvement,
     stratified_bootstrap,
+    sum_of_means,
 )
 from preflab.plots.statistics import wilson, with_interval
 from preflab.plots.style import GREY, group_order, panels, styled
@@ -81,32 +81,21 @@ def compare_runs(
 def _compare_episodes(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> tuple[Estimate, Estimate]:
     """Episodes may be too many to resample, and are enough for Student's intervals."""
     if paired:
-        chance = _sum_of_means([(np.sign(x - y) + 1) / 2 / len(tasks) for x, y in tasks])
+        chance = sum_of_means([(np.sign(x - y) + 1) / 2 / len(tasks) for x, y in tasks])
     else:
         # Brunner and Munzel's interval: each side's spread counts, and the second adds nothing to the mean.
         shares = [(_share_beaten(x, y), _share_beaten(y, x)) for x, y in tasks]
-        chance = _sum_of_means([part / len(tasks) for x, y in shares for part in (x, y - y.mean())])
+        chance = sum_of_means([part / len(tasks) for x, y in shares for part in (x, y - y.mean())])
     return _as_probability(chance, sum(min(map(len, pair)) for pair in tasks)), _difference(tasks, paired)
 
 
 def _difference(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> Estimate:
-    return _sum_of_means([part / len(tasks) for x, y in tasks for part in ([x - y] if paired else [x, -y])])
+    return sum_of_means([part / len(tasks) for x, y in tasks for part in ([x - y] if paired else [x, -y])])
 
 
 def _share_beaten(values: np.ndarray, others: np.ndarray) -> np.ndarray:
     others = np.sort(others)
     return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / 2 / len(others)
-
-
-def _sum_of_means(samples: list[np.ndarray]) -> Estimate:
-    """With Welch's interval, which for a single sample is Student's."""
-    total, sizes = sum(sample.mean() for sample in samples), np.array(list(map(len, samples)))
-    if sizes.min() < 2:
-        return Estimate(total, np.nan, np.nan)
-    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum() if variances.any() else 1
-    half_width = stdtrit(freedom, 0.975) * np.sqrt(variances.sum())
-    return Estimate(total, total - half_width, total + half_width)
 
 
 def _as_probability(chance: Estimate, count: int) -> Estimate:

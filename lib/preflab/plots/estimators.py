@@ -98,6 +98,17 @@ def stratified_bootstrap(
     return Estimate(value, value + stretch * (low - value), value + stretch * (high - value))
 
 
+def sum_of_means(samples: list[np.ndarray]) -> Estimate:
+    """With Welch's interval, which for a single sample is Student's."""
+    total, sizes = sum(sample.mean() for sample in samples), np.array(list(map(len, samples)))
+    if sizes.min() < 2:
+        return Estimate(total, np.nan, np.nan)
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum() if variances.any() else 1
+    half_width = stdtrit(freedom, 0.975) * np.sqrt(variances.sum())
+    return Estimate(total, total - half_width, total + half_width)
+
+
 def _stretch(n_runs: np.ndarray) -> float:
     """Resampling n runs shrinks their variance by (n - 1) / n, and takes that variance for known."""
     freedom = (n_runs - 1).sum()

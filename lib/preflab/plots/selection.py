@@ -77,9 +77,7 @@ class Selection:
         return list(group_names(self._rows(metric).drop_duplicates(self._by), self._by))
 
     def scores(self, metric: str) -> tuple[Figure, list[pd.DataFrame]]:
-        scores = final_scores(self._rows(metric), self._by)
-        scores = add_missing(scores, find_missing(self.sources, [metric], self._by))
-        warn_of_few_seeds(scores)
+        warn_of_few_seeds(scores := self._scores(metric))
         plot = plot_scores if scores["task"].nunique() <= MAX_PANELS else plot_tasks
         return plot(scores), [score_table(scores).drop(columns="metric")]
 
@@ -91,7 +89,8 @@ class Selection:
         rows = self._rows(metric)
         names = group_names(rows, self._by)
         rows = rows[names.isin([focus, rival])]
-        warn_of_few_seeds(scores := final_scores(rows, self._by))
+        scores = self._scores(metric)
+        warn_of_few_seeds(scores := scores[scores["group"].isin([focus, rival])])
         tables = [comparison_table(compare_groups(main_scores(rows, self._by), focus))]
         sides = {name: self._parameters(names.index[names == name]) for name in (focus, rival)}
         differences = [
@@ -117,6 +116,10 @@ class Selection:
             [*labels, "finished", "" if np.isnan(mean) else number(mean)] for labels, mean in means.items()
         ]
         return pd.DataFrame(lines, columns=[*columns, "status", metric], dtype=object)
+
+    def _scores(self, metric: str) -> pd.DataFrame:
+        scores = final_scores(self._rows(metric), self._by)
+        return add_missing(scores, find_missing(self.sources, [metric], self._by))
 
     def _rows(self, metric: str, curves: bool = False) -> pd.DataFrame:
         rows = self.sources.rows
