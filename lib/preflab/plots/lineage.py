@@ -30,7 +30,8 @@ def trace(origins: Iterable[Path], start: Path) -> dict[str, dict[str, Any]]:
         if (name := os.path.relpath(path, start)) in traced:
             continue
         results = path if path.is_file() else path / RESULTS
-        traced[name] = entry = {"results_sha256": file_hash(results) if results.is_file() else None}
+        entry: dict[str, Any] = {"results_sha256": file_hash(results) if results.is_file() else None}
+        traced[name] = entry
         if (record := read_record(path)) is None:
             continue
         entry |= {key: record.get(key) for key in _FACTS}

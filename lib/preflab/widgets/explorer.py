@@ -76,7 +76,8 @@ class RunExplorer:
     def _draw(self, _change: object = None) -> None:
         if self._is_drawing:  # new options of a menu change its value too
             return
-        self._is_drawing, figure, tables = True, None, []
+        self._is_drawing, figure = True, None
+        tables: list[pd.DataFrame] = []
         with warnings.catch_warnings(record=True) as caught:  # which also keeps them out of a run's report
             warnings.simplefilter("always", InputWarning)
             try:
