@@ -115,9 +115,10 @@ def check(n_runs):
         write_json(run.job.folder / "run.json", record | {"parameters": run.job.parameters, "inputs": inputs})
         keep(run)
     skipped = f"{len(runs)} skipped"
-    print(f"{len(runs):,} finished runs, checked and combined: {timed(study('out', 2), skipped):.1f} s")
+    seconds = timed(study("out", 2), skipped)
+    print(f"{len(runs):,} runs, checked and combined, as once at a study's end: {seconds:.1f} s")
     for label, command, expected in [
-        ("checked again", study("out", 2), skipped),
+        ("preflab run", study("out", 2), skipped),
         ("preflab status", [*PREFLAB, "status", "out"], f"study: {len(runs):,} finished"),
     ]:
         seconds = statistics.median(timed(command, expected) for _ in range(3))
@@ -145,12 +146,17 @@ def kills(n_kills):
         while victims.total() < n_kills:
             with psutil.Popen(study(out, 2), **QUIET) as runner:
                 time.sleep(rng.uniform(0, unbroken * 0.7))
-                if runner.poll() is not None:
-                    break
+                kind = "kernel" if victims.total() % 2 else "runner"
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    kernels = runner.children() if rng.random() < 0.5 else []
-                    rng.choice(kernels or [runner]).kill()
-                    victims["kernel" if kernels else "runner"] += 1
+                    while runner.poll() is None:
+                        if candidates := runner.children() if kind == "kernel" else [runner]:
+                            rng.choice(candidates).kill()
+                            victims[kind] += 1
+                            break
+                        time.sleep(0.05)
+                # After a kernel's death the other runs go on, which is part of the test.
+                if runner.wait() == 0:
+                    break
         timed(study(out, 2))
         verdicts.append(Path(out, "results.csv").read_bytes() == expected)
     print(

@@ -32,7 +32,7 @@ _RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_py_gcs_connect_timeout_s": str(CONNECT_SECONDS),
     "RAY_gcs_server_port_wait_time_s": "1",
-    "RAY_gcs_rpc_server_connect_timeout_s": "1",
+    "RAY_gcs_rpc_server_connect_timeout_s": "2",
 }
 # Else Ray swaps a loopback address for the machine's outer one, where such a cluster may not listen.
 _LOOPBACK_SETTINGS = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
