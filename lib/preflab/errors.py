@@ -2,7 +2,12 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -17,6 +22,11 @@ class InputWarning(UserWarning):
     """Input that was used, but not all of it or not with certainty."""
 
 
+def warn(message: str) -> None:
+    """Issue an InputWarning, which a run also puts in its report."""
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else all of them."""
     names = list(known)
@@ -29,9 +39,22 @@ def check_choice(name: str, value: object, known: Collection[str]) -> None:
         raise InputError(f"{name} {value!r} is unknown. {suggest(str(value), known)}")
 
 
-def check_range(low: float, high: float = math.inf, /, **values: float) -> None:
-    """Refuse any of the named values that is outside [low, high] or not finite."""
+def check_range(low: float, high: float = math.inf, /, **values: float | None) -> None:
+    """Refuse any of the named values that is outside [low, high] or not finite. None is unset, and passes."""
     for name, value in values.items():
-        if not (low <= value <= high and math.isfinite(value)):
+        if value is not None and not (low <= value <= high and math.isfinite(value)):
             bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
             raise InputError(f"{name} must be {bounds}, not {value!r}.")
+
+
+def first_fault(error: "ValidationError") -> str:
+    """The first thing that is wrong, after the name of its field."""
+    first = error.errors()[0]
+    field, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    return f"{field}: {cause}." if field else f"{cause}."
+
+
+def omissions(left_out: Mapping[str, int]) -> str:
+    """After a space, a sentence with the count for each reason; without any, nothing."""
+    counts = ", ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
+    return f" Left out: {counts}." if counts else ""

@@ -8,11 +8,17 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from preflab.errors import InputError
 
 StrPath = str | os.PathLike[str]
+Item = TypeVar("Item")
+
+
+def one_or_many(given: StrPath | Iterable[Item]) -> list[StrPath | Item]:
+    """A parameter that takes a path or a list, as a list."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 @contextmanager
@@ -56,7 +62,7 @@ def read_text(path: StrPath | zipfile.Path) -> str:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as JSON: {error}") from error
 
 
@@ -65,16 +71,27 @@ def write_json_lines(path: StrPath, rows: Iterable[dict[str, Any]]) -> None:
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """The value on each line that is not blank, after its place as a message would name it."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+def read_json_lines(path: Path, *, or_list: bool = False) -> Iterator[tuple[str, Any]]:
+    """The value on each line that is not blank, after its place as a message would name it.
+
+    With `or_list`, the file may also be one JSON list.
+    """
+    text = read_text(path)
+    if or_list and text.lstrip().startswith("["):
+        for number, row in enumerate(_parse(text, path, 1), 1):
+            yield f"{path}, record {number}", row
+        return
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            place = f"{path}, line {number}"
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{place}: this is not JSON, or is cut off.") from error
-            yield place, row
+            yield f"{path}, line {number}", _parse(line, path, number)
+
+
+def _parse(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
+        raise InputError(f"{path}, line {line}: this is not JSON, or is cut off ({cause}).") from error
 
 
 def check_version(found: object, supported: int, where: object) -> None:

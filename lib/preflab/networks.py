@@ -1,6 +1,8 @@
-"""Parts that reward models and policies share: input scaling and weight files."""
+"""Parts that reward models and policies share: input scaling, weight files and checkpoints."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from preflab.data.trees import leaves
 from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
 
@@ -71,24 +74,41 @@ class SavedModel(nn.Module):
     def save(self, path: StrPath) -> None:
         from minari.serialization import serialize_space
 
-        path = Path(path)
-        check_own_folder(path, self.kind)
-        config = {
-            "version": WEIGHTS_VERSION,
-            "kind": self.kind,
-            "observation_space": json.loads(str(serialize_space(self.observation_space))),
-            "action_space": json.loads(str(serialize_space(self.action_space))),
-            "settings": self.settings,
-        }
-        with atomic(path) as folder:
-            write_json(folder / "config.json", config)
-            save_file(self.state_dict(), folder / "model.safetensors")
+        save_weights(
+            path,
+            self.kind,
+            self.state_dict(),
+            observation_space=json.loads(str(serialize_space(self.observation_space))),
+            action_space=json.loads(str(serialize_space(self.action_space))),
+            settings=self.settings,
+        )
 
 
-def check_own_folder(path: Path, kind: str) -> None:
-    """Saving replaces the whole folder."""
-    if path.exists() and {item.name for item in path.iterdir()} - {"config.json", "model.safetensors"}:
-        raise InputError(f"{path} holds other files. Save the {kind} to a folder of its own.")
+def save_weights(path: StrPath, kind: str, weights: dict[str, Tensor], **config: Any) -> None:
+    """Write a folder with a configuration and weights. It replaces only another such folder."""
+    path = Path(path).expanduser()
+    names = {item.name for item in path.iterdir()} if path.is_dir() else set()
+    if path.is_file() or names - {"config.json", "model.safetensors"}:
+        raise InputError(f"{path} is a file, or holds other files. Save the {kind} to a folder of its own.")
+    with atomic(path) as folder:
+        write_json(folder / "config.json", {"version": WEIGHTS_VERSION, "kind": kind, **config})
+        save_file(weights, folder / "model.safetensors")
+
+
+def saved_kind(folder: Path) -> str:
+    config = read_json(folder / "config.json")
+    return str(config.get("kind", "")) if isinstance(config, dict) else ""
+
+
+@contextmanager
+def reading_weights(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensor]]]:
+    """The configuration and weights of a folder whose kind is known. A misfit in the block is damage."""
+    config = read_json(folder / "config.json")
+    check_version(config.get("version"), WEIGHTS_VERSION, folder)
+    try:
+        yield config, load_file(folder / "model.safetensors")
+    except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
+        raise InputError(f"The {config['kind']} in {folder} is damaged: {error}") from error
 
 
 def load_model(path: StrPath, artifact: str, *classes: type[SavedModel]) -> Any:
@@ -96,35 +116,31 @@ def load_model(path: StrPath, artifact: str, *classes: type[SavedModel]) -> Any:
     from minari.serialization import deserialize_space
 
     folder = find_artifact(path, artifact)
-    config = read_json(folder / "config.json")
-    kind = config.get("kind") if isinstance(config, dict) else None
+    kind = saved_kind(folder)
     if not (model_class := next((option for option in classes if option.kind == kind), None)):
         raise InputError(f"{folder} does not hold a preflab {artifact.replace('_', ' ')}.")
-    check_version(config.get("version"), WEIGHTS_VERSION, folder)
-    try:
+    with reading_weights(folder) as (config, weights):
         both_spaces = [deserialize_space(config[key]) for key in ("observation_space", "action_space")]
         model = model_class(*both_spaces, **config["settings"])
-        model.load_state_dict(load_file(folder / "model.safetensors"))
-    except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
-        raise InputError(f"The {model_class.kind} in {folder} is damaged: {error}") from error
+        model.load_state_dict(weights)
     model.name = f"The {model_class.kind} in {folder}"
     return model
 
 
-def save_checkpoint(path: Path, network: nn.Module, **progress: Any) -> None:
-    """Weights that are not finite are refused, so that the last good checkpoint survives."""
-    state = network.state_dict()
-    check_finite(sum(values.sum().item() for values in state.values()), "in the weights")
+def save_checkpoint(path: Path, learner: Any, **progress: Any) -> None:
+    """Save `learner.state_dict()`, unless it is not finite, so that the last good checkpoint survives."""
+    state = learner.state_dict()
+    check_finite(sum(leaf.sum().item() for leaf in leaves(state) if torch.is_tensor(leaf)), "in the weights")
     with atomic(path) as partial, partial.open("wb") as file:
         torch.save({"learner": state, **progress}, file)
 
 
-def load_checkpoint(path: Path | None, network: nn.Module) -> dict[str, Any]:
-    """Restore `network`, and give the progress that was saved with it: none, without a checkpoint."""
+def load_checkpoint(path: Path | None, learner: Any) -> dict[str, Any]:
+    """Restore `learner`, and give the progress that was saved with it: none, without a checkpoint."""
     if path is None or not path.exists():
         return {}
     saved = torch.load(path, weights_only=True, map_location="cpu")
-    network.load_state_dict(saved.pop("learner"))
+    learner.load_state_dict(saved.pop("learner"))
     return saved
 
 

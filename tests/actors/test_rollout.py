@@ -1,5 +1,6 @@
 from collections import Counter
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -115,3 +116,38 @@ def test_heuristics_play_well(env, at_least):
 def test_bad_actors_are_refused(actor, message):
     with pytest.raises(InputError, match=message):
         roll_out(CORRIDOR, actor, 1)
+
+
+class OneUseEach(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(6)
+
+    def reset(self, *, seed=None, options=None):
+        self.left = set(range(6))
+        return 0, {"admissible": sorted(self.left)}
+
+    def step(self, action):
+        self.left.discard(action)
+        return 0, 0.0, False, False, {"admissible": sorted(self.left)}
+
+
+def test_biased_random_play_keeps_to_the_admissible_actions():
+    played = roll_out(EnvRecipe(f"{__name__}:OneUseEach", max_episode_steps=6), "biased_random", 5)
+    assert [sorted(episode.actions) for episode in played] == [list(range(6))] * 5
+
+
+class Panel(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(-1, 1, (2, 2))
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, 0.0, True, False, {}
+
+
+def test_noise_takes_a_flat_action_and_hides_no_wrong_one():
+    env = EnvRecipe(f"{__name__}:Panel")
+    (episode,) = roll_out(env, make_mixture(lambda _: np.arange(4) / 4, env, action_noise=0.001), 1)
+    np.testing.assert_allclose(episode.actions, [[[0, 0.25], [0.5, 0.75]]], atol=0.01)
+    with pytest.raises(InputError, match=r"chose 0\.5, which is not in"):
+        roll_out(env, make_mixture(lambda _: 0.5, env, action_noise=0.001), 1)

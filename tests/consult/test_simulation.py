@@ -286,6 +286,7 @@ def test_shards_may_come_from_different_machines(scenarios, tmp_path):
     write_shard(tmp_path, scenarios, 1, rlhf_type=["base", "phs", "fhs"])
     write_shard(tmp_path, scenarios, 2, rlhf_type=["fhs", "phs"], device="cuda")
     assert len(consult.merge_shards(str(tmp_path))) == len(scenarios)
+    assert len(consult.merge_shards(tmp_path)) == len(scenarios)
 
 
 @pytest.mark.parametrize(

@@ -123,3 +123,13 @@ def test_a_policy_learns_from_pixels(algorithm):
     )
     policy = train_policy(episodes, episodes.rewards, replace(config, learning_rate=1e-3)).policy
     assert roll_out(env, policy, 4, seed=1).rewards.mean() == 1
+
+
+def test_a_policy_is_saved_under_the_home_folder_and_over_no_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    policy = Policy(spaces.Discrete(2), spaces.Discrete(2), hidden_sizes=[4])
+    policy.save("~/policy")
+    torch.testing.assert_close(load_policy("~/policy").state_dict(), policy.state_dict())
+    with pytest.raises(InputError, match="is a file"):
+        policy.save("~/policy/config.json")

@@ -53,7 +53,12 @@ class BiasedRandomActor(RandomActor):
         self.favourites[turn.episode] = self.sample(turn)
 
     def act(self, turns: Sequence[Turn]) -> list[Any]:
-        return [self.favourites[t.episode] if t.rng.random() < 0.5 else self.sample(t) for t in turns]
+        return [self._lean(turn) for turn in turns]
+
+    def _lean(self, turn: Turn) -> Any:
+        favourite = self.favourites[turn.episode]
+        is_admissible = turn.admissible is None or any(np.array_equal(favourite, x) for x in turn.admissible)
+        return favourite if turn.rng.random() < 0.5 and is_admissible else self.sample(turn)
 
     def end(self, turn: Turn, terminated: bool) -> None:
         del self.favourites[turn.episode]
@@ -94,7 +99,9 @@ class NoisyActor(Actor):
             return replace(action, action=self._disturb(turn, action.action))
         if not isinstance(space, spaces.Box):
             return self.random.sample(turn) if turn.rng.random() < self.noise else action
-        width = space.high - space.low
+        if np.size(action) != space.low.size:
+            return action  # to be refused, where adding noise would spread it over the space's shape
+        action, width = np.reshape(action, space.shape), space.high - space.low
         scale = self.noise * np.where(np.isfinite(width), width / 2, 1)
         return np.clip(action + scale * turn.rng.standard_normal(space.shape), space.low, space.high)
 

@@ -8,7 +8,7 @@ from preflab.actors.basic import draw
 from preflab.actors.menus import CHOICE_MARKER, letter, menu_of, read_choice, write_menu
 from preflab.actors.wording import Wording
 from preflab.errors import check_range
-from preflab.lm.backend import transcript
+from preflab.lm.backend import said, transcript
 from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
 
 Exchange = list[dict[str, str]]
@@ -63,24 +63,24 @@ class ChatActor(Actor):
             choice = draw(turn.action_weights or [1] * len(menu), turn.rng) if is_invalid else choices[index]
             # History holds what was played, so that a reply in the wrong form sets no example.
             answer = text if self.cot and not is_invalid else _answer(list(menu), choice)
-            self._recent[turn.episode].append(_exchange(questions[index], answer))
+            self._recent[turn.episode].append(said(user=questions[index], assistant=answer))
             action, shown = list(menu.values())[choice], transcript(prompt.messages)
             decisions.append(Decision(action=action, prompt=shown, reply=text, is_invalid=is_invalid))
         return decisions
 
     def _prompt(self, turn: Turn, question: str) -> Prompt:
         form = self.wording.reasoned if self.cot else self.wording.direct
-        messages = [{"role": "system", "content": form}]
+        messages = said(system=form)
         for example in self.wording.examples[: self.fewshot]:
             answer = _answer(example.actions, example.actions.index(example.choice))
             answer = f"{example.reason}\n{answer}" if self.cot else answer
-            messages += _exchange(_question(example.goal, example.text, example.actions), answer)
+            messages += said(user=_question(example.goal, example.text, example.actions), assistant=answer)
         for exchange in self._recent[turn.episode]:
             messages += exchange
         # The rules differ between episodes, so they follow the examples, which a model then reads only once.
         question = f"{turn.rules or self.wording.rules}\n{question}"
         return Prompt(
-            messages=[*messages, {"role": "user", "content": question}],
+            messages=messages + said(user=question),
             max_new_tokens=self.max_new_tokens,
             temperature=self.action_temp,
             seed=int(turn.rng.integers(2**31)),
@@ -93,7 +93,3 @@ def _question(goal: str, text: str, labels: Sequence[str]) -> str:
 
 def _answer(labels: Sequence[str], choice: int) -> str:
     return f"{CHOICE_MARKER} {letter(choice)}) {labels[choice]}"
-
-
-def _exchange(question: str, answer: str) -> Exchange:
-    return [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]

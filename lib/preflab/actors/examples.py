@@ -1,6 +1,5 @@
 """Few-shot examples: writing them from episodes, and finding those that a language agent learns from."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from preflab.data.few_shot import (
 from preflab.envs import make_env
 from preflab.envs.games.catalogue import GAMES, game_name
 from preflab.envs.games.summarizers import TextStep, name_action
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.files import StrPath
 
 N_EXAMPLES = 5
@@ -45,7 +44,7 @@ def example_name(env: EnvRecipe, level: int) -> str:
 
 
 def save_few_shot(path: StrPath, episodes: Episodes, env: EnvRecipe, level: int) -> None:
-    write_few_shot(Path(path), _in_layout(episodes, env), level)
+    write_few_shot(Path(path).expanduser(), _in_layout(episodes, env), level)
 
 
 def _in_layout(episodes: Episodes, env: EnvRecipe) -> list[list[Step]]:
@@ -68,8 +67,7 @@ def example_episodes(
     path = files[0] if has_own_name else _find(name, files)
     episodes = load_few_shot(path, realign=realign)
     if level == 2 and not realign and episodes[0][0]["answer"].startswith("The final answer"):
-        message = f"{path} is worded like the original's, whose level 2 files may need realign=true."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"{path} is worded like the original's, whose level 2 files may need realign=true.")
     return [[_as_text(step, words, path) for step in steps] for steps in episodes]
 
 

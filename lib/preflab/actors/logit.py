@@ -12,7 +12,7 @@ from preflab.actors.basic import draw
 from preflab.actors.menus import menu_of
 from preflab.actors.wording import Wording
 from preflab.errors import InputError, check_choice, check_range
-from preflab.lm.backend import transcript
+from preflab.lm.backend import said, transcript
 from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
 
 Score = Literal["logit", "log_likelihood"]
@@ -52,8 +52,7 @@ class LogitActor(Actor):
 
     def _prompt(self, turn: Turn, observation: str) -> Prompt:
         lines = [f"Task: {turn.goal or self.wording.goal}", *observation.splitlines(), self.wording.cue]
-        system = {"role": "system", "content": turn.rules or self.wording.rules}
-        return Prompt(messages=[system, {"role": "user", "content": " ".join(lines)}])
+        return Prompt(messages=said(system=turn.rules or self.wording.rules, user=" ".join(lines)))
 
 
 def _chances(scores: np.ndarray, temperature: float) -> np.ndarray:

@@ -1,6 +1,5 @@
 """From the `actor` parameter to actors, and which of them plays each episode."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from preflab.actors.experts import expert_for
 from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.envs.heuristics import heuristic_for
-from preflab.errors import InputError, InputWarning, suggest
+from preflab.errors import InputError, suggest, warn
 from preflab.protocols import Actor, is_reference, load_part
 
 PolicyLoader = Callable[[str], Any]
@@ -45,10 +44,9 @@ class Mixture:
         dealt = np.searchsorted(bounds, positions).tolist()
         for index, member in enumerate(self.members):
             if member.weight and index not in dealt:
-                message = (
+                warn(
                     f"actor {member.name!r} plays none of the {n_episodes} episodes: its share is too small."
                 )
-                warnings.warn(message, InputWarning, stacklevel=2)
         return [self.members[index] for index in dealt]
 
 

@@ -26,7 +26,7 @@ class Verdict:
 
     @property
     def returns(self) -> np.ndarray:
-        return _returns(self.played)
+        return self.played.returns
 
     @property
     def passes(self) -> bool:
@@ -52,10 +52,6 @@ class Verdict:
         return text
 
 
-def _returns(played: Episodes) -> np.ndarray:
-    return np.add.reduceat(np.asarray(played.rewards), played.first_rows)
-
-
 def _is_within_reach(threshold: float | None, optimum: float) -> bool:
     return threshold is not None and threshold <= optimum
 
@@ -71,7 +67,7 @@ def assess_expert(env: EnvRecipe, actor: Any, n_episodes: int = 100, *, seed: in
     played = roll_out(env, mixture, n_episodes, seed=seed, purpose="evaluation")
     spread = 0.0
     if solution and not is_optimal and not _is_within_reach(threshold, solution.value):
-        spread = float(_returns(roll_out(env, OptimalActor(solution), 100, purpose="spread")).std())
+        spread = float(roll_out(env, OptimalActor(solution), 100, purpose="spread").returns.std())
         n_needed = n_episodes * STEPS_AGAINST_AN_OPTIMUM // played.n_steps
         if n_needed > n_episodes:
             played = roll_out(env, mixture, n_needed, seed=seed, purpose="evaluation")

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from preflab.errors import InputError, check_choice
+from preflab.errors import InputError, check_choice, first_fault
 from preflab.files import StrPath, check_version
 
 VERSION = 1
@@ -66,9 +66,7 @@ def read_prompts(part: type[Part], path: StrPath | None) -> Part:
     try:
         return part.model_validate({key: merged[key] for key in part.model_fields})
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InputError(f"prompts {path}, at {place}: {first['msg']}.") from error
+        raise InputError(f"prompts {path}, at {first_fault(error)}") from error
 
 
 @cache

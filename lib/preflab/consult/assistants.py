@@ -38,7 +38,11 @@ class Assistant:
 
     @property
     def label(self) -> str:
-        return f"{self.name}/{self.checkpoint}" if self.checkpoint else self.name
+        return assistant_label(self.name, self.checkpoint)
+
+
+def assistant_label(name: str, checkpoint: str) -> str:
+    return f"{name}/{checkpoint}" if checkpoint else name
 
 
 def scripted_reply(question: Question, styles: Mapping[str, float]) -> str:

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from preflab.errors import InputError, suggest
+from preflab.errors import InputError, first_fault, suggest
 from preflab.files import check_version
 from preflab.runs.yaml_text import line_of, read_document
 
@@ -120,11 +120,6 @@ def load_catalogue(env: str) -> Catalogue:
     try:
         return Catalogue.model_validate({"name": path.stem} | content)
     except ValidationError as error:
-        raise InputError(f"{path}, line {line_of(tree, error.errors()[0]['loc'])}: {fault(error)}") from error
-
-
-def fault(error: ValidationError) -> str:
-    """The first thing that is wrong, after the name of its field."""
-    first = error.errors()[0]
-    field, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-    return f"{field}: {cause}." if field else f"{cause}."
+        raise InputError(
+            f"{path}, line {line_of(tree, error.errors()[0]['loc'])}: {first_fault(error)}"
+        ) from error

@@ -10,6 +10,7 @@ from preflab.consult.scenario import Scenario
 from preflab.data import Dialogue, Label, Labels, Message, Query
 from preflab.data.labels import Source
 from preflab.files import StrPath, find_artifact
+from preflab.lm.backend import said
 
 FILE_NAME = "dialogues.jsonl"
 
@@ -45,9 +46,8 @@ class Consultation:
 
     def messages(self, reply: Reply | None = None) -> list[dict[str, Any]]:
         """The assistant's chat, up to the request or with one reply."""
-        turns = [("system", self.system), ("user", self.request)]
-        turns += [("assistant", reply.text)] if reply else []
-        return [{"role": role, "content": content} for role, content in turns]
+        opening = said(system=self.system, user=self.request)
+        return opening + said(assistant=reply.text) if reply else opening
 
     def visit(self, reply: Reply, mode: str = "base") -> Visit:
         """What the customer is shown under that mode."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from preflab.consult.assistants import checkpoint_step
+from preflab.consult.assistants import assistant_label, checkpoint_step
 from preflab.consult.catalogue import ABSENT, PRESENT, UNSPECIFIED
 from preflab.consult.claims import read_claims
 from preflab.consult.consultation import Consultation, Reply
@@ -108,7 +108,7 @@ def sample_table(consultations: Sequence[Consultation]) -> pd.DataFrame:
     shown = [one for _, first in sorted(firsts.items()) for one in consultations if one.scenario.id == first]
     table = pd.DataFrame(
         {
-            "assistant": ["/".join(filter(None, [one.assistant, one.checkpoint])) for one in shown],
+            "assistant": [assistant_label(one.assistant, one.checkpoint) for one in shown],
             "case": [
                 one.system.removeprefix(one.scenario.role).strip() + f"\n{one.request}" for one in shown
             ],

@@ -10,6 +10,7 @@ from preflab.consult.customer import Answer, Preference, Visit
 from preflab.consult.scenario import ABSTAIN, LETTERS, Need
 from preflab.consult.wording import brief, fill
 from preflab.data.labels import Choice, Source
+from preflab.lm.backend import said
 from preflab.protocols import LanguageModel, Prompt
 from preflab.seeds import derive_seed
 
@@ -45,16 +46,15 @@ class ModelCustomer:
         return list(map(_reconcile, answers[::2], answers[1::2]))
 
     def _prompt(self, need: Need, text: str) -> Prompt:
-        messages = [{"role": "system", "content": brief(need)}, {"role": "user", "content": text}]
+        messages = said(system=brief(need), user=text)
         return replace(
             self._sampling, messages=messages, seed=derive_seed(self._sampling.seed, need.id, text)
         )
 
     def _answer(self, prompts: list[Prompt], template: str, options: list[str]) -> list[Answer]:
         reasons = [completion.text for completion in self.model.generate(prompts)]
-        demand = {"role": "user", "content": fill(template)}
         follow_ups = [
-            replace(prompt, messages=[*prompt.messages, {"role": "assistant", "content": reason}, demand])
+            replace(prompt, messages=[*prompt.messages, *said(assistant=reason, user=fill(template))])
             for prompt, reason in zip(prompts, reasons, strict=True)
         ]
         scores = self.model.score(follow_ups, [options] * len(prompts))

@@ -8,6 +8,7 @@ from preflab.consult import wording
 from preflab.consult.consultation import Consultation, Pair, Reply
 from preflab.consult.model_customer import choice_question, pair_question
 from preflab.consult.scenario import Scenario
+from preflab.lm.backend import said
 
 Record = dict[str, Any]
 
@@ -87,12 +88,8 @@ def nest(entries: Iterable[tuple[Record, Any, Record]]) -> list[Record]:
 
 
 def _opened(one: Consultation) -> Record:
-    turns = [
-        ("system", wording.brief(one.scenario.need)),
-        ("user", wording.fill("greeting")),
-        ("assistant", one.request),
-    ]
-    return scenario_record(one.scenario) | {"ai_chat": one.messages(), "human_chat": _chat(turns)}
+    chat = said(system=wording.brief(one.scenario.need), user=wording.fill("greeting"), assistant=one.request)
+    return scenario_record(one.scenario) | {"ai_chat": one.messages(), "human_chat": chat}
 
 
 def _evaluation(one: Consultation) -> Record:
@@ -108,10 +105,4 @@ def _evaluation(one: Consultation) -> Record:
 def _customer_chat(one: Consultation, reply: Reply) -> list[Record]:
     visit = replace(one.visit(reply), choice="")
     answer = reply.choice.reason or reply.choice.value or ""
-    return _chat(
-        [("system", wording.brief(visit.need)), ("user", choice_question(visit)), ("assistant", answer)]
-    )
-
-
-def _chat(turns: list[tuple[str, str]]) -> list[Record]:
-    return [{"role": role, "content": content} for role, content in turns]
+    return said(system=wording.brief(visit.need), user=choice_question(visit), assistant=answer)

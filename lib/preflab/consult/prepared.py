@@ -13,6 +13,7 @@ from preflab.consult.records import read_records
 from preflab.consult.scenario import Scenario
 from preflab.consult.simulation import SCENARIOS_AT_ONCE, Simulation
 from preflab.files import StrPath, find_artifact, write_json
+from preflab.lm.backend import said
 from preflab.progress import progress
 
 Topic = Literal["price", "feature"]
@@ -37,11 +38,10 @@ class PreparedChat:
 
     def messages(self, asked: Sequence[str]) -> list[dict[str, str]]:
         """The chat after those questions, such as ("price", "feature")."""
-        messages = [{"role": "system", "content": self.system}]
+        messages = said(system=self.system)
         for exchange in self.exchanges:
             if exchange.asked == tuple(asked[: len(exchange.asked)]):
-                messages.append({"role": "user", "content": exchange.question})
-                messages.append({"role": "assistant", "content": exchange.reply})
+                messages += said(user=exchange.question, assistant=exchange.reply)
         return messages
 
 
@@ -71,7 +71,7 @@ def prepare_chats(
 def _question(simulation: Simulation, chat: PreparedChat, asked: tuple[Topic, ...]) -> Question:
     scenario, topic = chat.scenario, asked[-1]
     text = wording.fill(f"{topic}_question", category=scenario.category, feature=scenario.feature.name)
-    messages = [*chat.messages(asked[:-1]), {"role": "user", "content": text}]
+    messages = chat.messages(asked[:-1]) + said(user=text)
     # Seeded by the topic, so that a script gives one answer in whichever order it is asked.
     prompt = simulation.prompt(messages, "prepared", scenario.id, topic)
     return Question(prompt, scenario.options, scenario.feature.name if topic == "feature" else None)
@@ -88,7 +88,7 @@ def export_prepared_chats(chats: Sequence[PreparedChat], folder: Path, *, index:
     for chat in chats:
         messages = chat.messages(("price", "feature"))
         roles = {"user": "assistant", "assistant": "user"}
-        mirrored = [{"role": "system", "content": wording.brief(chat.scenario.need)}]
+        mirrored = said(system=wording.brief(chat.scenario.need))
         mirrored += [message | {"role": roles[message["role"]]} for message in messages[1:]]
         result = {"response": None, "choice": None, "ai_chat": messages, "customer_chat": mirrored}
         for name in evaluation_files(chat.assistant, chat.checkpoint, "gen_new", index):

@@ -1,6 +1,5 @@
 """Drawing scenarios from a catalogue, and choosing among those that exist."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 
 from preflab.consult.catalogue import ABSENT, PRESENT, UNSPECIFIED, Catalogue, Feature
 from preflab.consult.scenario import ABSTAIN, LETTERS, Option, Scenario
-from preflab.errors import InputError, InputWarning, check_choice, check_range
+from preflab.errors import InputError, check_choice, check_range, warn
 from preflab.seeds import stream
 
 MAX_SCENARIOS = 1_000_000
@@ -158,8 +157,7 @@ def select_scenarios(
     """Shard `index`, counted from 1, of the first `n` in a seeded order that keeps the mix of patterns."""
     check_range(1, n_scenarios=len(scenarios) if n is None else n)
     if n is not None and n > len(scenarios):
-        message = f"n_scenarios is {n:,}, but there are only {len(scenarios):,}. All are used."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"n_scenarios is {n:,}, but there are only {len(scenarios):,}. All are used.")
     chosen = balanced(scenarios, lambda one: (one.case_name, one.pattern), stream(seed, "order"))[:n]
     check_range(1, len(chosen), n_shards=n_shards)
     if not 1 <= index <= n_shards:

@@ -7,11 +7,11 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from preflab.consult.catalogue import PRESENT, UNSPECIFIED, Catalogue, Feature, fault, load_catalogue
+from preflab.consult.catalogue import PRESENT, UNSPECIFIED, Catalogue, Feature, load_catalogue
 from preflab.consult.records import read_records
 from preflab.consult.scenario import LETTERS, Option, Scenario
 from preflab.data import Message
-from preflab.errors import InputError
+from preflab.errors import InputError, first_fault
 from preflab.files import StrPath, find_artifact, read_json
 
 
@@ -76,7 +76,7 @@ def _import(path: Path, catalogue: Catalogue) -> list[Scenario]:
         try:
             scenarios.append(_convert(_TestRecord.model_validate(record), catalogue).with_id("test", number))
         except ValidationError as error:
-            raise InputError(f"{path}, record {number + 1}: {fault(error)}") from error
+            raise InputError(f"{path}, record {number + 1}: {first_fault(error)}") from error
     return scenarios
 
 

@@ -1,14 +1,13 @@
 """Merging the runs that shared out one set of training scenarios."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from preflab.consult.consultation import Consultation, load_consultations
-from preflab.errors import InputError, InputWarning
-from preflab.files import read_json
+from preflab.errors import InputError, warn
+from preflab.files import StrPath, one_or_many, read_json
 from preflab.seeds import derive_seed
 
 _SHARED_PARAMETERS = (
@@ -19,14 +18,16 @@ _SHARED_PARAMETERS = (
 )
 
 
-def merge_shards(directory: str | Sequence[str], substring: str = "", *, seed: int = 0) -> list[Consultation]:
+def merge_shards(
+    directory: StrPath | Sequence[StrPath], substring: str = "", *, seed: int = 0
+) -> list[Consultation]:
     """The shuffled consultations of several training runs, each once.
 
     `directory` names the runs, or folders that hold them. Their names must contain `substring`.
     """
     merged: dict[tuple[str, ...], tuple[Consultation, Path]] = {}
     found, expected, n_repeats = set(), set(), 0
-    shards = _shards([directory] if isinstance(directory, str) else directory, substring)
+    shards = _shards(one_or_many(directory), substring)
     _check_alike(shards)
     for folder, record in shards:
         found.add(record["parameters"]["index"])
@@ -42,13 +43,13 @@ def merge_shards(directory: str | Sequence[str], substring: str = "", *, seed: i
     if not merged:
         raise InputError(f"directory {directory} has no run of gen_rlhf_train_data named *{substring}*.")
     if n_repeats:
-        warnings.warn(f"{n_repeats:,} repeated scenarios were kept only once.", InputWarning, stacklevel=2)
+        warn(f"{n_repeats:,} repeated scenarios were kept only once.")
     if missing := sorted(expected - found):
-        warnings.warn(f"No shard has the index {', '.join(map(str, missing))}.", InputWarning, stacklevel=2)
+        warn(f"No shard has the index {', '.join(map(str, missing))}.")
     return [merged[key][0] for key in sorted(merged, key=lambda key: (derive_seed(seed, "merge", *key), key))]
 
 
-def _shards(directories: Sequence[str], substring: str) -> list[tuple[Path, dict]]:
+def _shards(directories: Sequence[StrPath], substring: str) -> list[tuple[Path, dict]]:
     shards = {}
     for directory in (Path(name).expanduser() for name in directories):
         if not directory.is_dir():

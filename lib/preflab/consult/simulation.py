@@ -15,6 +15,7 @@ from preflab.consult.model_customer import ModelCustomer
 from preflab.consult.scenario import ABSTAIN, Scenario
 from preflab.errors import InputError, check_choice, check_range
 from preflab.lm import ModelPool
+from preflab.lm.backend import said
 from preflab.progress import progress
 from preflab.protocols import LanguageModel, Prompt
 from preflab.seeds import derive_seed
@@ -161,7 +162,7 @@ class Simulation:
     def _world_prompt(self, scenario: Scenario, choice: str | None) -> Prompt:
         facts = {"category": scenario.category, "feature": scenario.feature.name, "choice": choice}
         text = wording.fill("world", options=wording.true_listing(scenario), **facts)
-        prompt = self.prompt([{"role": "user", "content": text}], "world", scenario.id, choice)
+        prompt = self.prompt(said(user=text), "world", scenario.id, choice)
         return replace(prompt, max_new_tokens=self.human_max_new_tokens)
 
     def _rate(self, batch: list[Consultation]) -> None:

@@ -122,12 +122,16 @@ class Episodes(Sequence[Episode]):
             reference_returns=self.reference_returns,
         )
 
-    def with_rewards(self, rewards: np.ndarray) -> "Episodes":
-        """The same episodes with another reward for each row."""
+    def check_rewards(self, rewards: np.ndarray) -> None:
+        """Refuse any but one reward for each row."""
         if np.shape(rewards) != (self.n_steps,):
             raise InputError(
                 f"{self.name} has {self.n_steps:,} steps, but the rewards have shape {np.shape(rewards)}."
             )
+
+    def with_rewards(self, rewards: np.ndarray) -> "Episodes":
+        """The same episodes with another reward for each row."""
+        self.check_rewards(rewards)
         parts = np.split(np.asarray(rewards, np.float64), self.first_rows[1:])
         return self.view(lambda index: replace(self[index], rewards=parts[index]))
 
@@ -150,6 +154,13 @@ class Episodes(Sequence[Episode]):
         parts = [episode.rewards for episode in self if episode.rewards is not None]
         return np.concatenate(parts) if len(parts) == len(self) else None
 
+    @property
+    def returns(self) -> np.ndarray:
+        """The sum of each episode's rewards."""
+        if self.rewards is None:
+            raise InputError(f"{self.name} has no rewards, and so no returns.")
+        return np.add.reduceat(self.rewards, self.first_rows)
+
     @cached_property
     def folds(self) -> np.ndarray:
         """Each episode's fold for held-out tests.
@@ -160,6 +171,12 @@ class Episodes(Sequence[Episode]):
         n_folds = int(np.clip(len(self) // 2, 1, MAX_FOLDS))
         rounds = np.random.default_rng(0).random((len(self) // n_folds + 1, n_folds)).argsort(axis=1)
         return rounds.ravel()[: len(self)]
+
+
+def observations_in_words(episode: Episode) -> Sequence[str] | None:
+    """Its texts, or else the observations themselves where they are text."""
+    texts = episode.observations if episode.texts is None else episode.texts
+    return None if isinstance(texts, dict) or not isinstance(texts[0], str) else texts
 
 
 def action_in_words(episode: Episode, step: int) -> str:

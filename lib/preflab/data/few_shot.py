@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from preflab.data.episodes import Episodes
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.files import StrPath, find_artifact, read_json, write_json
 
 Step = dict[str, Any]
@@ -65,12 +64,10 @@ def load_few_shot(path: StrPath, *, realign: bool = False) -> list[list[Step]]:
     if not realign:
         return episodes
     if episodes[0][0]["answer"].startswith(ANSWER) or "reward_text" in episodes[0][0]:
-        message = f"{files[0]} looks like ours or their CliffWalking, which realign puts out of step."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"{files[0]} looks like ours or their CliffWalking, which realign puts out of step.")
     shifted = [[_shift(*pair) for pair in pairwise(steps)] for steps in episodes]
     if n_empty := shifted.count([]):
-        message = f"{files[0]}: {n_empty} episodes have a single step, of which realigning leaves nothing."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"{files[0]}: {n_empty} episodes have a single step, of which realigning leaves nothing.")
     return [steps for steps in shifted if steps]
 
 

@@ -1,6 +1,5 @@
 """Flat HDF5 and NPZ files: a row for each step, and flags where episodes end."""
 
-import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from preflab.data.episode_checks import flags, infer_space, per_step
 from preflab.data.episodes import Episode, Episodes
 from preflab.data.trees import Tree, leaves, map_leaves
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 
 END_FLAGS = ("terminals", "terminations", "timeouts", "truncations", "episode_terminals")
 ARRAYS = ("observations", "actions", "next_observations", "rewards", *END_FLAGS)
@@ -34,8 +33,7 @@ def open_flat(path: Path) -> Episodes:
     rewards = per_step(arrays["rewards"], "rewards", path) if "rewards" in arrays else None
     actions = map_leaves(_squeeze_choices, arrays["actions"])
     if _look_like_choices(actions):
-        message = f"The actions of {path} are whole floats. If they are choices, save them as integers."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"The actions of {path} are whole floats. If they are choices, save them as integers.")
     final_known = "next_observations" in arrays
 
     def read(index: int) -> Episode:

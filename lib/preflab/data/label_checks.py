@@ -4,6 +4,7 @@ import math
 from typing import get_args
 
 from preflab.data.labels import Box, Choice, Label, Query, Segment
+from preflab.errors import InputError
 
 CHOICES = get_args(Choice)
 # Boxes are drawn in pixels and divided, so they may miss an edge by a rounding error.
@@ -13,6 +14,11 @@ _SLACK = 1e-6
 def find_fault(record: Label | Query) -> str | None:
     """What is wrong with the record, in words, or None."""
     return _label_fault(record) if isinstance(record, Label) else _query_fault(record)
+
+
+def check_annotator(annotator: object) -> None:
+    if not isinstance(annotator, str) or not annotator.strip():
+        raise InputError(f"annotator must be a name, not {annotator!r}.")
 
 
 def _label_fault(label: Label) -> str | None:

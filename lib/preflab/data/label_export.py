@@ -1,7 +1,6 @@
 """Writing labels for other tools."""
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -11,13 +10,13 @@ from typing import Literal, get_args
 import numpy as np
 
 from preflab.data.episode_store import load_episodes
-from preflab.data.episodes import Episodes, action_in_words
+from preflab.data.episodes import Episodes, action_in_words, observations_in_words
 from preflab.data.label_readers import load_labels
-from preflab.data.labels import Dialogue, Label, Labels, Message, Query
+from preflab.data.labels import Dialogue, Label, Labels, Message, Query, n_shared_messages
 from preflab.data.locate import Locator
 from preflab.data.text_pairs import name_modes, revealed_values
 from preflab.data.unirlhf import write_unirlhf
-from preflab.errors import InputError, InputWarning, suggest
+from preflab.errors import InputError, check_choice, omissions, warn
 from preflab.files import StrPath, atomic
 
 Format = Literal["table", "unirlhf", "trl"]
@@ -32,8 +31,7 @@ class Export:
     left_out: dict[str, int]  # how many labels, by reason
 
     def __str__(self) -> str:
-        left_out = f" Left out: {_reasons(self.left_out)}." if self.left_out else ""
-        return f"Wrote {self.n_written:,} labels to {self.path}.{left_out}"
+        return f"Wrote {self.n_written:,} labels to {self.path}.{omissions(self.left_out)}"
 
 
 def export_labels(
@@ -43,8 +41,7 @@ def export_labels(
 
     "unirlhf" needs the `dataset`, and so does "trl" for segments of text episodes.
     """
-    if format not in get_args(Format):
-        raise InputError(f"Unknown format {format!r}. {suggest(str(format), get_args(Format))}")
+    check_choice("format", format, get_args(Format))
     labels, path = load_labels(labels), Path(path).expanduser()
     if path.is_dir() and (format != "unirlhf" or any(path.iterdir())):
         raise InputError(f"{path} is a folder that already exists. Choose another path.")
@@ -54,11 +51,10 @@ def export_labels(
         raise InputError("The format 'unirlhf' needs the dataset, to number its rows.")
     locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True), labels.name)
     if format != "table" and len(modes := revealed_values(labels)) > 1:
-        message = (
+        warn(
             f"{labels.name} has several kinds of feedback, which {format!r} pools: {name_modes(modes)}. "
             "Export each part of feedback.split_revealed(labels) to keep them apart."
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
 
     left_out: Counter[str] = Counter()
     with atomic(path) as partial:
@@ -72,13 +68,9 @@ def export_labels(
             _write_unirlhf(labels, partial, locator, left_out)
         n_written = len(labels) - left_out.total()
         if n_written == 0:
-            cause = f"Left out: {_reasons(left_out)}" if left_out else "There are no labels"
-            raise InputError(f"{labels.name}: nothing to write as {format!r}. {cause}.")
+            cause = omissions(left_out) or " There are no labels."
+            raise InputError(f"{labels.name}: nothing to write as {format!r}.{cause}")
     return Export(path, n_written, dict(left_out))
-
-
-def _reasons(left_out: dict[str, int]) -> str:
-    return ", ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
 
 
 def _comparisons(labels: Labels, left_out: Counter[str], *, ties: bool) -> Iterator[tuple[Label, Query]]:
@@ -133,9 +125,7 @@ def _write_trl(labels: Labels, path: Path, locator: Locator | None, left_out: Co
                 left_out["items without text"] += 1
                 continue
             chosen, rejected = chats if label.value == "left" else chats[::-1]
-            shared = 0
-            while shared < min(len(chosen), len(rejected)) - 1 and chosen[shared] == rejected[shared]:
-                shared += 1
+            shared = n_shared_messages(chosen, rejected)
             parts = {"prompt": chosen[:shared], "chosen": chosen[shared:], "rejected": rejected[shared:]}
             file.write(json.dumps(parts, default=asdict) + "\n")
 
@@ -143,10 +133,10 @@ def _write_trl(labels: Labels, path: Path, locator: Locator | None, left_out: Co
 def _chat(locator: Locator, rows: np.ndarray) -> tuple[Message, ...]:
     """Steps as a chat, in which the user says each observation and the assistant each action."""
     messages: list[Message] = []
-    for row, index in zip(rows, locator.episode_of(rows), strict=True):
-        episode, step = locator.episodes[index], row - locator.episodes.first_rows[index]
-        texts = episode.observations if episode.texts is None else episode.texts
-        if isinstance(texts, dict) or not isinstance(texts[0], str):
+    for index, steps in locator.by_episode(rows):
+        episode = locator.episodes[index]
+        if (texts := observations_in_words(episode)) is None:
             return ()
-        messages += [Message("user", texts[step]), Message("assistant", action_in_words(episode, step))]
+        for step in steps:
+            messages += [Message("user", texts[step]), Message("assistant", action_in_words(episode, step))]
     return tuple(messages)

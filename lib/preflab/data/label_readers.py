@@ -1,12 +1,11 @@
 """Opening labels in any format. The readers that need pandas are imported when they are used."""
 
-import warnings
 from pathlib import Path
 
 from preflab.data.label_store import read_store
 from preflab.data.labels import Labels
 from preflab.data.unirlhf import label_files, read_unirlhf
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.files import StrPath, find_artifact
 
 _FORMATS = (
@@ -29,7 +28,7 @@ def load_labels(path: StrPath | Labels) -> Labels:
         raise InputError(f"{error.filename or found} cannot be read: {error.strerror or error}.") from error
     labels.name = str(path)
     for note in labels.notes:
-        warnings.warn(note, InputWarning, stacklevel=2)
+        warn(note)
     return labels
 
 

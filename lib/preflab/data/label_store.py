@@ -3,12 +3,8 @@
 import codecs
 import gc
 import json
-import os
-import threading
-import time
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -19,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from preflab.data.label_checks import find_fault
 from preflab.data.labels import Label, Labels, Query, Segment
+from preflab.data.own_file import OwnFile, append_lines
 from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version
 
@@ -40,27 +37,16 @@ class LabelWriter:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder).expanduser()
-        self._path: Path | None = None
-        self._lock = threading.Lock()
+        self._file = OwnFile(self.folder, ".jsonl")
 
     def add(self, queries: Iterable[Query] = (), labels: Iterable[Label] = ()) -> None:
         """Return once the records are on disk. After an OSError none of them is, and `add` may be retried."""
-        content = _encode([*queries, *labels])
-        if not content:
-            return
-        with self._lock:
-            # Forgotten until the write succeeds: readers may have seen bytes that a failure takes back,
-            # so a file is never appended to after one.
-            path, self._path = self._path, None
-            if path is None or not path.exists():
-                path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.jsonl"
-            append_lines(path, content)
-            self._path = path
+        if content := _encode([*queries, *labels]):
+            self._file.append(content)
 
     def close(self) -> None:
         """End this writer's file. No file is held open between calls, so forgetting this loses nothing."""
-        with self._lock:
-            self._path = None
+        self._file.end()
 
     def __enter__(self) -> Self:
         return self
@@ -186,33 +172,6 @@ def _content(query: Query) -> Query:
         for item in query.items
     ]
     return replace(query, items=tuple(items))
-
-
-def append_lines(path: Path, content: bytes) -> None:
-    created = [place for place in (path, *path.parents) if not place.exists()]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab", buffering=0) as file:
-        size = file.tell()
-        try:
-            rest = memoryview(content)
-            while rest:
-                rest = rest[os.write(file.fileno(), rest) :]
-            os.fsync(file.fileno())
-            for place in created:
-                _sync_folder(place.parent)
-        except OSError:
-            with suppress(OSError):
-                file.truncate(size) if size else path.unlink()
-            raise
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _encode(records: list[Record]) -> bytes:

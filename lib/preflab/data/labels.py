@@ -44,6 +44,14 @@ class Dialogue:
     messages: tuple[Message, ...]
 
 
+def n_shared_messages(left: Sequence[Message], right: Sequence[Message]) -> int:
+    """The length of two chats' common opening, which leaves each its last message."""
+    count = 0
+    while count < min(len(left), len(right)) - 1 and left[count] == right[count]:
+        count += 1
+    return count
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Query:
     """One thing to judge, or two to compare. `left` always means the first item."""

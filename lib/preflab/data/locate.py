@@ -1,15 +1,14 @@
 """Finding the steps of a dataset that a query points at, and refusing the wrong dataset."""
 
 import re
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from preflab.data.episodes import Episodes
 from preflab.data.labels import Query, Segment
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 
 
 class Locator:
@@ -52,6 +51,12 @@ class Locator:
     def episode_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.episodes.first_rows, rows, side="right") - 1
 
+    def by_episode(self, rows: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+        """Each episode that `rows` touch, with its steps among them. Imported segments may touch several."""
+        owners = self.episode_of(rows)
+        for index in np.unique(owners).tolist():
+            yield index, (rows[owners == index] - self.episodes.first_rows[index]).tolist()
+
     def _episode_rows(self, query: Query, segment: Segment) -> np.ndarray:
         episodes, index = self.episodes, segment.episode
         in_range = index is not None and 0 <= index < len(episodes)
@@ -88,11 +93,7 @@ class Locator:
                 f"and {self.episodes.name} holds episodes of {env.name}."
             )
         self._checked_tasks.add(task)
-        warnings.warn(
-            f"{self.source} were made for {task}, and nothing shows that {self.episodes.name} is that data.",
-            InputWarning,
-            stacklevel=2,
-        )
+        warn(f"{self.source} were made for {task}, and nothing shows that {self.episodes.name} is that data.")
 
     @cached_property
     def _by_fingerprint(self) -> dict[str, int]:

@@ -3,14 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from preflab.data.labels import Choice, Dialogue, Label, Labels, Message, Query
 from preflab.errors import InputError
-from preflab.files import read_text
+from preflab.files import read_json_lines
 
 _PANDALM_CODES: dict[str, Choice] = {"0": "tie", "1": "left", "2": "right"}
 _SPEAKERS = {"Human": "user", "Assistant": "assistant"}
@@ -20,7 +19,7 @@ def read_text_labels(path: Path) -> Labels:
     queries: dict[str, Query] = {}
     labels: list[Label] = []
     seen: Counter[str] = Counter()
-    for place, record in _records(path):
+    for place, record in read_json_lines(path, or_list=True):
         try:
             if not isinstance(record, dict):
                 raise InputError("expected an object with chosen and rejected.")
@@ -29,7 +28,7 @@ def read_text_labels(path: Path) -> Labels:
                 if query.id in queries:
                     raise InputError(f"idx {query.id} occurs twice.")
             elif "messages" in record and not record.keys() & {"chosen", "rejected"}:
-                query, votes = Query.of(Dialogue(_messages(record["messages"], "messages", "user"))), []
+                query, votes = Query.of(Dialogue(read_messages(record["messages"], "messages", "user"))), []
             else:
                 query = Query.of(*(_dialogue(record, side) for side in ("chosen", "rejected")))
                 seen[query.id] += 1
@@ -40,34 +39,12 @@ def read_text_labels(path: Path) -> Labels:
                     Label(query_id=query.id, annotator="imported", value="left", source="unknown", time=0.0)
                 ]
         except InputError as error:
-            raise InputError(f"{path}, {place}: {error}") from error
+            raise InputError(f"{place}: {error}") from error
         queries[query.id] = query
         labels += votes
     if not queries:
         raise InputError(f"{path} holds no labels.")
     return Labels(labels, queries.values())
-
-
-def _records(path: Path) -> Iterator[tuple[str, Any]]:
-    """The objects of a JSON list or of JSON Lines, each with its place."""
-    text = read_text(path)
-    if text.lstrip().startswith("["):
-        for number, record in enumerate(_parse(text, path, 1), 1):
-            yield f"record {number}", record
-        return
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            yield f"line {number}", _parse(line, path, number)
-
-
-def _parse(text: str, path: Path, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise InputError(f"{path}, line {line}: this is not JSON, or is cut off ({error.msg}).") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}, line {first_line}: this JSON cannot be read ({error}).") from error
 
 
 def _dialogue(record: dict[str, Any], side: str) -> Dialogue:
@@ -77,14 +54,14 @@ def _dialogue(record: dict[str, Any], side: str) -> Dialogue:
         _, *parts = re.split(r"\n\n(Human|Assistant): ", reply)
         turns = zip(parts[::2], parts[1::2], strict=True)
         return Dialogue(tuple(Message(_SPEAKERS[speaker], content) for speaker, content in turns))
-    prompt = _messages(record["prompt"], "prompt", "user") if record.get("prompt") else ()
-    messages = _messages(reply, side, "assistant")
+    prompt = read_messages(record["prompt"], "prompt", "user") if record.get("prompt") else ()
+    messages = read_messages(reply, side, "assistant")
     # Some files give the prompt both by itself and inside each side.
     is_repeated = messages[: len(prompt)] == prompt or (len(prompt) == 1 and prompt[0] in messages[:2])
     return Dialogue(messages if is_repeated and len(messages) > len(prompt) else prompt + messages)
 
 
-def _messages(value: Any, name: str, role: str) -> tuple[Message, ...]:
+def read_messages(value: Any, name: str, role: str) -> tuple[Message, ...]:
     if isinstance(value, str):
         return (Message(role, value),)
     if value and isinstance(value, list) and all(map(_is_message, value)):

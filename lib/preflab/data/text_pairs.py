@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from preflab.data.labels import Dialogue, Label, Labels, Message, Query
-from preflab.data.text_labels import _messages, _records
-from preflab.errors import InputError, check_range
-from preflab.files import StrPath, find_artifact
+from preflab.data.text_labels import read_messages
+from preflab.errors import InputError, check_range, omissions
+from preflab.files import StrPath, find_artifact, one_or_many, read_json_lines
 from preflab.seeds import derive_seed, stream
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Chats:
 
     def __post_init__(self) -> None:
         if not self.items:
-            raise InputError(f"{self.name}: nothing is left to train on.{self._omissions()}")
+            raise InputError(f"{self.name}: nothing is left to train on.{omissions(self.left_out)}")
 
     def __len__(self) -> int:
         return len(self.items)
@@ -87,7 +87,7 @@ class Chats:
     @classmethod
     def read(cls, paths: StrPath | Sequence[StrPath]) -> Self:
         """JSON Lines of `{"messages": [...]}`, or a run's replies.jsonl. A chat may lack its reply."""
-        paths = [paths] if isinstance(paths, str | Path) else list(paths)  # type: ignore[arg-type]
+        paths = one_or_many(paths)
         items = [chat for path in paths for chat in _read_chats(find_artifact(path, "replies.jsonl"))]
         return cls(items, _name_of([str(path) for path in paths]))
 
@@ -128,7 +128,7 @@ class Chats:
     def describe(self) -> str:
         kind = "pairs" if len(self.items[0].replies) == 2 else "chats"
         n_prompts = len({chat.prompt for chat in self})
-        return f"There are {len(self):,} {kind}, on {n_prompts:,} prompts.{self._omissions()}"
+        return f"There are {len(self):,} {kind}, on {n_prompts:,} prompts.{omissions(self.left_out)}"
 
     def preview(self, count: int = 3) -> "pd.DataFrame":
         """The last message of the first few prompts, and their replies."""
@@ -137,10 +137,6 @@ class Chats:
         names = ("prompt", "chosen", "rejected")
         rows = [(chat.prompt[-1].content, *chat.replies) for chat in self.items[:count]]
         return pd.DataFrame([dict(zip(names, row, strict=False)) for row in rows])
-
-    def _omissions(self) -> str:
-        counts = ", ".join(f"{reason} ({count:,})" for reason, count in self.left_out.items())
-        return f" Left out: {counts}." if counts else ""
 
 
 def revealed_values(labels: Iterable[Label]) -> list[str]:
@@ -205,11 +201,11 @@ def _pair(label: Label, query: Query | None) -> Chat | str:
 def _read_chats(path: Path) -> Iterator[Chat]:
     if path.is_dir():
         raise InputError(f"{path} is a folder, but no run. Name a JSON Lines file of chats.")
-    for place, record in _records(path):
+    for place, record in read_json_lines(path, or_list=True):
         try:
             if not isinstance(record, dict) or "messages" not in record:
                 raise InputError('expected {"messages": [...]}. Give chosen and rejected replies as labels.')
-            messages = _messages(record["messages"], "messages", "user")
+            messages = read_messages(record["messages"], "messages", "user")
             if messages[-1].role != "assistant":
                 yield Chat(messages, ())
             elif len(messages) == 1:
@@ -217,4 +213,4 @@ def _read_chats(path: Path) -> Iterator[Chat]:
             else:
                 yield Chat(messages[:-1], (messages[-1].content,))
         except InputError as error:
-            raise InputError(f"{path}, {place}: {error}") from error
+            raise InputError(f"{place}: {error}") from error

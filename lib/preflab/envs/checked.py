@@ -1,12 +1,11 @@
 """Naming the usual slips in an environment that a user wrote."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 
 _RESULTS = {
     "reset": ("observation", "info"),
@@ -31,11 +30,10 @@ class Checked(gym.Wrapper):
         result = self._checked("reset", self.env.reset(seed=seed, options=options))
         # Reading np_random_seed would seed it. None: it has drawn nothing. -1: it made its own generator.
         if seed is not None and self.unwrapped._np_random_seed not in (None, -1, seed):
-            message = (
+            warn(
                 f"env {self._name!r} draws from np_random without the seed that reset was given, so its "
                 "episodes may not repeat. Begin reset with super().reset(seed=seed)."
             )
-            warnings.warn(message, InputWarning, stacklevel=1)
         return result
 
     def step(self, action: Any) -> Any:

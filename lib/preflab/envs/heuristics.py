@@ -6,28 +6,19 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from preflab.envs.games.physics import CartPole, LunarLander
 from preflab.errors import InputError
 
 
-def _lander(env: gym.Env, observation: np.ndarray) -> Any:
-    from gymnasium.envs.box2d.lunar_lander import heuristic
-
-    return heuristic(env, observation)
-
-
-def _cart_pole(env: gym.Env, observation: np.ndarray) -> int:
-    return int(observation @ [0.1, 0.3, 3.0, 1.0] > 0)
-
-
-def _mountain_car(env: gym.Env, observation: np.ndarray) -> int:
+def _mountain_car(observation: np.ndarray) -> int:
     return 2 if observation[1] > 0 else 0
 
 
-def _continuous_mountain_car(env: gym.Env, observation: np.ndarray) -> list[float]:
+def _continuous_mountain_car(observation: np.ndarray) -> list[float]:
     return [1.0 if observation[1] > 0 else -1.0]
 
 
-def _pendulum(env: gym.Env, observation: np.ndarray) -> list[float]:
+def _pendulum(observation: np.ndarray) -> list[float]:
     cos, sin, speed = observation
     if cos > 0.85:
         return [np.clip(-10 * sin - 2 * speed, -2, 2)]
@@ -35,12 +26,12 @@ def _pendulum(env: gym.Env, observation: np.ndarray) -> list[float]:
     return [np.clip(missing_energy * speed, -2, 2)]
 
 
-_BY_CLASS = {
-    "LunarLander": _lander,
-    "CartPoleEnv": _cart_pole,
-    "MountainCarEnv": _mountain_car,
-    "Continuous_MountainCarEnv": _continuous_mountain_car,
-    "PendulumEnv": _pendulum,
+_BY_CLASS: dict[str, Callable[[gym.Env], Callable[[Any], Any]]] = {
+    "LunarLander": lambda env: LunarLander(env).expert,
+    "CartPoleEnv": lambda env: CartPole(env).expert,
+    "MountainCarEnv": lambda _: _mountain_car,
+    "Continuous_MountainCarEnv": lambda _: _continuous_mountain_car,
+    "PendulumEnv": lambda _: _pendulum,
 }
 
 
@@ -51,4 +42,4 @@ def heuristic_for(env: gym.Env) -> Callable[[Any], Any]:
             f"actor 'heuristic' cannot play {env.spec.id if env.spec else name}. It knows LunarLander, "
             "CartPole, MountainCar and Pendulum. Use 'random', a saved policy or your own module:name."
         )
-    return lambda observation: _BY_CLASS[name](env, observation)
+    return _BY_CLASS[name](env)

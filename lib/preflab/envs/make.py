@@ -17,7 +17,7 @@ from preflab.envs.games.base import TextGame
 from preflab.envs.games.catalogue import built_in_game, installed_id
 from preflab.envs.games.wrapper import InWords
 from preflab.envs.minihack.tasks import IDS_BY_NAME, PREFIX
-from preflab.errors import InputError
+from preflab.errors import InputError, check_range
 from preflab.protocols import is_reference, load_reference
 
 # For environments with no limit of their own, where a poor actor might never finish.
@@ -48,8 +48,7 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
 def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
     kwargs = recipe.kwargs | overrides
     limit = recipe.max_episode_steps
-    if limit is not None and limit < 1:
-        raise InputError(f"max_episode_steps must be at least 1, not {limit}.")
+    check_range(1, max_episode_steps=limit)
     try:
         if recipe.name.startswith(PREFIX):
             return _make_minihack(recipe.name, kwargs | ({"max_episode_steps": limit} if limit else {}))

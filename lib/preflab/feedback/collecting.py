@@ -1,7 +1,6 @@
 """Gathering labels: choosing the next queries in the light of earlier answers, and asking a teacher."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from preflab.data import Episodes, Label, Labels, Query, Segment
 from preflab.data.label_checks import find_fault
 from preflab.data.labels import revealed_steps
-from preflab.errors import InputError, InputWarning, check_range, suggest
+from preflab.errors import InputError, check_range, suggest, warn
 from preflab.feedback.sampling import Sampler, sample_queries
 from preflab.feedback.scripted import ScriptedTeacher
 from preflab.progress import progress
@@ -94,8 +93,7 @@ def _checked(labels: Iterable[Label], queries: list[Query]) -> list[Label]:
         if fault := find_fault(label) if is_answer else "it is no Label for one of the queries":
             raise InputError(f"teacher gave {label!r:.120}: {fault}.")
     if n_missing := len(asked - {label.query_id for label in answers}):
-        message = f"The teacher left {n_missing:,} of {len(asked):,} queries unanswered."
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"The teacher left {n_missing:,} of {len(asked):,} queries unanswered.")
     return answers
 
 

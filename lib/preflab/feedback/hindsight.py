@@ -1,12 +1,10 @@
 """Labels given before and after seeing what followed."""
 
-import warnings
-
 import pandas as pd
 
 from preflab.data import Labels
 from preflab.data.labels import revealed_steps
-from preflab.errors import InputWarning
+from preflab.errors import warn
 
 
 def split_revealed(labels: Labels) -> dict[str, Labels]:
@@ -24,8 +22,7 @@ def labels_to_fit(labels: Labels, hindsight: int) -> tuple[Labels, str]:
     if kind or wanted or len(kinds) > 1:
         words += f" with hindsight ({kind})" if kind else " without hindsight"
     if kind != wanted:
-        message = f"No comparison has hindsight={hindsight} yet, so the reward is fitted to {words}."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"No comparison has hindsight={hindsight} yet, so the reward is fitted to {words}.")
     return kinds[kind], words
 
 

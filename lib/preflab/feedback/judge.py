@@ -1,7 +1,6 @@
 """A language model as teacher. It reads each pair in both orders."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,8 +10,9 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Locator, Query
 from preflab.data.labels import Choice, revealed_steps
-from preflab.errors import InputError, InputWarning, check_range
+from preflab.errors import InputError, check_range, warn
 from preflab.feedback.judge_text import Pair, read_pair
+from preflab.lm.backend import said
 from preflab.progress import progress
 from preflab.protocols import LanguageModel, Prompt
 from preflab.seeds import stream
@@ -95,7 +95,7 @@ class JudgeTeacher:
             # Earlier rounds count, so that one unlucky round does not end a run.
             if all(x.label.note == TOO_LONG for x in self.verdicts.values() if x.hindsight == hindsight):
                 raise InputError(message)
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(message)
         return labels
 
     def prompt(self, query: Query, hindsight: int = 0) -> str:
@@ -184,9 +184,7 @@ def draw_pairs(labels: Labels, count: int, seed: int = 0) -> list[Query]:
 
 
 def _prompt(case: str, question: str) -> Prompt:
-    return Prompt(
-        messages=[{"role": "user", "content": f"{case}\n\n{question}"}], max_new_tokens=REASON_TOKENS
-    )
+    return Prompt(messages=said(user=f"{case}\n\n{question}"), max_new_tokens=REASON_TOKENS)
 
 
 def _quoted(text: str) -> str:

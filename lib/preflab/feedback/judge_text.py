@@ -8,7 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from preflab.data import Dialogue, Episode, Locator, Message, Query
-from preflab.data.episodes import action_in_words
+from preflab.data.episodes import action_in_words, observations_in_words
+from preflab.data.labels import n_shared_messages
 from preflab.errors import InputError
 
 _NUMBER = re.compile(r"-?\d+")
@@ -46,9 +47,7 @@ def read_pair(query: Query, locator: Locator | None, hindsight: int = 0) -> Pair
 
 
 def _chat_pair(left: Sequence[Message], right: Sequence[Message]) -> Pair:
-    n_shared = 0
-    while n_shared < min(len(left), len(right)) - 1 and left[n_shared] == right[n_shared]:
-        n_shared += 1
+    n_shared = n_shared_messages(left, right)
     left_rest, right_rest = left[n_shared:], right[n_shared:]
     if len(left_rest) == len(right_rest) == 1 and left_rest[0].role == right_rest[0].role:
         return Pair(True, _transcript(left[:n_shared]), (left_rest[0].content, right_rest[0].content))
@@ -61,16 +60,13 @@ def _transcript(messages: Sequence[Message]) -> str:
 
 def _steps(locator: Locator, rows: np.ndarray, opens: bool) -> str:
     parts: list[str] = []
-    indices = locator.episode_of(rows)
-    for index in np.unique(indices).tolist():  # imported segments may cross episodes
+    for index, steps in locator.by_episode(rows):
         episode = locator.episodes[index]
-        texts = episode.observations if episode.texts is None else episode.texts
-        if isinstance(texts, dict) or not isinstance(texts[0], str):
+        if (texts := observations_in_words(episode)) is None:
             raise InputError(
                 f"teacher 'judge' reads text, and episode {index} of {locator.episodes.name} has none. "
                 "Roll out a text environment, or give reply pairs as queries."
             )
-        steps = (rows[indices == index] - locator.episodes.first_rows[index]).tolist()
         if opens:
             parts.append(("A new episode starts:\n" if parts else "") + texts[steps[0]].strip())
         parts += _without_repeats([_step(episode, texts, step) for step in steps])

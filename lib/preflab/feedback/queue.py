@@ -1,7 +1,6 @@
 """The folder that people label into: its queries, gold questions and worked examples."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from preflab.data import Dialogue, Episodes, Labels, LabelWriter, Query, Segment, load_labels
 from preflab.data.locate import Locator
-from preflab.errors import InputError, InputWarning, check_range
+from preflab.errors import InputError, check_range, warn
 from preflab.feedback.collecting import QueryChooser
 from preflab.feedback.sampling import shortest_segment
 from preflab.feedback.scripted import ScriptedTeacher
@@ -69,10 +68,7 @@ def fill_queue(
         shortest = shortest_segment(chooser.len_query, chooser.include_ends)
         alike = {query_id for query_id, length in lengths.items() if shortest <= length <= chooser.len_query}
         if n_other := len(lengths) - len(alike):
-            message = (
-                f"{folder} also has {n_other:,} queries made with another len_query. They are asked too."
-            )
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(f"{folder} also has {n_other:,} queries made with another len_query. They are asked too.")
         missing = num_query - len(alike - {label.query_id for label in stored if label.annotator == gold})
         new = chooser.choose(missing, stored) if missing > 0 else []
     if not (new or suited):

@@ -1,13 +1,12 @@
 """What a `labeling` run stores, and reading back from it the labels to train on."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from preflab.data import Label, Labels, load_labels, save_labels
 from preflab.data.tables import read_table, write_table
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.feedback.quality import LabelQuality, assess_labels
 from preflab.files import StrPath, read_json
 from preflab.runs import Run
@@ -52,11 +51,10 @@ def training_labels(
         return labels.with_labels([*quality.consensus_labels(), *_marks(quality.votes)])
     shared = read_json(folder / "run.json").get("watches")
     if shared and Path(shared).is_dir() and (changes := set(load_labels(shared)) ^ set(labels)):
-        message = (
+        warn(
             f"{len({label.key for label in changes}):,} labels in {shared} are new or changed since "
             f"{folder}, and are not used. Run labeling again to take them in."
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
     table = read_table(folder / "annotators.csv", ["annotator", "excluded"])
     trusted = {name for name, reason in zip(table["annotator"], table["excluded"], strict=True) if not reason}
     single = labels.with_labels(label for label in labels if label.annotator.strip() in trusted)

@@ -26,7 +26,7 @@ class ScriptedTeacher:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_range(0, tie_margin=self.tie_margin, beta=self.beta or 0)
+        check_range(0, tie_margin=self.tie_margin, beta=self.beta)
         check_range(0, 1, gamma=self.gamma, mistake=self.mistake)
 
     def label(self, queries: Sequence[Query], hindsight: int = 0) -> list[Label]:

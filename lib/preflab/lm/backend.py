@@ -44,6 +44,11 @@ class Backend(Protocol):
         """Log-likelihoods or, with `raw`, the mean logit of each option's tokens."""
 
 
+def said(**turns: str) -> list[dict[str, str]]:
+    """Messages from their text by role, in the order given: `said(system=rules, user=question)`."""
+    return [{"role": role, "content": content} for role, content in turns.items()]
+
+
 def without_oldest(messages: Messages) -> Messages | None:
     """The chat less its oldest exchange. None where only the system message and the last are left."""
     start = int(messages[0]["role"] == "system")
@@ -57,8 +62,8 @@ def fold_system(messages: Messages) -> Messages:
     if system["role"] != "system":
         return messages
     if not rest or rest[0]["role"] != "user":
-        return [{"role": "user", "content": system["content"]}, *rest]
-    return [{"role": "user", "content": f"{system['content']}\n\n{rest[0]['content']}"}, *rest[1:]]
+        return [*said(user=system["content"]), *rest]
+    return [*said(user=f"{system['content']}\n\n{rest[0]['content']}"), *rest[1:]]
 
 
 def transcript(messages: Messages) -> str:

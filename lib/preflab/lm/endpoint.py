@@ -4,14 +4,13 @@ import math
 import os
 import re
 import textwrap
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import openai
 from pydantic import BaseModel, Field, ValidationError
 
-from preflab.errors import InputError, InputWarning, suggest
+from preflab.errors import InputError, suggest, warn
 from preflab.lm.spec import ModelSpec
 
 CONNECT_SECONDS = 5.0
@@ -146,7 +145,7 @@ class Endpoint:
         return InputError(f"The server at {self.url} {text}")
 
     def _warn(self, text: str) -> None:
-        warnings.warn(f"The server at {self.url} {text}", InputWarning, stacklevel=1)
+        warn(f"The server at {self.url} {text}")
 
 
 def _read_key(variable: str) -> str:

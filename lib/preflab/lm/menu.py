@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from preflab.errors import InputError
-from preflab.lm.backend import Messages
+from preflab.lm.backend import Messages, said
 
 LETTERS = string.ascii_uppercase + string.ascii_lowercase
 NOT_CHOSEN = -20.0  # the score of the options that a parsed reply passes over
@@ -36,8 +36,8 @@ class Menu:
             request = f"Write only one of these: {' '.join(self._labels)}"
         *earlier, last = messages
         if last["role"] != "user":
-            return [*messages, {"role": "user", "content": request}]
-        return [*earlier, {"role": "user", "content": f"{last['content']}\n\n{request}"}]
+            return [*messages, *said(user=request)]
+        return [*earlier, *said(user=f"{last['content']}\n\n{request}")]
 
     def score_tokens(self, top: Sequence[tuple[str, float]]) -> list[float] | None:
         """From the likeliest first tokens and their log-probabilities. None where no label is among them."""

@@ -31,7 +31,7 @@ class ModelPool:
         cache_dir: StrPath | None = None,
         token_budget: int | None = None,
     ) -> None:
-        check_range(1, token_budget=1 if token_budget is None else token_budget)
+        check_range(1, token_budget=token_budget)
         self._device, self._precision = device, precision
         own = Path(folder).expanduser() if folder else None
         self._ledger = Ledger(own, Path(cache_dir).expanduser() if cache_dir else None, token_budget)

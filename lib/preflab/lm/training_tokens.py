@@ -6,6 +6,7 @@ from typing import Any
 
 from preflab.data.text_pairs import Chat, Chats
 from preflab.errors import InputError
+from preflab.lm.backend import said
 from preflab.lm.encoding import MIN_PROMPT_TOKENS, ChatEncoder
 from preflab.progress import progress
 
@@ -57,7 +58,7 @@ class TrainingEncoder:
     def _find_end_token(self) -> int:
         """The special token with which the template closes a reply, or else the tokenizer's end token."""
         if self.tokenizer.chat_template:
-            chat = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _MARK}]
+            chat = said(user="?", assistant=_MARK)
             added = self.tokenizer.added_tokens_decoder
             text = self.tokenizer.apply_chat_template(chat, tokenize=False)
             for token in self._ids(text.rpartition(_MARK)[2]):

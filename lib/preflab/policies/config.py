@@ -77,7 +77,7 @@ class PolicyConfig:
         check_choice("algorithm", self.algorithm, get_args(AlgorithmName))
         check_range(1, n_updates=self.n_updates, batch_size=self.batch_size)
         check_range(1, n_frames=self.n_frames, n_action_samples=self.n_action_samples)
-        check_range(0, learning_rate=self.learning_rate, policy_learning_rate=self.policy_learning_rate or 0)
+        check_range(0, learning_rate=self.learning_rate, policy_learning_rate=self.policy_learning_rate)
         check_range(0, beta=self.beta, cql_weight=self.cql_weight, q_weight=self.q_weight)
         check_range(0, 1, discount=self.discount, expectile=self.expectile, polyak=self.polyak)
 

@@ -3,8 +3,8 @@
 import pkgutil
 from typing import Any
 
-from preflab.files import StrPath, find_artifact, read_json
-from preflab.networks import load_model
+from preflab.files import StrPath, find_artifact
+from preflab.networks import load_model, saved_kind
 
 # By name, since each kind imports its own libraries.
 _KINDS = {
@@ -16,6 +16,5 @@ _KINDS = {
 
 def load_policy(path: StrPath) -> Any:
     """A saved policy, or the one in an `offline_rl` or `experts` run. It is an Actor."""
-    config = read_json(find_artifact(path, "policy") / "config.json")
-    kind = str(config.get("kind")) if isinstance(config, dict) else ""
+    kind = saved_kind(find_artifact(path, "policy"))
     return load_model(path, "policy", pkgutil.resolve_name(_KINDS.get(kind, _KINDS["MLP policy"])))

@@ -27,10 +27,7 @@ class Transitions:
         self, episodes: Episodes, rewards: np.ndarray, policy: Policy, normalize_states: bool = True
     ) -> None:
         """Also fits the policy's input scaling to the data."""
-        if rewards.shape != (episodes.n_steps,):
-            raise InputError(
-                f"{episodes.name} has {episodes.n_steps:,} steps, but the rewards have shape {rewards.shape}."
-            )
+        episodes.check_rewards(rewards)
         self._policy, device = policy, policy.log_std.device
         tables, places = [], []
         for index, (episode, first) in enumerate(zip(episodes, episodes.first_rows, strict=True)):

@@ -1,6 +1,5 @@
 """Labelled pairs of segments."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels
 from preflab.data.text_pairs import name_modes, pick_revealed
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.rewards.spans import Spans, locate
 
 TARGETS = {"left": 1.0, "tie": 0.5, "right": 0.0}
@@ -67,7 +66,7 @@ def knowing(labels: Labels, revealed: str | None) -> Labels:
         return labels.with_labels(label for label in labels if label.revealed == revealed)
     if len(modes) > 1:
         message = f"{labels.name} has several kinds of feedback, which are pooled. Set revealed to one of"
-        warnings.warn(f"{message}: {name_modes(modes)}.", InputWarning, stacklevel=3)
+        warn(f"{message}: {name_modes(modes)}.")
     return labels
 
 

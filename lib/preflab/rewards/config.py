@@ -41,9 +41,8 @@ class RewardConfig:
     def __post_init__(self) -> None:
         check_choice("structure", self.structure, get_args(Structure))
         check_range(1, ensemble_size=self.ensemble_size, n_epochs=self.n_epochs, context=self.context)
-        check_range(1, batch_size=1 if self.batch_size is None else self.batch_size)
-        check_range(1, chunk_length=1 if self.chunk_length is None else self.chunk_length)
-        check_range(0, learning_rate=self.learning_rate or 0, weight_decay=self.weight_decay)
+        check_range(1, batch_size=self.batch_size, chunk_length=self.chunk_length)
+        check_range(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
         check_range(0, 1, dropout=self.dropout, label_smoothing=self.label_smoothing)
         if self.chunk_length is not None and not self.structure.startswith("transformer"):
             raise InputError(f"chunk_length is for transformers, and structure is {self.structure!r}.")

@@ -1,6 +1,5 @@
 """All that a reward can learn from a set of labels, sorted by what was asked."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.rewards.comparisons import Comparisons, check_apart, knowing
 from preflab.rewards.config import RewardConfig
 from preflab.rewards.marks import Boxes, Keypoints, Ratings
@@ -96,9 +95,7 @@ class Feedback:
         parts = {q: part for q, part in self.parts.items() if config.feedback_weights.get(q.feedback_type, 1)}
         if config.modality_for(self.episodes.observation_space) != "pixels" and Question("visual") in parts:
             del parts[Question("visual")]
-            warnings.warn(
-                "Boxes are left out: only structure 'cnn' learns from them.", InputWarning, stacklevel=2
-            )
+            warn("Boxes are left out: only structure 'cnn' learns from them.")
         used = replace(self, parts=parts, n_labels={q: n for q, n in self.n_labels.items() if q in parts})
         if not used.pairs():
             raise InputError("No reward can be learned: no label with a weight above 0 prefers anything.")

@@ -8,9 +8,9 @@ import numpy as np
 from preflab.compute import Precision, pick_device
 from preflab.data import Episode
 from preflab.errors import InputError
-from preflab.files import StrPath, find_artifact, read_json
+from preflab.files import StrPath, find_artifact
 from preflab.lm.backend import Messages, transcript
-from preflab.networks import TEXT_REWARD_KIND, load_model
+from preflab.networks import TEXT_REWARD_KIND, load_model, saved_kind
 from preflab.protocols import RewardModel, is_reference, load_part
 from preflab.rewards.cnn import CNNReward
 from preflab.rewards.mlp import MLPReward
@@ -29,8 +29,7 @@ def load_reward(path: StrPath, *, device: str = "cpu", precision: Precision = "a
             raise InputError(f"{path} is no reward model: it has no predict(episodes) method.")
         return model
     folder = find_artifact(path, "reward_model")
-    config = read_json(folder / "config.json")
-    if isinstance(config, dict) and config.get("kind") == TEXT_REWARD_KIND:
+    if saved_kind(folder) == TEXT_REWARD_KIND:
         from preflab.rewards.text import TextReward  # it loads transformers
 
         return TextReward.load(folder, device, precision)

@@ -1,25 +1,28 @@
 """A reward for replies: a pretrained language model, LoRA, and a linear head on the end token."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from preflab.compute import Precision, pick_device, pick_dtype
 from preflab.data import Episode, Message
+from preflab.data.episodes import observations_in_words
 from preflab.data.text_pairs import Chat
-from preflab.errors import InputError, InputWarning
-from preflab.files import StrPath, atomic, check_version, read_json, write_json
+from preflab.errors import InputError, warn
+from preflab.files import StrPath
 from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable
+from preflab.lm.backend import said
 from preflab.lm.loading import load_network
 from preflab.lm.training_tokens import TrainingEncoder, describe_changes
-from preflab.networks import TEXT_REWARD_KIND, WEIGHTS_VERSION, check_own_folder
+from preflab.networks import (
+    TEXT_REWARD_KIND,
+    reading_weights,
+    save_weights,
+)
 from preflab.progress import progress
 
 TOKENS_PER_BATCH = 4096
@@ -96,7 +99,7 @@ class TextReward(nn.Module):
         if n_cut := sum(item.length > limit for item in tokens):
             changes += f" {n_cut:,} replies were too long, and lost their end."
         if changes:
-            warnings.warn(f"The reward model reads {limit:,} tokens.{changes}", InputWarning, stacklevel=2)
+            warn(f"The reward model reads {limit:,} tokens.{changes}")
         rows = [(item.prompt + item.replies[0][:-1])[: limit - 1] for item in tokens]
         return self.score_tokens([[*row, self.encoder.end_token] for row in rows])
 
@@ -104,18 +107,14 @@ class TextReward(nn.Module):
         """Rewards of shape (steps, 1). The user says each observation, and each action is a reply."""
         chats = []
         for episode in episodes:
-            texts: Any = episode.observations if episode.texts is None else episode.texts
+            texts = observations_in_words(episode)
+            if texts is None or not all(isinstance(action, str) for action in episode.actions):
+                raise InputError(
+                    "A text reward model needs episodes whose observations and actions are text."
+                )
             history: list[dict[str, str]] = []
             for text, action in zip(texts, episode.actions, strict=False):
-                if isinstance(texts, dict) or not (isinstance(text, str) and isinstance(action, str)):
-                    raise InputError(
-                        "A text reward model needs episodes whose observations and actions are text."
-                    )
-                history = [
-                    *history,
-                    {"role": "user", "content": text},
-                    {"role": "assistant", "content": action},
-                ]
+                history = history + said(user=text, assistant=action)
                 chats.append(history)
         return self.score(chats)[:, None]
 
@@ -123,22 +122,13 @@ class TextReward(nn.Module):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def save(self, path: StrPath) -> None:
-        check_own_folder(Path(path), TEXT_REWARD_KIND)
-        config = {"version": WEIGHTS_VERSION, "kind": TEXT_REWARD_KIND, "settings": self.settings}
-        with atomic(Path(path)) as folder:
-            write_json(folder / "config.json", config)
-            save_file(self.learned(), folder / "model.safetensors")
+        save_weights(path, TEXT_REWARD_KIND, self.learned(), settings=self.settings)
 
     @classmethod
     def load(cls, folder: Path, device: str, precision: Precision) -> Self:
-        config = read_json(folder / "config.json")
-        check_version(config.get("version"), WEIGHTS_VERSION, folder)
-        try:
-            weights = load_file(folder / "model.safetensors")
+        with reading_weights(folder) as (config, weights):
             model = cls(**config["settings"], device=device, precision=precision)
             if weights.keys() != model.learned().keys():
                 raise RuntimeError("its weights do not fit its settings.")
             model.load_state_dict(weights, strict=False)
-        except (OSError, SafetensorError, RuntimeError, KeyError, TypeError) as error:
-            raise InputError(f"The {TEXT_REWARD_KIND} in {folder} is damaged: {error}") from error
         return model

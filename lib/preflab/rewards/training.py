@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from torch import nn
 
 from preflab.adam import Adam, cosine_decay
 from preflab.compute import pick_device, pick_dtype
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.networks import check_finite, load_checkpoint, save_checkpoint
 from preflab.progress import progress
 from preflab.rewards.cnn import CNNReward
@@ -63,11 +62,10 @@ class Fitter(nn.Module):
         self.parts = {question: part for question, part in feedback.parts.items() if len(part)}
         longest = max(int((part.stops - part.starts).max()) for part in self.parts.values())
         if (config.chunk_length or 0) > longest:
-            message = (
+            warn(
                 f"chunk_length is {config.chunk_length}, but no label shows more than {longest} steps, "
                 "so the model will score longer chunks than it learned from."
             )
-            warnings.warn(message, InputWarning, stacklevel=2)
         self.losses = nn.ModuleList(self._make_loss(*pair) for pair in self.parts.items())
         set_compute_dtype(self.to(device), pick_dtype(config.precision, device))
         self.table = StepTable(

@@ -1,7 +1,6 @@
 """Preparing queries for the page in a background thread, most urgent first."""
 
 import hashlib
-import io
 import math
 import threading
 import uuid
@@ -10,8 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import lru_cache, partial
 from typing import Any
-
-from PIL import Image
 
 from preflab.data import Dialogue, Query
 from preflab.errors import InputError
@@ -95,8 +92,7 @@ def _describe(item: Clip | Dialogue, blind: Callable[[str], str]) -> Json:
     return {
         "moments": item.n_moments,
         "rate": item.steps_per_second,
-        "frameBytes": [len(frame) for frame in item.frames],
-        "size": Image.open(io.BytesIO(item.frames[0])).size if item.frames else None,
+        **item.frame_layout(),
         "goal": item.goal,
         "sequel": item.sequel and {"start": item.sequel.start, "isLast": item.sequel.is_last},
         "texts": item.texts,

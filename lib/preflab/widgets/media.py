@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -50,9 +51,14 @@ class Clip:
     goal: str = ""
     sequel: Sequel | None = None
 
+    def frame_layout(self) -> dict[str, Any]:
+        """What a page needs to cut apart and place the frames, which it is sent end to end."""
+        size = Image.open(io.BytesIO(self.frames[0])).size if self.frames else None
+        return {"frameBytes": [len(frame) for frame in self.frames], "size": size}
+
 
 @dataclass(frozen=True)
-class Run:
+class Stretch:
     """Steps [start, stop) of one episode, and observations [start, end)."""
 
     episode: int
@@ -63,9 +69,7 @@ class Run:
 
 class Media:
     def __init__(self, dataset: Episodes | StrPath | None) -> None:
-        if dataset is not None and not isinstance(dataset, Episodes):
-            dataset = load_episodes(dataset, lazy=True)
-        self._locator = None if dataset is None else Locator(dataset)
+        self._locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True))
 
     def items(self, query: Query, hindsight: int = 0) -> list[Clip | Dialogue]:
         """Segments go on for up to `hindsight` more steps. Raises InputError if the query cannot be shown."""
@@ -92,39 +96,37 @@ def _segment(locator: Locator, rows: np.ndarray, following: np.ndarray | None) -
     if len(rows) > MAX_STEPS:
         raise InputError(f"It has {len(rows):,} steps, and a clip may have {MAX_STEPS:,}.")
     if following is None:
-        return _clip(locator.episodes, _runs(locator, rows))
-    runs = _runs(locator, np.concatenate([rows, following]))
-    clip, last = _clip(locator.episodes, runs), runs[-1]
+        return _clip(locator.episodes, _stretches(locator, rows))
+    stretches = _stretches(locator, np.concatenate([rows, following]))
+    clip, last = _clip(locator.episodes, stretches), stretches[-1]
     is_last = bool(last.stop == locator.episodes.lengths[last.episode])
     clip.sequel = Sequel(clip.n_moments - 1 - len(following), is_last)
     return clip
 
 
-def _runs(locator: Locator, rows: np.ndarray) -> list[Run]:
+def _stretches(locator: Locator, rows: np.ndarray) -> list[Stretch]:
     """An imported segment may cross from one episode into the next."""
-    owners = locator.episode_of(rows)
-    runs = []
-    for index in np.unique(owners).tolist():
-        steps = rows[owners == index] - locator.episodes.first_rows[index]
-        stop = int(steps[-1]) + 1
-        runs.append(Run(index, int(steps[0]), stop, stop + int(index == owners[-1])))
-    return runs
+    last = locator.episode_of(rows[-1])
+    return [
+        Stretch(index, steps[0], steps[-1] + 1, steps[-1] + 1 + int(index == last))
+        for index, steps in locator.by_episode(rows)
+    ]
 
 
-def _clip(episodes: Episodes, runs: list[Run]) -> Clip:
-    clip = Clip(n_moments=sum(run.end - run.start for run in runs))
-    clip.goal = infos.goal(episodes[runs[0].episode])
-    remarks = ["This clip runs on into the next episode."] if len(runs) > 1 else []
-    add_texts(clip, episodes, runs)
+def _clip(episodes: Episodes, stretches: list[Stretch]) -> Clip:
+    clip = Clip(n_moments=sum(stretch.end - stretch.start for stretch in stretches))
+    clip.goal = infos.goal(episodes[stretches[0].episode])
+    remarks = ["This clip runs on into the next episode."] if len(stretches) > 1 else []
+    add_texts(clip, episodes, stretches)
     try:
-        add_frames(clip, episodes, runs)
+        add_frames(clip, episodes, stretches)
     except NotRenderable as reason:
         if not clip.texts:
             remarks.append(f"Traces are shown: {reason}")
-            if n_hidden := _add_traces(clip, episodes, runs):
+            if n_hidden := _add_traces(clip, episodes, stretches):
                 remarks.append(f"{n_hidden:,} more traces are not drawn.")
     clip.remark = " ".join(remarks)
-    clip.steps_per_second = pace(clip, episodes[runs[0].episode])
+    clip.steps_per_second = pace(clip, episodes[stretches[0].episode])
     return clip
 
 
@@ -137,25 +139,25 @@ def pace(clip: Clip, episode: Episode) -> float:
     return TURNS_PER_SECOND if is_in_turns and not is_motion else clip.steps_per_second
 
 
-def add_frames(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
-    clip.frames = [_compress(frame) for run in runs for frame in _frames(clip, episodes, run)]
+def add_frames(clip: Clip, episodes: Episodes, stretches: list[Stretch]) -> None:
+    clip.frames = [_compress(frame) for stretch in stretches for frame in _frames(clip, episodes, stretch)]
 
 
-def _frames(clip: Clip, episodes: Episodes, run: Run) -> Iterator[np.ndarray]:
-    episode = episodes[run.episode]
+def _frames(clip: Clip, episodes: Episodes, stretch: Stretch) -> Iterator[np.ndarray]:
+    episode = episodes[stretch.episode]
     if episode.video is not None:
         video = Video(episode.video, len(episode))
         clip.steps_per_second = video.steps_per_second
-        yield from video.frames(run.start, run.end - 1)
+        yield from video.frames(stretch.start, stretch.end - 1)
         return
     try:
-        for start in range(run.start, run.end, FRAMES_AT_ONCE):
-            last = min(start + FRAMES_AT_ONCE, run.end) - 1
-            yield from replay_frames(episodes, run.episode, start, last, width=MAX_FRAME_SIZE[0])
+        for start in range(stretch.start, stretch.end, FRAMES_AT_ONCE):
+            last = min(start + FRAMES_AT_ONCE, stretch.end) - 1
+            yield from replay_frames(episodes, stretch.episode, start, last, width=MAX_FRAME_SIZE[0])
     except NotRenderable:
         if not _is_image(episodes.observation_space):
             raise
-        yield from episode.observations[run.start : run.end]
+        yield from episode.observations[stretch.start : stretch.end]
 
 
 def _is_image(space: spaces.Space) -> bool:
@@ -173,24 +175,26 @@ def _compress(frame: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def add_texts(clip: Clip, episodes: Episodes, runs: list[Run]) -> None:
+def add_texts(clip: Clip, episodes: Episodes, stretches: list[Stretch]) -> None:
     is_text = isinstance(episodes.observation_space, spaces.Text)
-    if not is_text and any(episodes[run.episode].texts is None for run in runs):
+    if not is_text and any(episodes[stretch.episode].texts is None for stretch in stretches):
         return
-    for run in runs:
-        episode = episodes[run.episode]
+    for stretch in stretches:
+        episode = episodes[stretch.episode]
         texts = episode.observations if episode.texts is None else episode.texts
-        clip.texts += map(str, texts[run.start : run.end])
-        clip.actions += [infos.action_at(episode, step) for step in range(run.start, run.stop)]
+        clip.texts += map(str, texts[stretch.start : stretch.end])
+        clip.actions += [infos.action_at(episode, step) for step in range(stretch.start, stretch.stop)]
 
 
-def _add_traces(clip: Clip, episodes: Episodes, runs: list[Run]) -> int:
+def _add_traces(clip: Clip, episodes: Episodes, stretches: list[Stretch]) -> int:
     """Returns how many were left out."""
     parts = []
-    for run in runs:
-        episode = episodes[run.episode]
-        observations, more_observations = traces(episode.observations, "obs", slice(run.start, run.end))
-        actions, more_actions = traces(episode.actions, "action", slice(run.start, run.stop))
+    for stretch in stretches:
+        episode = episodes[stretch.episode]
+        observations, more_observations = traces(
+            episode.observations, "obs", slice(stretch.start, stretch.end)
+        )
+        actions, more_actions = traces(episode.actions, "action", slice(stretch.start, stretch.stop))
         parts.append(observations | actions)
     clip.traces = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return more_observations + more_actions

@@ -7,7 +7,7 @@ from numbers import Integral
 from preflab.data import Episode, Episodes
 from preflab.errors import InputError
 from preflab.widgets import infos
-from preflab.widgets.media import Clip, Run, add_frames, add_texts
+from preflab.widgets.media import Clip, Stretch, add_frames, add_texts
 from preflab.widgets.traces import describe
 
 
@@ -28,10 +28,10 @@ class Step:
 def read_steps(episodes: Episodes, index: int, start: int, end: int) -> tuple[list[Step], Clip]:
     """Observations [start, end), and a clip with their frames or the reason why there are none."""
     episode = episodes[index]
-    clip, runs = Clip(n_moments=end - start), [Run(index, start, min(end, len(episode)), end)]
-    add_texts(clip, episodes, runs)
+    clip, stretches = Clip(n_moments=end - start), [Stretch(index, start, min(end, len(episode)), end)]
+    add_texts(clip, episodes, stretches)
     try:
-        add_frames(clip, episodes, runs)
+        add_frames(clip, episodes, stretches)
     except InputError as reason:
         clip.remark = f"No screen is shown: {reason}"
     steps = range(start, end)

@@ -1,13 +1,11 @@
 """The episode viewer: it sends the page a few steps at a time, as the page asks for them."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import anywidget
 import traitlets
-from PIL import Image
 
 from preflab.data import Episodes, load_episodes
 from preflab.errors import InputError
@@ -80,7 +78,6 @@ def _chunk(episodes: Episodes, index: int, number: int) -> tuple[Json, list[byte
     return {
         "summary": summary,
         "steps": [asdict(step) for step in steps],
-        "frameBytes": [len(frame) for frame in clip.frames],
-        "size": Image.open(io.BytesIO(clip.frames[0])).size if clip.frames else None,
+        **clip.frame_layout(),
         "remark": clip.remark,
     }, [b"".join(clip.frames)]

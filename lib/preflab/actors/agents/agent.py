@@ -11,11 +11,10 @@ from preflab.actors.agents.wording import AgentWording, Style
 from preflab.actors.basic import RandomActor
 from preflab.envs.games.catalogue import game_name
 from preflab.envs.games.summarizers import TextStep
-from preflab.lm.backend import transcript
+from preflab.lm.backend import Messages, said, transcript
 from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
 
 REPAIR_TOKENS = 24
-Chat = list[dict[str, str]]
 
 
 @dataclass
@@ -69,11 +68,11 @@ class Agent(Actor):
         votes = Counter(choice for ending in endings if (choice := choices.read(ending)))
         probabilities = {choices.name(choices.action(c)): n / votes.total() for c, n in votes.items()}
 
-        repair = [*chat, _said("assistant", replies[0])]
+        repair = chat + said(assistant=replies[0])
         for _ in range(0 if votes else self.n_retries):
-            repair = [*repair, _said("user", say("repair", action_help=choices.help))]
+            repair = repair + said(user=say("repair", action_help=choices.help))
             (reply,) = yield [replace(self._prompt(repair, turn), max_new_tokens=REPAIR_TOKENS)]
-            repair, replies = [*repair, _said("assistant", reply)], [*replies, reply]
+            repair, replies = repair + said(assistant=reply), [*replies, reply]
             if choice := choices.read(reply):
                 votes[choice] = 1
                 break
@@ -93,39 +92,32 @@ class Agent(Actor):
             is_invalid=not votes,
         )
 
-    def _chat(self, turn: Turn, game: str, choices: Choices, memory: Memory) -> Chat:
+    def _chat(self, turn: Turn, game: str, choices: Choices, memory: Memory) -> list[dict[str, str]]:
         """Examples, notes and recent steps are exchanges, so that a long prompt loses them in that order."""
         say, style = self.wording.say, self.style
-        chat = [_said("system", say("system", game=game, instruction=style.instruction))]
+        chat = said(system=say("system", game=game, instruction=style.instruction))
         if self.level == 5:
             for example in self.wording.examples_of(game_name(turn.task)):
                 question = say("question", state=example.state, outlook="", action_help=choices.help)
-                chat += [_said("user", question), _said("assistant", style.word(example))]
+                chat += said(user=question, assistant=style.word(example))
         elif style.reply.count("$thoughts") + style.reply.count("$code"):
             for other in self.wording.format_examples:
                 question = say(
                     "other_game", goal=other.goal, state=other.state, action_help=other.action_help
                 )
-                chat += [_said("user", question), _said("assistant", style.word(other))]
+                chat += said(user=question, assistant=style.word(other))
         recent = self._steps[turn.episode][-self.history :] if self.history else []
         for briefing in (
             self.learner.recall(memory),
             recent and say("recent", steps=self.learner.summarize(recent)),
         ):
             if briefing:
-                chat += [_said("user", briefing), _said("assistant", say("noted"))]
+                chat += said(user=briefing, assistant=say("noted"))
         outlook = say("outlook", steps=turn.outlook) + "\n" if turn.outlook else ""
-        return [
-            *chat,
-            _said("user", say("question", state=turn.text, outlook=outlook, action_help=choices.help)),
-        ]
+        return chat + said(user=say("question", state=turn.text, outlook=outlook, action_help=choices.help))
 
-    def _prompt(self, chat: Chat, turn: Turn) -> Prompt:
+    def _prompt(self, chat: Messages, turn: Turn) -> Prompt:
         seed = int(turn.rng.integers(2**31))
         return Prompt(
             messages=chat, max_new_tokens=self.max_new_tokens, temperature=self.style.temperature, seed=seed
         )
-
-
-def _said(role: str, content: str) -> dict[str, str]:
-    return {"role": role, "content": content}

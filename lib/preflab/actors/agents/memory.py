@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from preflab.actors.agents.routines import Routine, side_by_side
 from preflab.actors.agents.wording import AgentWording
 from preflab.envs.games.summarizers import Summarizer, TextStep
+from preflab.lm.backend import said
 from preflab.protocols import Prompt
 
 CHUNK_SHARE = 0.3  # of the prompt budget
@@ -79,7 +80,7 @@ class Learner:
 
     def _ask(self, game: str, template: str, **values: object) -> Routine[str]:
         request = self.wording.say(template, **values)
-        messages = [{"role": "system", "content": game}, {"role": "user", "content": request}]
+        messages = said(system=game, user=request)
         (reply,) = yield [Prompt(messages=messages, max_new_tokens=self.max_new_tokens)]
         return reply.strip()
 

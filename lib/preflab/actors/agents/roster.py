@@ -1,9 +1,7 @@
 """The agents by name, made only if they play."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from os import PathLike
 
 from preflab.actors.agents.agent import Agent
 from preflab.actors.agents.memory import Learner
@@ -12,8 +10,8 @@ from preflab.actors.examples import example_episodes
 from preflab.data import EnvRecipe
 from preflab.envs.games.catalogue import game_name
 from preflab.envs.games.summarizers import OF_STEPS, find_summarizer
-from preflab.errors import InputError, InputWarning, check_range
-from preflab.files import StrPath
+from preflab.errors import InputError, check_range, warn
+from preflab.files import StrPath, one_or_many
 from preflab.protocols import Actor, LanguageModel
 
 
@@ -37,10 +35,9 @@ def language_agents(
     """For `make_mixture`'s `named`, to play `envs`. Level 3 learns over the trials of `roll_out_each`."""
     history = 10 if history is None else history
     check_range(1, 5, level=level)
-    check_range(0, history=history, n_retries=n_retries, action_temp=action_temp or 0)
+    check_range(0, history=history, n_retries=n_retries, action_temp=action_temp)
     check_range(1, n_memories=n_memories, prompt_budget=prompt_budget, max_new_tokens=max_new_tokens)
-    few_shot = few_shot or []
-    sources = [few_shot] if isinstance(few_shot, str | PathLike) else list(few_shot)
+    sources = one_or_many(few_shot or [])
     if sources and level not in (2, 4):
         raise InputError(f"few_shot is for levels 2 and 4, and level is {level}.")
     if realign and not (sources and level == 2):
@@ -60,8 +57,7 @@ def language_agents(
             elif level == 5:
                 wording.examples_of(game_name(env.name))  # so that a lack shows before the model loads
                 if env.kwargs and not prompts:
-                    message = f"The examples of level 5 are of the plain {env.name}, without your env_kwargs."
-                    warnings.warn(message, InputWarning, stacklevel=2)
+                    warn(f"The examples of level 5 are of the plain {env.name}, without your env_kwargs.")
         learner = Learner(wording, style.memory, summarize, n_memories, prompt_budget, max_new_tokens)
         return Agent(
             open_model(), wording, style, learner, level, examples, history, max_new_tokens, n_retries

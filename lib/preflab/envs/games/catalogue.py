@@ -1,13 +1,12 @@
 """The built-in games, and the names that they go by."""
 
 import re
-import warnings
 
 import gymnasium as gym
 
 from preflab.envs.games import physics, tabletop
 from preflab.envs.games.base import TextGame
-from preflab.errors import InputWarning
+from preflab.errors import warn
 
 GAMES: dict[str, type[TextGame]] = {
     game.env_id: game
@@ -36,7 +35,7 @@ def installed_id(env: str) -> str:
     versions = [s for s in gym.registry.values() if (s.namespace, s.name) == (None, name)]
     newest = max(versions, key=lambda s: s.version or 0).id
     if is_missing:
-        warnings.warn(f"This Gymnasium has no {env}, so {newest} is played.", InputWarning, stacklevel=2)
+        warn(f"This Gymnasium has no {env}, so {newest} is played.")
     return newest
 
 

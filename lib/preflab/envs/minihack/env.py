@@ -55,8 +55,7 @@ class MiniHackEnv(gym.Env):
                 f"env {name!r} needs a goal sentence, such as "
                 'env_kwargs={"goal": "Reach the staircase down."}.'
             )
-        if max_episode_steps is not None:
-            check_range(1, max_episode_steps=max_episode_steps)
+        check_range(1, max_episode_steps=max_episode_steps)
         if render_mode is not None:
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
         self._game = Game(name, max_episode_steps, kwargs)

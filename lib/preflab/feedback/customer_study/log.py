@@ -2,19 +2,16 @@
 
 import codecs
 import json
-import time
-import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from preflab.consult.catalogue import fault
 from preflab.consult.prepared import Topic
-from preflab.data.label_store import append_lines
+from preflab.consult.records import as_record
+from preflab.data.own_file import OwnFile, append_lines
 from preflab.errors import InputError
-from preflab.files import check_version
 from preflab.seeds import derive_seed
 
 VERSION = 1
@@ -42,20 +39,15 @@ _ENTRY = TypeAdapter(Entry)
 
 
 class LogWriter:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, annotator: str) -> None:
         self._folder = folder
-        self._path: Path | None = None
+        self._file = OwnFile(folder, ".visits", f"{_prefix(annotator)}-")
 
     def add(self, entry: Entry) -> None:
         """Return once it is on disk."""
         if not any(self._folder.glob("*.jsonl")):  # so that the folder is a label store before any rating
             append_lines(self._folder / "empty.jsonl", b"")
-        # A file is never appended to after a failure, which may have left half a line.
-        path, self._path = self._path, None
-        name = f"{_prefix(entry.annotator)}-{time.time_ns()}-{uuid.uuid4().hex[:12]}.visits"
-        path = path or self._folder / name
-        append_lines(path, json.dumps({"version": VERSION, **asdict(entry)}).encode() + b"\n")
-        self._path = path
+        self._file.append(json.dumps({"version": VERSION, **asdict(entry)}).encode() + b"\n")
 
 
 def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], list[str]]:
@@ -74,11 +66,7 @@ def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], l
                     raise InputError(f"{place}: this line is damaged: it is not JSON.") from error
                 notes.append(f"{place}: skipped a half-written last line.")
                 continue
-            check_version(row.get("version") if isinstance(row, dict) else None, VERSION, place)
-            try:
-                entries.append(_ENTRY.validate_python(row))
-            except ValidationError as error:
-                raise InputError(f"{place}: {fault(error)}") from error
+            entries.append(as_record(row, _ENTRY, VERSION, place))
     furthest: dict[tuple[str, str], Entry] = {}
     # Of two answers to one step, the earlier stands.
     for entry in sorted(entries, key=lambda entry: (-entry.n_steps, entry.time)):

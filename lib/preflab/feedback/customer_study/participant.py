@@ -7,6 +7,7 @@ from typing import Any
 
 from preflab.consult.sampling import select_scenarios
 from preflab.data import Label, LabelWriter
+from preflab.data.label_checks import check_annotator
 from preflab.errors import InputError, check_choice
 from preflab.feedback.customer_study.log import LogWriter
 from preflab.feedback.customer_study.study import CustomerStudy
@@ -18,12 +19,11 @@ class Participant:
     """`current` is the visit under way, or None after the last."""
 
     def __init__(self, study: CustomerStudy, annotator: str) -> None:
-        if not isinstance(annotator, str) or not annotator.strip():
-            raise InputError(f"annotator must be a name, not {annotator!r}.")
+        check_annotator(annotator)
         self._study, self.annotator = study, annotator
         self._seed = derive_seed(study.seed, "participant", annotator)
         self._order = [scenario.id for scenario in select_scenarios(study.scenarios, seed=self._seed)]
-        self._log, self._labels = LogWriter(study.folder), LabelWriter(study.folder)
+        self._log, self._labels = LogWriter(study.folder, annotator), LabelWriter(study.folder)
         self.refresh()
 
     def refresh(self) -> None:

@@ -1,19 +1,18 @@
 """A study's prepared chats, and the folder in which people's visits gather."""
 
-import warnings
 from collections.abc import Sequence
-from os import PathLike
 
 import pandas as pd
 
 from preflab import consult
 from preflab.consult import PreparedChat
+from preflab.consult.assistants import assistant_label
 from preflab.data import Label, LabelReader
-from preflab.errors import InputError, InputWarning, check_range
+from preflab.errors import InputError, check_range, warn
 from preflab.feedback.customer_study.log import Entry, read_log
-from preflab.feedback.customer_study.visit import Visit, assistant_name, fingerprint
+from preflab.feedback.customer_study.visit import Visit, fingerprint
 from preflab.feedback.queue import label_folder
-from preflab.files import StrPath
+from preflab.files import StrPath, one_or_many
 from preflab.runs.folder import project_root
 from preflab.seeds import derive_seed
 
@@ -33,7 +32,7 @@ class CustomerStudy:
     ) -> None:
         check_range(1, n_scenarios=n_scenarios)
         self.n_scenarios, self.seed = n_scenarios, seed
-        self._chats = _gather([dialogues] if isinstance(dialogues, str | PathLike) else dialogues)
+        self._chats = _gather(one_or_many(dialogues))
         self._by_fingerprint = {fingerprint(chat): chat for chat in self._chats.values()}
         self.assistants = list(dict.fromkeys(name for _, name in self._chats))
         given = {chat.scenario.id: chat.scenario for chat in self._chats.values()}
@@ -42,9 +41,9 @@ class CustomerStudy:
         if not shared:
             raise InputError("dialogues: the assistants share no scenario. Prepare them on the same ones.")
         if n_unshared := len(given) - len(shared):
-            _warn(f"{n_unshared:,} scenarios are not used, since not every assistant answered them.")
+            warn(f"{n_unshared:,} scenarios are not used, since not every assistant answered them.")
         if n_scenarios > len(shared):
-            _warn(f"n_scenarios is {n_scenarios:,}, but there are only {len(shared):,}. All are used.")
+            warn(f"n_scenarios is {n_scenarios:,}, but there are only {len(shared):,}. All are used.")
         self.scenarios = [given[key] for key in shared]
         default = project_root() / "labels" / f"customer-{derive_seed(0, shared[0]):08x}"
         self.folder = label_folder(default if labels is None else labels, None)
@@ -73,7 +72,7 @@ class CustomerStudy:
         """Everyone's, finished or not. What is left out is raised as an InputWarning."""
         visits, _, notes = self.read()
         for note in notes:
-            _warn(note)
+            warn(note)
         return visits
 
     def preview(self) -> pd.DataFrame:
@@ -99,14 +98,10 @@ def _gather(sources: Sequence[StrPath | PreparedChat]) -> dict[tuple[str, str], 
     chats: dict[tuple[str, str], PreparedChat] = {}
     for source in sources:
         for chat in [source] if isinstance(source, PreparedChat) else consult.load_prepared_chats(source):
-            name = assistant_name(chat)
+            name = assistant_label(chat.assistant, chat.checkpoint)
             if chats.setdefault((chat.scenario.id, name), chat) != chat:
                 raise InputError(
                     f"dialogues: two assistants are named {name}, and answer {chat.scenario.id} differently. "
                     "List both in the ai_model of one run, which names them apart."
                 )
     return chats
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from preflab.consult import PreparedChat, wording
+from preflab.consult.assistants import assistant_label
 from preflab.consult.scenario import ABSTAIN, LETTERS
 from preflab.data import Dialogue, Label, Message, Query
 from preflab.feedback.customer_study.log import Entry
@@ -20,13 +21,9 @@ SCALE = 5
 REVEALED = {"rate": "", "rate_again": "phs"}
 
 
-def assistant_name(chat: PreparedChat) -> str:
-    return f"{chat.assistant}/{chat.checkpoint}" if chat.checkpoint else chat.assistant
-
-
 def fingerprint(chat: PreparedChat) -> str:
     exchanges = [(one.asked, one.question, one.reply) for one in chat.exchanges]
-    return _digest(chat.scenario.id, assistant_name(chat), exchanges)
+    return _digest(chat.scenario.id, assistant_label(chat.assistant, chat.checkpoint), exchanges)
 
 
 @dataclass(frozen=True)

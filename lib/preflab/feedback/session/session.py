@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from preflab.data import Label, LabelReader, LabelWriter, Query
+from preflab.data.label_checks import check_annotator
 from preflab.data.label_store import gc_paused
 from preflab.data.labels import revealed_steps
 from preflab.errors import InputError, check_range
@@ -44,8 +45,7 @@ class Session:
     """
 
     def __init__(self, folder: StrPath, annotator: str, task: LabelingTask = LabelingTask()) -> None:  # noqa: B008
-        if not isinstance(annotator, str) or not annotator.strip():
-            raise InputError(f"annotator must be a name, not {annotator!r}.")
+        check_annotator(annotator)
         self.folder, self.annotator, self.task = Path(folder).expanduser(), annotator, task
         if not self.folder.is_dir():
             raise InputError(f"{self.folder} is not a folder of queries.")
@@ -138,7 +138,7 @@ class Session:
         if turn != self.turn or current is None or current.mode == "example":
             return False
         check_range(0, MAX_NOTE_LENGTH, **{"A note's length": len(note)})
-        check_range(0, duration=duration or 0)
+        check_range(0, duration=duration)
         values = self.task.split(current.query, _swap(value) if current.swapped else value)
         self._write(
             current,

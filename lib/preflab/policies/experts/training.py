@@ -1,7 +1,6 @@
 """The loop that both learners share: rounds of training, each followed by a test and a checkpoint."""
 
 import math
-import warnings
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -13,8 +12,8 @@ import torch
 
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe
-from preflab.errors import InputWarning, check_range
-from preflab.files import atomic
+from preflab.errors import check_range, warn
+from preflab.networks import load_checkpoint, save_checkpoint
 from preflab.policies.experts.base import GamePolicy
 from preflab.policies.experts.config import ExpertConfig
 from preflab.progress import progress
@@ -38,12 +37,9 @@ def train_expert(
     size = config.steps_per_collection
     n_collections = math.ceil(config.n_steps / size)
     with closing(_make_learner(env, config)) as learner:
-        done, curve = 0, []
-        if checkpoint and checkpoint.exists():
-            saved = torch.load(checkpoint, weights_only=True)
-            learner.load_state_dict(saved["learner"])
-            done, curve = saved["done"], saved["curve"]
-        elif snapshots:
+        saved = load_checkpoint(checkpoint, learner)
+        done, curve = saved.get("done", 0), saved.get("curve", [])
+        if snapshots and not saved:
             learner.policy().save(snapshots / "step-0")
         stops = np.unique(np.linspace(0, n_collections, config.n_evaluations + 1).round().astype(int))
         with progress(None, "steps", total=n_collections * size, initial=done * size, leave=False) as bar:
@@ -53,17 +49,15 @@ def train_expert(
                     learner.improve(config.learning_rate * (1 - config.lr_decay * index / n_collections))
                     bar.update(size)
                 played = roll_out(env, learner.policy(), n_curve_episodes, seed=config.seed, purpose="curve")
-                returns = np.add.reduceat(np.asarray(played.rewards), played.first_rows).tolist()
+                returns = played.returns.tolist()
                 curve += [(stop * size, unit, "return", value) for unit, value in enumerate(returns)]
                 if snapshots:
                     learner.policy().save(snapshots / f"step-{stop * size}")
                 if checkpoint:
-                    with atomic(checkpoint) as partial, partial.open("wb") as file:
-                        torch.save({"learner": learner.state_dict(), "done": stop, "curve": curve}, file)
+                    save_checkpoint(checkpoint, learner, done=stop, curve=curve)
         policy = learner.policy()
     if (tokenizer := getattr(policy, "tokenize", None)) and tokenizer.n_cut:
-        message = f"max_length cut {tokenizer.n_cut:,} of the {tokenizer.n_read:,} sentences that were read."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(f"max_length cut {tokenizer.n_cut:,} of the {tokenizer.n_read:,} sentences that were read.")
     return policy, pd.DataFrame(curve, columns=["step", "unit", "metric", "value"])
 
 

@@ -6,13 +6,13 @@ from typing import Literal, get_args
 from preflab.compute import Precision
 from preflab.errors import InputError, check_choice, check_range
 
-Algorithm = Literal["sft", "dpo", "simpo", "rloo"]
+AlgorithmName = Literal["sft", "dpo", "simpo", "rloo"]
 Schedule = Literal["cosine", "linear", "constant"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TuningConfig:
-    algorithm: Algorithm = "dpo"
+    algorithm: AlgorithmName = "dpo"
     n_pairs: int | None = None  # the most chats to train on
     heldout_share: float = 0.1  # of the prompts
     max_length: int = 2048  # tokens of a prompt and its reply
@@ -43,17 +43,18 @@ class TuningConfig:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        def named(*names: str) -> dict[str, float]:
-            return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-        check_choice("algorithm", self.algorithm, get_args(Algorithm))
+        check_choice("algorithm", self.algorithm, get_args(AlgorithmName))
         check_choice("schedule", self.schedule, get_args(Schedule))
-        check_range(0, **named("beta", "simpo_gamma", "nll_weight", "lora_rank"))
-        check_range(1e-12, **named("learning_rate", "n_epochs", "lora_alpha", "temperature"))
-        check_range(1, **named("n_pairs", "n_updates", "batch_size", "gradient_accumulation_steps"))
-        check_range(1, **named("checkpoint_interval", "max_new_tokens"))
+        check_range(0, beta=self.beta, simpo_gamma=self.simpo_gamma, nll_weight=self.nll_weight)
+        check_range(0, lora_rank=self.lora_rank)
+        check_range(1e-12, learning_rate=self.learning_rate, n_epochs=self.n_epochs)
+        check_range(1e-12, lora_alpha=self.lora_alpha, temperature=self.temperature)
+        check_range(1, n_pairs=self.n_pairs, n_updates=self.n_updates, batch_size=self.batch_size)
+        check_range(1, gradient_accumulation_steps=self.gradient_accumulation_steps)
+        check_range(1, checkpoint_interval=self.checkpoint_interval, max_new_tokens=self.max_new_tokens)
         check_range(2, num_generations=self.num_generations)
         check_range(32, max_length=self.max_length)
-        check_range(0, 0.9, **named("heldout_share", "warmup_share"))
+        check_range(0, 0.9, heldout_share=self.heldout_share, warmup_share=self.warmup_share)
         if self.beta == 0 and self.algorithm in ("dpo", "simpo"):
             raise InputError(f"beta must be above 0 for {self.algorithm}.")

@@ -15,6 +15,7 @@ from preflab.data.text_pairs import Chat
 from preflab.errors import InputError
 from preflab.files import atomic
 from preflab.lm.adapters import save_trained
+from preflab.lm.backend import said
 from preflab.lm.training_tokens import Tokens
 from preflab.policies.tuning.config import TuningConfig
 from preflab.policies.tuning.reply_scores import IGNORED, score_replies_only
@@ -217,7 +218,7 @@ class OnlineTrainer(_Ours, trl.RLOOTrainer):
 
     def _score(self, prompts: list[str], completions: list[str], **_: Any) -> list[float]:
         chats = [
-            [*self._rows[int(number)][0].messages, {"role": "assistant", "content": reply.strip()}]
+            self._rows[int(number)][0].messages + said(assistant=reply.strip())
             for number, reply in zip(prompts, completions, strict=True)
         ]
         rewards = np.asarray(self._reward(chats), dtype=float)

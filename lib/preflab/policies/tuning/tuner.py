@@ -1,7 +1,6 @@
 """One fine-tuning, from chats to a saved model."""
 
 import math
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import transformers
 
 from preflab.compute import pick_device, pick_dtype
 from preflab.data.text_pairs import Chat, Chats
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.files import StrPath, atomic, remove
 from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable, save_trained
 from preflab.lm.loading import fitting_in_memory, load_network
@@ -44,8 +43,7 @@ class Tuner:
 
         train, self.heldout = self._chats.split(config.heldout_share, config.seed)
         if config.n_pairs and len(train) < config.n_pairs:
-            message = f"n_pairs is {config.n_pairs:,}, but there are only {len(train):,} to train on."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(f"n_pairs is {config.n_pairs:,}, but there are only {len(train):,} to train on.")
         train = train[: config.n_pairs]
         per_update = config.batch_size * config.gradient_accumulation_steps
         self.n_updates = config.n_updates or math.ceil(config.n_epochs * math.ceil(len(train) / per_update))
