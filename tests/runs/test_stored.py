@@ -140,7 +140,7 @@ def test_text_stays_text(tmp_path_factory, text):
 
 def test_tables_have_readable_numbers():
     frame = pd.DataFrame({"n": [8000, 2], "x": [0.84512, None], "y": [268.44, 12345.6]}, index=["a", "b"])
-    header, rows, _ = flatten_frame(frame.rename_axis("method"))
+    header, rows, _ = flatten_frame(frame.rename_axis("method"), len(frame))
     assert header == ["method", "n", "x", "y"]
     assert rows == [["a", "8000", "0.845", "268.4"], ["b", "2", "", "12,346"]]
 
