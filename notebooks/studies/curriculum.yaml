@@ -4,11 +4,11 @@ description: PPO chooses the programs that a model learns from, against uniform 
 parameters:
   # The settings were chosen on seed 100.
   seeds: [0, 1, 2]
-  n_reward_tasks: 64
-  n_test_tasks: 200
-  n_warmup_programs: 32000
+  n_reward_tasks: 128
+  n_test_tasks: 128
+  n_warmup_programs: 128000
   n_programs: 48000
-  num_iter: 384
+  num_iter: 256
   num_gen_per_iter: 256
   steps_per_collection: 16
 
@@ -23,7 +23,8 @@ stages:
         n_reward_tasks: $n_reward_tasks
         n_test_tasks: $n_test_tasks
         n_warmup_programs: 0
-        n_rounds: 6
+        n_test_attempts: 25
+        n_rounds: 4
       weights: uniform
       n_programs: $n_warmup_programs
 
@@ -34,15 +35,16 @@ stages:
       method:
         uniform: {weights: uniform}
         oracle: {weights: oracle}
-        ppo: {weights: ppo}
-        random_search: {weights: random_search}
-    parameters:
-      <<: *setting
-      n_programs: $n_programs
-      num_iter: $num_iter
-      num_gen_per_iter: $num_gen_per_iter
-      steps_per_collection: $steps_per_collection
-      max_episode_steps: 1
+        ppo:
+          <<: &search
+            num_iter: $num_iter
+            num_gen_per_iter: $num_gen_per_iter
+            steps_per_collection: $steps_per_collection
+            max_episode_steps: 1
+          weights: ppo
+          policy_learning_rate: 0.011
+        random_search: {<<: *search, weights: random_search}
+    parameters: {<<: *setting, n_programs: $n_programs}
 
   report:
     stage: plots
@@ -74,7 +76,7 @@ stages:
         searches never see. In a step of a search, the model trains on one short lesson, is graded on the
         reward's tasks, and is put back; both searches take the same number of steps. No program that does
         what a reward's task or a test task asks is ever trained on. solved is the share of test tasks
-        where the best of 16 attempts is right on three shown and four hidden examples; fits_prompt, the
+        where the best of 25 attempts is right on three shown and four hidden examples; fits_prompt, the
         original's measure, looks at the shown ones alone. search_score and train_solved are on the
         reward's tasks. The other metrics are the costs, on one core.
 

@@ -49,8 +49,15 @@ class Classroom:
         """Train on `count` new programs, and return the loss."""
         return self.student.train(self.lesson(weights, count, seed), learning_rate, seed)
 
-    def grade(self, tasks: Sequence[Task]) -> Grade:
+    def settle(self, count: int) -> None:
+        """Show the optimiser gradients, and change no weight. A fresh one's first steps are mostly noise."""
+        seed = derive_seed(self.student.config.seed, "settle")
+        self.teach(np.ones(len(self.language.rules)), count, lambda _: 0, seed)
+
+    def grade(self, tasks: Sequence[Task], num_attempts: int | None = None) -> Grade:
         """Always with the same luck, so that two grades differ only as the model does."""
         prompts = [self.student.prompt(task.shown(self.n_shown)) for task in tasks]
         seed = derive_seed(self.student.config.seed, "attempts")
-        return self._grader.grade(tasks, self.student.attempt(prompts, self.num_attempts, seed))
+        return self._grader.grade(
+            tasks, self.student.attempt(prompts, num_attempts or self.num_attempts, seed)
+        )

@@ -43,7 +43,7 @@ class StudentConfig:
     max_program_tokens: int | None = None  # None: a quarter more than the longest of a sample
     batch_size: int = 32
     n_epochs: int = 1
-    temperature: float = 0.75
+    temperature: float = 1.0
     precision: Precision = "auto"
     device: str = "auto"
     seed: int = 0
