@@ -34,7 +34,9 @@ class Standardizer(nn.Module):
 
     def fit(self, rows: Tensor) -> None:
         self.mean.copy_(rows.mean(0))
-        self.scale.copy_(rows.std(0, correction=0) + 1e-3)
+        spread = rows.std(0, correction=0)
+        # A column that never varied is left as it is, or a new value in it would grow a thousandfold.
+        self.scale.copy_(torch.where(spread > 1e-6, spread + 1e-3, 1.0))
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.mean) / self.scale

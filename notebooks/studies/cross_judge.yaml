@@ -37,7 +37,6 @@ stages:
       labelled: {at_once: {revealed: base}, in_hindsight: {revealed: next 5 steps}}
     parameters:
       method: learned
-      bounded: true  # so few labels leave some sums unseen, and their rewards must not run wild
       precision: fp32
       allow_variable_horizon: true
 
@@ -86,7 +85,6 @@ stages:
         length_bias is the share of its choices that went to the longer text, less 0.5. Each of the four
         sets of labels trains a reward, and each reward an IQL policy. random is the data, bc clones it, and
         zero_reward and true_reward are IQL on those rewards. Pairs of equal length leave a reward's level
-        open, and a higher level favours taking another card. The rewards are bounded because unbounded ones
-        gave rare hands extreme values on seed 0. Nothing else was tuned.
+        open, and a higher level favours taking another card.
 
 report: report

@@ -12,6 +12,7 @@ from preflab.data import EnvRecipe, Labels
 from preflab.data.locate import Locator
 from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
+from preflab.networks import Standardizer
 from preflab.rewards import (
     Comparisons,
     Feedback,
@@ -224,3 +225,9 @@ def test_segments_stop_at_every_end_of_a_flat_file(tmp_path):
     episodes = load_episodes(tmp_path / "maze.npz")
     shown = np.array([Locator(episodes).rows(query) for query in sample_queries(episodes, 100, 5)])
     assert not (ends["timeouts"] | ends["terminals"])[shown[..., :-1]].any()
+
+
+def test_a_value_that_training_never_showed_is_not_blown_up():
+    standardizer = Standardizer(2)
+    standardizer.fit(torch.tensor([[0.0, 1.0], [0.0, 5.0]]))
+    assert standardizer(torch.tensor([1.0, 7.0])).tolist() == pytest.approx([1, 2], rel=0.01)
