@@ -30,12 +30,13 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/dialogues.py
 	$(BIN)/python benchmarks/runner.py
 	$(BIN)/python benchmarks/plots.py
+	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/synthesis.py
 	$(BIN)/python benchmarks/study.py quickstart --out "$$(mktemp -d)"
 
 # Runs a study, and copies its report to where it is committed.
 publish: .venv/installed-dev
-	$(BIN)/preflab run $(STUDY) --out reports/runs/$(STUDY)
+	$(BIN)/preflab run $(STUDY).yaml --out reports/runs/$(STUDY)
 	rm -rf reports/$(STUDY)/figures
 	mkdir -p reports/$(STUDY)
 	cp reports/runs/$(STUDY)/report.md reports/$(STUDY)/README.md

@@ -34,3 +34,14 @@ def test_bad_commands_are_refused_in_one_line(tmp_path, monkeypatch, arguments, 
         main()
     assert "\n" not in str(raised.value)
     assert [path.name for path in tmp_path.iterdir()] == ["cut.ipynb"]
+
+
+@pytest.mark.parametrize(
+    ("name", "sign"), [("curriculum", "num_attempts"), ("curriculum.yaml", "warm_start")]
+)
+def test_a_stage_and_a_study_may_share_a_name(monkeypatch, capsys, name, sign):
+    monkeypatch.setattr(sys, "argv", ["preflab", "list", name])
+    with pytest.raises(SystemExit):
+        main()
+    shown, note = capsys.readouterr()
+    assert sign in shown and ("say curriculum.yaml" in note) == (name == "curriculum")

@@ -1,5 +1,6 @@
 """The `preflab` command. The runner is imported late, so that `--help` is instant."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -129,6 +130,8 @@ def _print_report(report: Path | None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, under an ASCII locale
     try:
         app(prog_name="preflab")
     except (InputError, OSError) as error:

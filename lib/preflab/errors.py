@@ -27,6 +27,12 @@ def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
 
 
+def first_few(names: Iterable[str], limit: int = 3, separator: str = ", ") -> str:
+    """Such as "a, b, c and 4 more"."""
+    listed = list(names)
+    return separator.join(listed[:limit]) + f" and {len(listed) - limit} more" * (len(listed) > limit)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else all of them."""
     names = list(known)

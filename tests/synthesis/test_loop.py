@@ -200,5 +200,8 @@ def test_a_course_teaches_and_resumes_exactly(make_env, tmp_path):
         teach(checkpoint=tmp_path / "course.pt", record=stop_at(800))
     assert torch.equal(weights_of(teach(checkpoint=tmp_path / "course.pt")[1]), weights_of(student))
     student.save(tmp_path / "model")
+    student.save(tmp_path / "model")
+    with pytest.raises(InputError, match="holds other files"):
+        student.save(tmp_path)
     loaded = Student(CHAIN, StudentConfig(model=str(tmp_path / "model"), device="cpu"))
     assert torch.equal(weights_of(loaded), weights_of(student))

@@ -1,6 +1,5 @@
 """One metric over all tasks: each group's interquartile mean and performance profile."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -9,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from preflab.errors import InputError, InputWarning, check_choice
+from preflab.errors import InputError, check_choice, warn
 from preflab.plots.estimators import (
     interquartile_mean,
     performance_profile,
@@ -50,15 +49,15 @@ def main_scores(
     start, gap = means.iloc[:, 0], means.iloc[:, 1] - means.iloc[:, 0]
     if not (is_usable := gap.abs() > 0).any():
         message = f"No task has a gap in {metric} from {baseline} to {oracle}, so each keeps its own scale."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
         return rows.assign(metric=metric)
     if not is_usable.all():
         tasks = ", ".join(gap.index[~is_usable])
         message = f"Left out of the scores over all tasks, with no gap from {baseline} to {oracle}: {tasks}."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
     if gap.min() < 0 < gap.max():
         message = f"{oracle} is below {baseline} on {', '.join(gap.index[gap < 0])}, which turns that scale."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
     rows["value"] = (rows["value"] - rows["task"].map(start)) / rows["task"].map(gap[is_usable])
     return rows.dropna(subset="value").assign(metric=f"normalised {metric}")
 

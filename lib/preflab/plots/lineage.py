@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from preflab.errors import first_few
 from preflab.files import read_json
 from preflab.runs.folder import RECORD, RESULTS, SIDECAR, read_record
 from preflab.runs.hashing import hash_inputs
 
-MAX_NAMES = 3
 _FACTS = ("stage", "parameters", "commit", "versions")
 
 
@@ -75,7 +75,7 @@ def lineage_table(traced: dict[str, dict[str, Any]]) -> pd.DataFrame:
             inputs[source["parameter"]][_kind(run, traced[run]) if (run := source.get("run")) else label] = (
                 None
             )
-        made_from = "; ".join(f"{parameter}: {_some(list(names))}" for parameter, names in inputs.items())
+        made_from = "; ".join(f"{parameter}: {first_few(names)}" for parameter, names in inputs.items())
         lines.append((kind, stage or "a table", len(entries), made_from))
     return pd.DataFrame(lines, columns=["source", "stage", "count", "made from"])
 
@@ -84,7 +84,3 @@ def _kind(name: str, entry: dict[str, Any]) -> str:
     if "stage" in entry:
         return str(entry["step"] or entry["parameters"].get("method"))
     return Path(name).name + (f" ({entry['results_sha256'][:8]})" if entry["results_sha256"] else "")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:MAX_NAMES]) + f" and {len(names) - MAX_NAMES} more" * (len(names) > MAX_NAMES)

@@ -1,12 +1,11 @@
 """Runs that should have a final score and have none."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from preflab.errors import InputWarning
+from preflab.errors import first_few, warn
 from preflab.plots.sources import Sources
 from preflab.plots.statistics import check_columns, default_groups, group_names
 
@@ -83,10 +82,10 @@ def _warn(missing: pd.DataFrame, n_unfinished: int) -> None:
     groups = list(missing["group"].unique())
     parts = [f"{n_unfinished:,} run{'s' * (n_unfinished > 1)} did not finish."] * bool(n_unfinished)
     if groups:
-        who = "; ".join(groups[:3]) + f" and {len(groups) - 3} more" * (len(groups) > 3)
+        who = first_few(groups, separator="; ")
         parts.append(f"Seeds or tasks are missing for {who}. Their scores rest on the runs that exist.")
     if parts:
-        warnings.warn(" ".join(parts), InputWarning, stacklevel=3)
+        warn(" ".join(parts))
 
 
 def add_missing(scores: pd.DataFrame, missing: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Means and intervals from rows of results, and the sentences and table that state them."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from preflab.errors import InputError, InputWarning, suggest
+from preflab.errors import InputError, first_few, suggest, warn
 from preflab.runs import RESULT_COLUMNS
 
 MISSING = "missing"
@@ -27,7 +26,7 @@ def select_metrics(results: pd.DataFrame, metrics: Sequence[str] | None = None) 
         raise InputError("The results hold no values to draw.")
     if not is_finite.all():
         message = f"Left out: {(~is_finite).sum():,} of {len(chosen):,} values are empty or infinite."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
     return chosen[is_finite]
 
 
@@ -139,7 +138,7 @@ def default_groups(results: pd.DataFrame) -> list[str]:
     ]
     if extra and "run" not in results and not results.duplicated(list(RESULT_COLUMNS[:-1])).any():
         message = f"Not grouped by: {', '.join(extra)}. Name such columns in group_by to tell groups apart."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
         extra = []
     return ["method", *extra]
 
@@ -172,14 +171,12 @@ def warn_of_few_seeds(scores: pd.DataFrame) -> None:
     fewest = scores[scores["n_seeds"] > 0].groupby("group", sort=False)["n_seeds"].min()
     if (few := fewest[fewest < ENOUGH_SEEDS]).empty:
         return
-    who = ", ".join(few.index[:3]) + f" and {len(few) - 3} more" * (len(few) > 3)
+    who = first_few(few.index)
     count = " to ".join(map(str, sorted({few.min(), few.max()})))
     doubt = "one seed says nothing of how another would do" if few.max() == 1 else "the intervals are rough"
-    warnings.warn(
+    warn(
         f"Only {count} seed{'s' * int(few.max() > 1)}{f' for {who}' * (len(few) < len(fewest))}: {doubt}. "
-        f"Run at least {ENOUGH_SEEDS} before you rank close methods.",
-        InputWarning,
-        stacklevel=2,
+        f"Run at least {ENOUGH_SEEDS} before you rank close methods."
     )
 
 

@@ -49,7 +49,7 @@ def run(
     wandb: str | None = None,
 ) -> Path | None:
     """Run a stage or a study. Returns its report or, having said what failed, None."""
-    path, environment = _find(target), _environment(wandb)
+    path, environment = _find(target, ray is not None), _environment(wandb)
     if _is_stage(path) and ray is None:
         return _run_stage(_plan_stage(path, overrides, out), environment)
     sweep = _plan_sweep(path, overrides, out)
@@ -76,7 +76,7 @@ def dry_run(target: str, overrides: Mapping[str, str], out: Path | None) -> str:
 
 def emit(target: str, overrides: Mapping[str, str], out: Path | None, wandb: str | None = None) -> str:
     """Make the study's folder ready, and return the commands that fill it."""
-    environment, sweep = _environment(wandb), _plan_sweep(_find(target), overrides, out)
+    environment, sweep = _environment(wandb), _plan_sweep(_find(target, needs_study=True), overrides, out)
     with join_sitting(sweep):
         return write_script(sweep, environment)
 
@@ -146,8 +146,17 @@ def describe(target: str | None) -> str:
     return f"{heading}\n\nParameters\n{_columns(parameters)}\n\nSteps\n{_columns(steps)}"
 
 
-def _find(target: str) -> Path:
-    return find(target, known_studies() | known_stages(), "stage or study")
+def _find(target: str, needs_study: bool = False) -> Path:
+    """A stage hides a study of the same name, which its file's name still reaches."""
+    stages, studies = known_stages(), known_studies()
+    by_file = {path.name: path for path in (*stages.values(), *studies.values())}
+    if target in by_file and not Path(target).exists():
+        return by_file[target]
+    if target in stages and target in studies:
+        if needs_study:
+            return studies[target]
+        tell(f"This is the stage {target}. For the study of that name, say {studies[target].name}.")
+    return find(target, studies | stages, "stage or study")
 
 
 def _is_stage(path: Path) -> bool:

@@ -12,7 +12,9 @@ from preflab.runner.catalog import SHIPPED, Stage
 from preflab.runner.plan import PlannedRun, Sweep
 
 # An input may also name an environment, a model on a hub, a Minari dataset or module:name.
-_NO_NAME = re.compile(r"(\.{0,2}/|~/).*|[^:]*\.(csv|tsv|jsonl?|ya?ml|hdf5|h5|npz|pkl|zip|safetensors|txt)")
+_SURELY_A_PATH = re.compile(
+    r"(\.{0,2}/|~/).*|[^:]*\.(csv|tsv|jsonl?|ya?ml|hdf5|h5|npz|pkl|zip|safetensors|txt)"
+)
 _OTHER_NAME = re.compile(r"\w[\w/-]*-v\d+|[\w.]+:[\w.]+")
 # In the stages that come with preflab, these are paths unless they have the form above.
 _PATH_PARAMETER = re.compile(
@@ -30,7 +32,7 @@ def check_inputs(sweep: Sweep) -> None:
             for text in _texts(run.job.parameters.get(name)):
                 if text.startswith(inside):
                     continue
-                if not (_NO_NAME.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):
+                if not (_SURELY_A_PATH.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):
                     continue
                 # os.path, because pathlib raises on text that is too long or too odd to be a path.
                 path = os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111

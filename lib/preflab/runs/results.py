@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.files import StrPath, check_version, find_artifact, read_json
 from preflab.runs.folder import RESULTS, SIDECAR, STUDY_RECORD, VERSION
 
@@ -61,11 +60,9 @@ def _keep_apart(rows: pd.DataFrame, sources: pd.CategoricalIndex) -> pd.DataFram
     if not clashes.any():
         return rows
     methods = rows.loc[clashes, "method"].unique()
-    warnings.warn(
+    warn(
         f"Several runs have the method {methods[0]!r} and the same seed, so they are kept apart by their "
-        "source. Give each run its own method.",
-        InputWarning,
-        stacklevel=4,
+        "source. Give each run its own method."
     )
     common = os.path.commonpath([Path(source).absolute() for source in sources.unique()])
     names = sources.astype(object).map(

@@ -48,27 +48,27 @@ OPERATORS = {
     "ZipWith": Operator(("g", LIST, LIST), LIST, lambda g, xs, ys: list(map(g, xs, ys))),
     "ScanL1": Operator(("g", LIST), LIST, lambda g, xs: list(accumulate(xs, g))),
 }
-LAMBDAS: dict[str, dict[str, Callable[..., Any]]] = {
-    "f": {
-        "(+1)": lambda x: x + 1,
-        "(-1)": lambda x: x - 1,
-        "(*2)": lambda x: x * 2,
-        "(/2)": lambda x: int(x / 2),
-        "(*(-1))": operator.neg,
-        "(**2)": lambda x: x * x,
-        "(*3)": lambda x: x * 3,
-        "(/3)": lambda x: int(x / 3),
-        "(*4)": lambda x: x * 4,
-        "(/4)": lambda x: int(x / 4),
-    },
-    "p": {
-        "(>0)": lambda x: x > 0,
-        "(<0)": lambda x: x < 0,
-        "(%2==0)": lambda x: x % 2 == 0,
-        "(%2==1)": lambda x: x % 2 == 1,
-    },
-    "g": {"(+)": operator.add, "(-)": operator.sub, "(*)": operator.mul, "MIN": min, "MAX": max},
+Lambdas = dict[str, Callable[..., Any]]
+_MAPS: Lambdas = {
+    "(+1)": lambda x: x + 1,
+    "(-1)": lambda x: x - 1,
+    "(*2)": lambda x: x * 2,
+    "(/2)": lambda x: int(x / 2),
+    "(*(-1))": operator.neg,
+    "(**2)": lambda x: x * x,
+    "(*3)": lambda x: x * 3,
+    "(/3)": lambda x: int(x / 3),
+    "(*4)": lambda x: x * 4,
+    "(/4)": lambda x: int(x / 4),
 }
+_TESTS: Lambdas = {
+    "(>0)": lambda x: x > 0,
+    "(<0)": lambda x: x < 0,
+    "(%2==0)": lambda x: x % 2 == 0,
+    "(%2==1)": lambda x: x % 2 == 1,
+}
+_COMBINERS: Lambdas = {"(+)": operator.add, "(-)": operator.sub, "(*)": operator.mul, "MIN": min, "MAX": max}
+LAMBDAS = {"f": _MAPS, "p": _TESTS, "g": _COMBINERS}
 _FLOOR_DIVISION = {"(/2)": lambda x: x // 2, "(/3)": lambda x: x // 3, "(/4)": lambda x: x // 4}
 _LAMBDA_NAMES = {role: tuple(own) for role, own in LAMBDAS.items()}
 _LAMBDA_ROLES = {name: role for role, own in LAMBDAS.items() for name in own}

@@ -1,13 +1,12 @@
 """The reward's tasks and the test tasks, kept apart from each other and out of training."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from preflab.errors import InputError, InputWarning, check_range, suggest
+from preflab.errors import InputError, check_range, suggest, warn
 from preflab.files import find_artifact
 from preflab.seeds import derive_seed
 from preflab.synthesis.kinds import ProgramError
@@ -143,7 +142,8 @@ def _generate(
 
 
 def _distinct(language: Language, tasks: list[Task], path: Path) -> list[Task]:
-    seen, texts, kept, n_wrong = Behaviours(language), set(), [], 0
+    seen, kept, n_wrong = Behaviours(language), [], 0
+    texts: set[str | None] = set()
     for task in tasks:
         solution = solution_of(language, task)
         n_wrong += bool(task.program and not solution)
@@ -159,7 +159,7 @@ def _distinct(language: Language, tasks: list[Task], path: Path) -> list[Task]:
         hint = " ExeDec's need language_kwargs {division: floor}." if language.name == "deepcoder" else ""
         notes.append(f"{n_wrong:,} programs do not give their own examples.{hint}")
     if notes:
-        warnings.warn(f"{path.name}: {' '.join(notes)}", InputWarning, stacklevel=3)
+        warn(f"{path.name}: {' '.join(notes)}")
     if len(kept) < 2:
         raise InputError(
             f"{path} needs two different tasks or more: one for the reward and one for the test."

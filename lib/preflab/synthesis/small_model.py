@@ -54,7 +54,7 @@ def make_network(tokenizer: Any, hidden_size: int, n_layers: int) -> Any:
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
     )
-    network = transformers.GPTNeoXForCausalLM(config)
+    network: Any = transformers.GPTNeoXForCausalLM(config)
     _teach_numbers(network.get_input_embeddings().weight, tokenizer)
     return network
 

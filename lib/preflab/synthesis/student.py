@@ -31,6 +31,7 @@ SMALL = "small"
 WEIGHT_DECAY = 0.01
 N_SAMPLES = 1000  # programs that the vocabulary and the limit on length are made from
 MAX_CACHE_BYTES = 500_000_000  # of keys and values, while attempts are written
+_MODEL_FILES = ("config.json", "tokenizer.json", ".safetensors", ".index.json", ".jinja")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,9 +157,16 @@ class Student:
         return [texts[start : start + num_attempts] for start in range(0, len(texts), num_attempts)]
 
     def save(self, path: StrPath) -> None:
-        """As a Hugging Face folder, which `model` takes."""
+        """As a Hugging Face folder, which `model` takes. It replaces only another such folder."""
+        path = Path(path).expanduser()
+        names = {item.name for item in path.iterdir()} if path.is_dir() else set()
+        is_model = "tokenizer_config.json" in names and all(x.endswith(_MODEL_FILES) for x in names)
+        if path.is_file() or (names and not is_model):
+            raise InputError(
+                f"{path} is a file, or holds other files. Save the model to a folder of its own."
+            )
         transformers.logging.disable_progress_bar()
-        with atomic(Path(path)) as partial:
+        with atomic(path) as partial:
             self.network.save_pretrained(partial)
             self.tokenizer.save_pretrained(partial)
 

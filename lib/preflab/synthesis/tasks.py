@@ -1,13 +1,12 @@
 """Tasks, which are input and output examples, and their JSON Lines files."""
 
 import json
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from preflab.errors import InputError, InputWarning
+from preflab.errors import InputError, warn
 from preflab.files import StrPath, check_version, read_json_lines, write_json_lines
 
 if TYPE_CHECKING:
@@ -82,7 +81,7 @@ def load_tasks(path: StrPath) -> list[Task]:
             f"{path} has no task that can be used. " + (f"It has {left_out}." if left_out else "")
         )
     if left_out:
-        warnings.warn(f"Left out of {path.name}: {left_out}.", InputWarning, stacklevel=2)
+        warn(f"Left out of {path.name}: {left_out}.")
     return tasks
 
 

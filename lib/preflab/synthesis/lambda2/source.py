@@ -123,7 +123,8 @@ class Lambda2(Language):
 
     def rules_of(self, program: Lambda) -> Iterator[str]:
         yield LAMBDA_RULES[min(len(program.parameters), len(LAMBDA_RULES)) - 1]
-        yield from (kind for kind in map(syntax.type_of, (*program.parameters, program)) if kind in TYPES)
+        types = [*map(syntax.type_of, program.parameters), syntax.type_of(program)]
+        yield from (kind for kind in types if kind in TYPES)
         waiting = [program.body]
         while waiting:
             node = waiting.pop()

@@ -1,0 +1,21 @@
+import pandas as pd
+from test_notebooks import final, papermill, run
+
+from preflab.runs import read_results
+
+
+def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
+    tiny = {"language": "own_language:Chain", "hidden_size": 32, "n_layers": 1, "n_rounds": 1}
+    tiny |= {"n_reward_tasks": 3, "n_test_tasks": 5, "num_attempts": 2, "n_programs": 64}
+    search = {"n_warmup_programs": 64, "num_iter": 4, "steps_per_collection": 2, "num_gen_per_iter": 8}
+    papermill("curriculum", tmp_path / "search", **tiny, **search)
+    costs = {"search_steps": 4, "search_programs": 32, "search_attempts": 24, "train_programs": 64}
+    assert costs.items() <= final(tmp_path / "search").items()
+    rows = read_results(tmp_path / "search")
+    assert rows.loc[rows["metric"] == "search_parseerror", "step"].tolist() == [1, 2, 3, 4]
+    assert (rows["metric"] == "solved").sum() == 5
+
+    earlier = dict.fromkeys(("weights", "model"), tmp_path / "search")
+    run("curriculum", tmp_path / "again", n_warmup_programs=0, **earlier, **tiny)
+    assert final(tmp_path / "again")["search_steps"] == 0
+    assert pd.read_csv(tmp_path / "again/weights.csv")["weight"].nunique() == 4
