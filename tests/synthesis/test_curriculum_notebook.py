@@ -1,7 +1,11 @@
 import pandas as pd
-from test_notebooks import final, papermill, run
+import pytest
+from test_notebooks import ROOT, final, papermill, run
 
+from preflab.runner.plan import plan_study
+from preflab.runner.study_file import read_study
 from preflab.runs import read_results
+from preflab.synthesis import SearchConfig
 
 
 def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
@@ -19,3 +23,15 @@ def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
     run("curriculum", tmp_path / "again", n_warmup_programs=0, **earlier, **tiny)
     assert final(tmp_path / "again")["search_steps"] == 0
     assert pd.read_csv(tmp_path / "again/weights.csv")["weight"].nunique() == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "n_runs", "n_searches"), [("curriculum", 16, 6), ("curriculum_paper", 8, 1)]
+)
+def test_the_studies_give_their_searches_equal_budgets(tmp_path, name, n_runs, n_searches):
+    runs = plan_study(read_study(ROOT / f"notebooks/studies/{name}.yaml"), {}, tmp_path)
+    searches = [x for run in runs if (x := run.job.parameters).get("weights") in ("ppo", "random_search")]
+    assert (len(runs), len(searches)) == (n_runs, n_searches)
+    keys = ("num_iter", "steps_per_collection", "max_episode_steps", "num_gen_per_iter", "n_programs")
+    ((n_steps, size, length, *_),) = {tuple(search[key] for key in keys) for search in searches}
+    SearchConfig(num_iter=n_steps, steps_per_collection=size).check_episodes(length)

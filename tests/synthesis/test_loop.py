@@ -125,6 +125,8 @@ def test_faults_7_and_8_no_weight_is_pinned_and_the_steps_are_exact(make_env):
     assert steps["step"].tolist() == list(range(1, 9))
     assert np.array(steps["weights"].tolist()).min() > 1e-4
     assert (steps[list(KINDS)].sum(axis=1) == 12).all()
+    long_episodes = make_env(max_episode_steps=6, num_gen_per_iter=2, **ORIGINAL)
+    assert len(search_curriculum(long_episodes, SearchConfig(num_iter=6, steps_per_collection=2))[1]) == 6
     with pytest.raises(InputError, match=r"num_iter \(9\) must be a multiple"):
         search_curriculum(make_env(), SearchConfig(num_iter=9, steps_per_collection=4))
 

@@ -24,7 +24,7 @@ from preflab.synthesis.policy import CurriculumPolicy, new_policy
 class SearchConfig:
     search: Literal["ppo", "random_search"] = "ppo"
     num_iter: int = 384  # steps of the environment, in all
-    steps_per_collection: int = 16  # between PPO's updates, and between checkpoints
+    steps_per_collection: int = 16  # between PPO's updates
     exploration: float = 0.3  # the spread of the first actions, which lie between -1 and 1
     learning_rate: float = 0.008  # about how far one of PPO's updates moves an action
     n_passes: int = 10
@@ -38,12 +38,16 @@ class SearchConfig:
         check_range(1, n_passes=self.n_passes)
 
     def check_episodes(self, length: int) -> None:
-        size = self.steps_per_collection
-        if self.num_iter % size or size % length:
+        if self.num_iter % self.span(length):
             raise InputError(
-                f"num_iter ({self.num_iter}) must be a multiple of steps_per_collection ({size}), and that "
-                f"of max_episode_steps ({length}), so that the search takes just the steps that it is given."
+                f"num_iter ({self.num_iter}) must be a multiple of steps_per_collection "
+                f"({self.steps_per_collection}) and of max_episode_steps ({length}), so that the search "
+                "takes just the steps that it is given."
             )
+
+    def span(self, episode_length: int) -> int:
+        """The steps between checkpoints: whole collections, and whole episodes."""
+        return math.lcm(self.steps_per_collection, episode_length)
 
 
 def search_curriculum(
@@ -55,7 +59,7 @@ def search_curriculum(
 ) -> tuple[CurriculumPolicy, pd.DataFrame]:
     """The policy that was found, and a row for each step: its reward, grade, result kinds and weights.
 
-    Each collection starts from its own seed, so that with `checkpoint` a search resumes exactly.
+    Each span starts from its own seed, so that with `checkpoint` a search resumes exactly.
     """
     config.check_episodes(env.config.max_episode_steps)
     policy = new_policy(env)
@@ -89,7 +93,7 @@ class _Logged(gym.Wrapper):
 
 class _Ppo:
     def __init__(self, env: _Logged, policy: CurriculumPolicy, config: SearchConfig) -> None:
-        self._policy, self._size = policy, config.steps_per_collection
+        self._policy, self._span = policy, config.span(env.env.config.max_episode_steps)
         first = env.env.first_grade
         unit = first.most_points if env.env.config.reward == "original" else 1
         self._ppo = PPO(
@@ -97,8 +101,8 @@ class _Ppo:
             gym.wrappers.TransformReward(env, lambda reward: float(reward) / unit),
             # Adam moves every weight alike, so an action moves with the sum of the observation.
             learning_rate=config.learning_rate / (1 + float(env.env.observe(first, 0).sum())),
-            n_steps=self._size,
-            batch_size=self._size,
+            n_steps=config.steps_per_collection,
+            batch_size=config.steps_per_collection,
             n_epochs=config.n_passes,
             gamma=1.0,
             gae_lambda=0.5,
@@ -112,7 +116,7 @@ class _Ppo:
     def collect(self, seed: int) -> None:
         self._ppo.set_random_seed(seed)
         self._ppo.set_env(self._ppo.get_env(), force_reset=True)  # type: ignore[arg-type]
-        self._ppo.learn(self._size, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
+        self._ppo.learn(self._span, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
         self._policy.layer.load_state_dict(self._ppo.policy.action_net.state_dict())
 
     def state_dict(self) -> dict[str, Any]:
@@ -131,7 +135,7 @@ class _RandomSearch:
 
     def collect(self, seed: int) -> None:
         length, n_rules = self._env.env.config.max_episode_steps, len(self._env.env.classroom.language.rules)
-        for episode in range(self._config.steps_per_collection // length):
+        for episode in range(self._config.span(length) // length):
             action = stream(seed, "action", episode).normal(0, self._config.exploration, n_rules)
             self._env.reset(seed=derive_seed(seed, "reset", episode))
             total = sum(float(self._env.step(action)[1]) for _ in range(length))
