@@ -121,3 +121,22 @@ def test_the_originals_prompt():
         "<|splitter|>\nExamples:\nInputs: \n[1,2],5\nOutput: \n[6, 7]\n\nProgram: \n"
     )
     assert "Inputs: \nb = 5\na = [1, 2]\nOutput" in write_prompt(DEEPCODER, example, "original")
+
+
+def test_tasks_that_the_probes_cannot_tell_apart_are_known_by_their_examples(tmp_path):
+    language = load_language("lambda2cfg")
+    tasks = [
+        Task(name, [Example([xs], own(xs)) for xs in ([5, 3], [4, 9, 7])], f"lambda xs : {name} ( xs )")
+        for name, own in {"len": len, "min": min, "max": max}.items()
+    ]
+    save_tasks(tmp_path / "tasks.jsonl", tasks)
+    sets = make_task_sets("lambda2cfg", tmp_path / "tasks.jsonl", 1, 2)
+    assert len(sets.test) == 2
+    renamed = language.read_solution("lambda s : len ( s )")
+    assert Behaviours(language, tasks).holds(renamed, language.compile(renamed))
+
+    save_tasks(tmp_path / "reward_tasks.jsonl", sets.reward)
+    save_tasks(tmp_path / "test_tasks.jsonl", sets.test)
+    assert make_task_sets(language, tmp_path, 50, 50) == sets
+    with pytest.raises(InputError, match="is a file"):
+        fixed_weights(language, str(tmp_path / "tasks.jsonl"), tasks)

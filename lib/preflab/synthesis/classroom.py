@@ -1,5 +1,6 @@
 """A model with its tasks: teach it under some weights, and grade it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -27,6 +28,7 @@ class Classroom:
         check_range(1, 1000, num_attempts=num_attempts)
         self.student, self.tasks, self.language = student, tasks, student.language
         self.n_shown, self.num_attempts = n_shown, num_attempts
+        self.barred: Counter[bool] = Counter()  # of the useful programs that were drawn
         self._grader = Grader(self.language, n_shown)
         held_out = Behaviours(self.language, tasks.reward + tasks.test)
 
@@ -38,7 +40,11 @@ class Classroom:
 
     def lesson(self, weights: np.ndarray, count: int, seed: int) -> list[tuple[str, str]]:
         """Prompts and programs to train on."""
-        is_barred = lambda program, _: self._is_held_out(program)  # noqa: E731
+
+        def is_barred(program: Any, _: Any) -> bool:
+            self.barred[answer := self._is_held_out(program)] += 1
+            return answer
+
         drawn = useful_programs(self.language, weights, seed, max(2, self.n_shown), is_barred)
         style = self.student.config.prompt_format
         return [write_pair(self.language, x, own[: self.n_shown], style) for x, own in islice(drawn, count)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,6 @@ def teach_course(
     """
     check_range(1, 10**9, n_programs=n_programs, n_rounds=n_rounds)
     check_range(0, 1, learning_rate=learning_rate)
-    fixed = None if callable(weights) else read_weights(classroom.language, weights)
     n_rounds, student = min(n_rounds, n_programs), classroom.student
     log = Log(name, record, load_checkpoint(checkpoint, student.state).get("rows", []))
     rows, grade = log.rows, classroom.grade(classroom.tasks.reward)
@@ -45,7 +43,8 @@ def teach_course(
         log.add(0, **grade.summary())
     with progress(None, "programs", total=n_programs, initial=rows[-1]["step"], leave=False) as bar:
         for index in range(len(rows) - 1, n_rounds):
-            own: Any = weights(grade, index / n_rounds) if callable(weights) else fixed
+            given = weights(grade, index / n_rounds) if callable(weights) else weights
+            own = read_weights(classroom.language, given)
             count = n_programs * (index + 1) // n_rounds - rows[-1]["step"]
 
             def rate(share: float, index: int = index) -> float:

@@ -76,7 +76,9 @@ class CurriculumEnv(gym.Env):
         """The rule weights that an action stands for. Zeros are uniform."""
         values, n_rules = np.asarray(action, float), len(self.classroom.language.rules)
         if values.shape != (n_rules,) or not np.isfinite(values).all():
-            raise InputError(f"An action is {n_rules} finite numbers, one for each rule, not {values.size}.")
+            raise InputError(
+                f"An action is a finite number for each of {n_rules} rules. This has shape {values.shape}."
+            )
         values = values.clip(-1, 1)
         if self.config.action == "original":
             weights = np.interp(values, (-1, 1), (MIN_WEIGHT, 1))

@@ -7,10 +7,10 @@ from random import Random
 from typing import Any
 
 from preflab.errors import InputError, check_range, suggest, warn
-from preflab.files import find_artifact
 from preflab.seeds import derive_seed
 from preflab.synthesis.kinds import ProgramError
 from preflab.synthesis.language import Function, Language, same_value
+from preflab.synthesis.languages import load_language
 from preflab.synthesis.sampling import N_EXAMPLES, NoUsefulPrograms, useful_programs
 from preflab.synthesis.tasks import Example, Task, load_tasks
 from preflab.synthesis.weights import OTHERS, read_weights
@@ -34,30 +34,39 @@ class Behaviours:
     def __init__(self, language: Language, tasks: Iterable[Task] = ()) -> None:
         self._language = language
         self._probes: dict[tuple[str, ...], list[list[Any]]] = {}
-        self._fingerprints: set[Hashable] = set()
-        self._without_program: list[Task] = []
+        self._fingerprints: dict[Hashable, list[Task]] = {}
+        self._by_examples: list[Task] = []
         for task in tasks:
             self.add(task)
 
     def add(self, task: Task) -> None:
-        if solution := solution_of(self._language, task):
-            self._fingerprints.add(self._fingerprint(*solution))
+        solution = solution_of(self._language, task)
+        fingerprint = self._fingerprint(*solution) if solution else None
+        if fingerprint:
+            self._fingerprints.setdefault(fingerprint, []).append(task)
         else:
-            self._without_program.append(task)
+            self._by_examples.append(task)
 
     def holds(self, program: Any, function: Function) -> bool:
-        """Whether it acts as a task's program does on fixed inputs, or solves a task that has no program."""
+        """Whether it acts as a task's program does on fixed inputs or, failing those, gives its examples."""
         return self._fingerprint(program, function) in self._fingerprints or any(
-            gives(function, task.examples) for task in self._without_program
+            gives(function, task.examples) for task in self._by_examples
         )
 
+    def solved_by(self, program: Any, function: Function) -> bool:
+        """Stricter than `holds`: it must also give the examples of the task that it resembles."""
+        alike = self._fingerprints.get(self._fingerprint(program, function), [])
+        return any(gives(function, task.examples) for task in alike + self._by_examples)
+
     def _fingerprint(self, program: Any, function: Function) -> Hashable:
+        """None where it fails on every probe, which tells nothing about it."""
         types = self._language.input_types(program)
         if types not in self._probes:
             random = Random(derive_seed(0, "probes", types))
             draw = self._language.draw_input
             self._probes[types] = [[draw(kind, random) for kind in types] for _ in range(N_PROBES)]
-        return types, repr([_output(function, inputs) for inputs in self._probes[types]])
+        outputs = [_output(function, inputs) for inputs in self._probes[types]]
+        return (types, repr(outputs)) if outputs.count(None) < N_PROBES else None
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,7 @@ class TaskSets:
 
 
 def make_task_sets(
-    language: Language,
+    language: Any,
     evalname: str | Path | Mapping[str, float] | None,
     n_reward_tasks: int,
     n_test_tasks: int,
@@ -75,9 +84,9 @@ def make_task_sets(
     n_examples: int = N_EXAMPLES,
     seed: int = 0,
 ) -> TaskSets:
-    """Tasks that all differ in what they ask, from a family, from rule weights, or from a file."""
+    """Tasks that all differ in what they ask, from a family, rule weights, a file or an earlier run."""
     check_range(1, 100_000, n_reward_tasks=n_reward_tasks, n_test_tasks=n_test_tasks)
-    wanted = n_reward_tasks + n_test_tasks
+    language, wanted = load_language(language), n_reward_tasks + n_test_tasks
     if evalname is None:
         evalname = "pipelines" if set(_PIPELINE_RULES) <= set(language.rules) else "uniform"
     if isinstance(evalname, Mapping):
@@ -89,8 +98,15 @@ def make_task_sets(
                 f"evalname {evalname!r} needs rules that this {language.name} lacks. Try 'uniform'."
             )
         tasks = _generate(language, family, wanted, n_examples, seed)
-    elif Path(evalname).expanduser().exists():
-        tasks = _distinct(language, load_tasks(find_artifact(evalname, "test_tasks.jsonl")), Path(evalname))
+    elif (path := Path(evalname).expanduser()).is_dir():
+        files = [path / "reward_tasks.jsonl", path / "test_tasks.jsonl"]
+        return TaskSets(*(_distinct(language, load_tasks(file), file) for file in files))
+    elif path.exists():
+        tasks = _distinct(language, load_tasks(path), path)
+        if len(tasks) < 2:
+            raise InputError(
+                f"{path} needs two different tasks or more: one for the reward, one for the test."
+            )
     else:
         raise InputError(
             f"evalname {str(evalname)!r} is no file, and no family. {suggest(str(evalname), FAMILIES)}"
@@ -105,7 +121,7 @@ def make_task_sets(
 def solution_of(language: Language, task: Task) -> tuple[Any, Function] | None:
     """The task's own program, if it has one and that gives its examples."""
     try:
-        program = language.read(task.program or "")
+        program = language.read_solution(task.program or "")
         function = language.compile(program)
     except ProgramError:
         return None
@@ -148,7 +164,7 @@ def _distinct(language: Language, tasks: list[Task], path: Path) -> list[Task]:
         solution = solution_of(language, task)
         n_wrong += bool(task.program and not solution)
         own = {repr(task.examples), task.program} - {None}
-        if texts.isdisjoint(own) and not (solution and seen.holds(*solution)):
+        if texts.isdisjoint(own) and not (solution and seen.solved_by(*solution)):
             kept.append(task)
             texts |= own
             seen.add(task)
@@ -160,8 +176,4 @@ def _distinct(language: Language, tasks: list[Task], path: Path) -> list[Task]:
         notes.append(f"{n_wrong:,} programs do not give their own examples.{hint}")
     if notes:
         warn(f"{path.name}: {' '.join(notes)}")
-    if len(kept) < 2:
-        raise InputError(
-            f"{path} needs two different tasks or more: one for the reward and one for the test."
-        )
     return kept

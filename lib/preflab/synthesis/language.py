@@ -81,6 +81,10 @@ class Language(ABC):
             raise ProgramError("PARSEERROR", f"the program has over {MAX_SOURCE_CHARACTERS:,} characters.")
         return self.parse(source)
 
+    def read_solution(self, source: str) -> Any:
+        """A task's own program, which a file may give in another form than the model writes."""
+        return self.read(source)
+
     def training_text(self, program: Any, inputs: Sequence[Sequence[Any]]) -> str:
         """What the model learns to write. `inputs` are those of the program's examples."""
         return self.unparse(program)

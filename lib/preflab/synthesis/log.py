@@ -10,7 +10,7 @@ import pandas as pd
 from preflab.synthesis.kinds import KINDS
 
 Recorder = Callable[..., None]  # as `Run.record`
-_RECORDED = ("score", "solved", "loss", *KINDS)
+_RECORDED = ("reward", "score", "solved", "fits_prompt", "loss", *KINDS)
 
 
 class Log:

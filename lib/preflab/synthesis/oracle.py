@@ -9,25 +9,35 @@ from typing import Any
 import numpy as np
 
 from preflab.errors import InputError, check_choice
+from preflab.networks import load_model
 from preflab.seeds import derive_seed
 from preflab.synthesis.holdout import solution_of
 from preflab.synthesis.language import Language
+from preflab.synthesis.languages import load_language
+from preflab.synthesis.policy import CurriculumPolicy
 from preflab.synthesis.sampling import useful_programs
 from preflab.synthesis.tasks import Task
 from preflab.synthesis.weights import read_weights
 
+NAMED = ("ppo", "random_search", "oracle", "uniform")
 N_ROUNDS, N_PROGRAMS = 16, 300
 UNSEEN_SHARE = 0.002  # uses of a rule per program, where the tasks never use it
 
 
-def fixed_weights(language: Language, given: Any, tasks: Sequence[Task], seed: int = 0) -> np.ndarray | None:
+def fixed_weights(language: Any, given: Any, tasks: Sequence[Task], seed: int = 0) -> np.ndarray | None:
     """What the notebook's `weights` stands for; None where a search or a saved policy decides."""
+    language = load_language(language)
+    if isinstance(given, str) and given not in NAMED:
+        path = Path(given).expanduser()
+        if not path.exists():
+            check_choice("weights", given, NAMED)
+        if not path.is_dir():
+            raise InputError(f"weights {given!r} is a file. Give a run with a policy, or a dict of weights.")
+        load_model(path, "policy", CurriculumPolicy)  # refuses another folder before any training
     if not isinstance(given, str):
         weights = read_weights(language, given)
         next(useful_programs(language, weights, seed))  # refuses barren weights before any training
         return weights
-    if not Path(given).expanduser().exists():
-        check_choice("weights", given, ("ppo", "random_search", "oracle", "uniform"))
     if given == "oracle":
         return fit_weights(language, tasks, seed)
     return read_weights(language, None) if given == "uniform" else None

@@ -32,7 +32,8 @@ def read_weights(language: Language, weights: Weights) -> np.ndarray:
         raise InputError(f"{language.name} has {len(rules)} rules, but {len(values)} weights were given.")
     for rule, value in zip(rules, values, strict=True):
         if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-            raise InputError(f"The weight of {rule!r} is {value}. It must be a finite number, not negative.")
+            shown = f"the text {value!r}" if isinstance(value, str) else value
+            raise InputError(f"The weight of {rule!r} is {shown}. It must be a finite number, not negative.")
     if not any(values):
         raise InputError("The weights are all zero, so no rule can be chosen.")
     scaled = np.array(values, float) / max(values)

@@ -58,6 +58,9 @@ class Lambda2Cfg(Lambda2):
             lines.append(f"{line} {{{kept}}}")
         return "\n".join(lines)
 
+    def read_solution(self, source: str) -> Lambda:
+        return (Lambda2() if source.lstrip().startswith("lambda") else self).read(source)
+
     def parse(self, source: str) -> Lambda:
         root = _decode(source)
         if root.rule not in LAMBDA_RULES:
