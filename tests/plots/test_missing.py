@@ -59,3 +59,12 @@ def test_a_missing_point_breaks_its_curve():
     rows = pd.concat([results({"a": [[n]], "b": [[n]]}, n=str(n)) for n in (1, 2, 3)])
     figure = plots.plot_curves(rows.query("method == 'a' or n != '2'"), x="n")
     np.testing.assert_equal([line.get_ydata() for line in figure.axes[0].lines], [[1, 2, 3], [1, np.nan, 3]])
+
+
+@pytest.mark.parametrize("axis", ["group", "cause"])
+def test_an_axis_may_be_named_like_a_column_of_ours(tmp_path, axis):
+    sides = {"x": [[1], [2]], "y": [[3]]}
+    rows = pd.concat([results({"a": seeds}, run=name, **{axis: name}) for name, seeds in sides.items()])
+    rows.to_csv(tmp_path / "results.csv", index=False)
+    scores, _ = scores_with_gaps(plots.read_sources([tmp_path / "results.csv"]))
+    assert scores[["group", "n_missing"]].to_numpy().tolist() == [[f"a, {axis}=x", 0], [f"a, {axis}=y", 1]]

@@ -80,6 +80,8 @@ def test_emitted_commands(project, study):
     def execute(*lines):
         subprocess.run(["sh", "-e"], input="\n".join(lines), text=True, check=True, cwd="/")
 
+    early = subprocess.run(commands[2], shell=True, capture_output=True, text=True)
+    assert early.returncode and "needs first-seed=1, which has not finished" in early.stderr
     execute(commands[0])
     rest = project.call(*COMMAND, "--emit").splitlines()
     assert [line for line in rest if not line.startswith("#")] == [*commands[1:], combine]
@@ -87,6 +89,9 @@ def test_emitted_commands(project, study):
     assert Path(OUT, "results.csv").read_text() == RESULTS
     assert not Path("hacked").exists()
     assert "3 skipped" in project.call(*COMMAND)
+    project.write_stage(CHECKS + "# changed")
+    assert "first-seed=1 is stale" in project.call("combine", OUT, status=1)
+    assert Path(OUT, "results.csv").read_text() == RESULTS
 
 
 def test_a_cluster_that_loses_a_node(project, study, cluster):

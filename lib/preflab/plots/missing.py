@@ -33,7 +33,8 @@ def find_missing(
         *runs[~runs["has_value"]].assign(cause="no finite value").to_dict("records"),
         *_holes(runs, by),
     ]
-    missing = pd.DataFrame(found, columns=[*keys, "group", "cause"], dtype=object).astype({"seed": "Int64"})
+    columns = list(dict.fromkeys([*keys, "group", "cause"]))  # a study's axis may have either name
+    missing = pd.DataFrame(found, columns=columns, dtype=object).astype({"seed": "Int64"})
     labels = ["task", "metric", "group", "seed"]
     # A pooled group may have a seed from one run that another failed to give.
     given = runs.loc[runs["has_value"], labels].astype({"seed": "Int64"}).assign(is_given=True)
@@ -64,7 +65,10 @@ def _holes(runs: pd.DataFrame, by: list[str]) -> Iterator[dict]:
     for metric, own in runs.dropna(subset="seed").groupby("metric", sort=False):
         seeds = own.groupby(["task", "group"], sort=False)["seed"].agg(frozenset)
         of_task, of_group = (seeds.groupby(level=level).agg(set).to_dict() for level in ("task", "group"))
-        present, groups = seeds.to_dict(), own.drop_duplicates("group")[[*by, "group"]].to_dict("records")
+        present, groups = (
+            seeds.to_dict(),
+            own.drop_duplicates("group")[list({*by, "group"})].to_dict("records"),
+        )
         for task, on_task in own.groupby("task", sort=False):
             played = {column: {"", *on_task[column]} for column in settings}
             for labels in groups:

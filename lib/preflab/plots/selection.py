@@ -104,7 +104,7 @@ class Selection:
 
     def runs(self, metric: str | None = None) -> pd.DataFrame:
         """A line for each run and task, the unfinished first, with its final mean of `metric`."""
-        rows, metric = self.sources.rows, metric or self.metrics[0]
+        rows, metric = self.sources.rows, metric or next(iter(self.metrics), "value")
         columns = [*(["run"] if "run" in rows else []), *self._columns]
         values = rows["value"].where((rows["metric"] == metric) & rows["step"].isna())
         means = values.groupby([rows[column] for column in columns], sort=False, dropna=False).mean()

@@ -43,7 +43,7 @@ def ray_executor(
     address: str, runs: list[PlannedRun], jobs: int | None, environment: Mapping[str, str]
 ) -> Iterator["RayExecutor"]:
     if find_spec("ray") is None:
-        raise InputError('--ray needs an extra. In a clone of preflab, run: pip install -e ".[ray]"')
+        raise InputError("--ray needs the extra preflab[ray]. `preflab doctor` prints the pip command.")
     _connect(address)
     import ray
 

@@ -108,7 +108,10 @@ def combine(folder: Path) -> Path | None:
         raise InputError(f"{folder} is not the folder of a study.")
     with _replanned(folder, record) as sweep, join_sitting(sweep):
         outcomes: dict[str, Outcome] = {}
-        for run, verdict in zip(sweep.runs, survey(sweep.runs).values(), strict=True):
+        verdicts = survey(sweep.runs)
+        if name := next((name for name, verdict in verdicts.items() if verdict.is_outdated), None):
+            raise InputError(f"{name} is stale: {verdicts[name].reason}. Run or emit the study again first.")
+        for run, verdict in zip(sweep.runs, verdicts.values(), strict=True):
             if verdict.state == "finished":
                 keep(run)
                 outcomes[run.name] = Outcome("finished")

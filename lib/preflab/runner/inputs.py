@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from preflab.runner.catalog import SHIPPED, Stage
+from preflab.runner.console import tell
 from preflab.runner.plan import PlannedRun, Sweep
 
 # An input may also name an environment, a model on a hub, a Minari dataset or module:name.
 _SURELY_A_PATH = re.compile(
-    r"(\.{0,2}/|~/).*|[^:]*\.(csv|tsv|jsonl?|ya?ml|hdf5|h5|npz|pkl|zip|safetensors|txt)"
+    r"(\.{0,2}/|~/).*|[^:]*\.(csv|tsv|jsonl?|ya?ml|hdf5|h5|np[yz]|pkl|parquet|pt|db|gz|zip|safetensors|txt)"
 )
 _OTHER_NAME = re.compile(r"\w[\w/-]*-v\d+|[\w.]+:[\w.]+")
 # In the stages that come with preflab, these are paths unless they have the form above.
@@ -26,7 +27,12 @@ def check_inputs(sweep: Sweep) -> None:
     declared = {step: declared_inputs(stage) for step, stage in sweep.study.stages.items()}
     shipped = {path.stem for path in SHIPPED.glob("*.ipynb")}
     inside = f"{sweep.folder}{os.sep}"  # what is in there, the study may be about to make
+    # A user's own stage may write anywhere, and so may all that comes after it find new files.
+    own: set[str] = set()
+    doubts: set[str] = set()
     for run in sweep.runs:
+        if run.job.stage.name not in shipped or own.intersection(run.needs):
+            own.add(run.name)
         for name in declared[run.step]:
             is_path = run.job.stage.name in shipped and _PATH_PARAMETER.fullmatch(name)
             for text in _texts(run.job.parameters.get(name)):
@@ -39,7 +45,12 @@ def check_inputs(sweep: Sweep) -> None:
                 if not (os.path.exists(path) or path.startswith(inside) or _is_for_people(run, name)):  # noqa: PTH110
                     where = "" if Path(text).is_absolute() else f" Paths start from {Path.cwd()}."
                     message = f"The input {name} is missing: {text} does not exist.{where}"
-                    raise sweep.study.places.error(_place(sweep, run, name), message)
+                    error = sweep.study.places.error(_place(sweep, run, name), message)
+                    if not own.intersection(run.needs):
+                        raise error
+                    doubts.add(f"Warning: {error} An earlier step must write it.")
+    for doubt in sorted(doubts):
+        tell(doubt)
 
 
 def declared_inputs(stage: Stage) -> list[str]:

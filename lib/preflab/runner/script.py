@@ -4,6 +4,7 @@ import math
 import shlex
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,9 @@ def write_script(sweep: Sweep, environment: Mapping[str, str]) -> str:
         lines.append(f"# {step} cores {math.ceil(runs[0].cores)} gpus {math.ceil(runs[0].gpus or 0)}")
         for run in runs:
             with locked(run.job.folder):
-                make_room(run, verdicts[run.name])
+                verdict = verdicts[run.name]
+                # One whose input may change will run again for certain, so it is kept like any stale run.
+                make_room(run, replace(verdict, is_outdated=verdict.state == "stale"))
                 remove(run.job.folder / STAMP)
                 remove(run.job.folder / ATTEMPT)
             lines.append(_command(run, sweep.study.notebooks[step], environment))
@@ -60,7 +63,7 @@ def _command(run: PlannedRun, notebook: Path, environment: Mapping[str, str]) ->
         parameters = ["-f", str(job.folder / LONG_PARAMETERS)]
     # papermill takes its two paths for format strings.
     paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (notebook, job.folder / NOTEBOOK)]
-    options = ["-k", "python3", "--cwd", str(Path.cwd()), "--no-progress-bar", *parameters]
+    options = ["-k", "python3", "-l", "python", "--cwd", str(Path.cwd()), "--no-progress-bar", *parameters]
     assignments = [f"{name}={value}" for name, value in variables.items()]
     return shlex.join(["env", *assignments, sys.executable, "-m", "papermill", *paths, *options])
 

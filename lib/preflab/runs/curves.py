@@ -73,7 +73,7 @@ class Curves:
 def check_wandb() -> None:
     if find_spec("wandb") is None:
         raise InputError(
-            'Weights & Biases needs an extra. In a clone of preflab, run: pip install -e ".[wandb]"'
+            "Weights & Biases needs the extra preflab[wandb]. `preflab doctor` prints the pip command."
         )
 
 

@@ -43,6 +43,8 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     check_names(inputs, declared, stage)
     parameters = to_json(values)
     directory = folder.choose_folder(values["output_dir"], stage, parameters)
+    if (directory / folder.SIDECAR).is_file():
+        _check_earlier_steps(directory, [values[name] for name in inputs])
     defaults = {name: own.default for name, own in declared.items() if own.default is not COMPUTED}
     earlier = folder.check_folder(directory, stage, parameters, defaults)
     record = {
@@ -71,6 +73,17 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     run = Run(directory, record)
     Watcher(shell, run._report.enter_cell, run._fail, run._report.warn)
     return run
+
+
+def _check_earlier_steps(directory: Path, inputs: list[Any]) -> None:
+    """Another scheduler may start a study's run although one that it needs has failed."""
+    for text in [item for value in inputs for item in (value if isinstance(value, list) else [value])]:
+        if isinstance(text, str) and directory.parent in Path(text).parents:
+            other = directory.parent / Path(text).relative_to(directory.parent).parts[0]
+            if other == directory or not (other / folder.SIDECAR).is_file():
+                continue
+            if (folder.read_record(other) or {}).get("status") != "finished":
+                raise InputError(f"This run needs {other.name}, which has not finished.")
 
 
 class Run:
