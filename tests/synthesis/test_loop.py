@@ -23,6 +23,7 @@ from preflab.synthesis import (
     search_curriculum,
     teach_course,
 )
+from preflab.synthesis.decoding import sample_attempts
 from preflab.synthesis.holdout import gives
 from preflab.synthesis.kinds import KINDS
 
@@ -148,6 +149,21 @@ def test_cold_attempts_are_those_of_generate():
         tokens = student.tokenizer(prompt, return_tensors="pt")["input_ids"]
         written = student.network.generate(tokens, max_new_tokens=6, do_sample=False)[0, tokens.shape[1] :]
         assert attempts == [student.tokenizer.decode(written, skip_special_tokens=True)] * 2
+
+
+def test_attempts_that_share_rows_are_those_written_alone(make_env):
+    classroom = make_env().classroom
+    classroom.teach(np.ones(len(CHAIN.rules)), 320, lambda _: 0.01, 0)
+    network, tokenizer = classroom.student.network.eval(), classroom.student.tokenizer
+    prompts = tokenizer([" 1 -> 2\n", " 3 -> 9\n 2 -> 4\n"])["input_ids"]
+    uniforms = torch.rand(2, 12, 6, generator=torch.Generator().manual_seed(0))
+    alone = [
+        sample_attempts(network, [prompt], luck[None, None], tokenizer.eos_token_id, 1)[0]
+        for prompt, own in zip(prompts, uniforms, strict=True)
+        for luck in own
+    ]
+    assert len(set(map(len, alone))) > 1
+    assert sample_attempts(network, prompts, uniforms, tokenizer.eos_token_id, 1) == alone
 
 
 class Bandit(CurriculumEnv):

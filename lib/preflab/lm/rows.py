@@ -33,8 +33,8 @@ class RoomyLayer(DynamicLayer):
             for room, old in zip(self.room, known, strict=False):
                 room[:, :, :used] = old  # one row, where it is a shared start, fills them all
         for room, x in zip(self.room, new, strict=True):
-            room[:, :, used:end] = x
-        keys, values = (room[:, :, :end] for room in self.room)
+            room[: len(x), :, used:end] = x
+        keys, values = (room[: len(new[0]), :, :end] for room in self.room)
         self.keys, self.values, self.is_initialized = keys, values, True
         return keys, values
 
@@ -50,14 +50,17 @@ class RoomyLayer(DynamicLayer):
                 room[row, :, end - int(kept.sum()) : end] = own[:, kept]
 
     def keep(self, rows: list[int]) -> None:
-        """In place, where each of `rows` either stays or comes from beyond their number."""
+        """Put those rows first. Only the ones that change their place are copied."""
         assert self.room is not None
+        used, cramped = self.get_seq_length(), self.room
+        if len(rows) > len(cramped[0]):
+            self.room = [room.new_empty(2 * len(rows), *room.shape[1:]) for room in cramped]
+            for room, old in zip(self.room, cramped, strict=True):
+                room[: len(old), :, :used] = old[:, :, :used]
+        moved = [place for place, row in enumerate(rows) if place != row]
         for room in self.room:
-            for place, row in enumerate(rows):
-                if place != row:
-                    room[place] = room[row]
-        used, self.room = self.get_seq_length(), [room[: len(rows)] for room in self.room]
-        self.keys, self.values = (room[:, :, :used] for room in self.room)
+            room[moved, :, :used] = room[[rows[place] for place in moved], :, :used]
+        self.keys, self.values = (room[: len(rows), :, :used] for room in self.room)
 
     def reorder_cache(self, beam_idx: Any) -> None:
         super().reorder_cache(beam_idx)
@@ -97,17 +100,25 @@ class Rows:
     def drop(self, finished: set[int]) -> tuple[Self, list[int]]:
         """Use up these rows for fewer. Returns those, and the place that each had."""
         n_rows = len(self.mask)
-        n_left = n_rows - len(finished)
-        spare = (row for row in range(n_left, n_rows) if row not in finished)
-        rows = [next(spare) if row in finished else row for row in range(n_left)]
-        layers = getattr(self.cache, "layers", ())
-        if layers and all(isinstance(layer, RoomyLayer) and layer.room for layer in layers):
-            for layer in layers:
-                layer.keep(rows)
-            return replace(self, mask=self.mask[rows]), rows
-        if len(finished) < n_rows * FINISHED_SHARE:
+        if not self._is_roomy() and len(finished) < n_rows * FINISHED_SHARE:
             return self, list(range(n_rows))
-        return self.pick(rows), rows
+        left = [row for row in range(n_rows) if row not in finished]
+        rows, order = self.branch(left)
+        return rows, [left[index] for index in order]
+
+    def branch(self, parents: list[int]) -> tuple[Self, list[int]]:
+        """Use up these rows for one from each parent, in the order that is cheapest, which is returned."""
+        staying = {row: index for index, row in enumerate(parents) if row < len(parents)}
+        moving = (index for index, row in enumerate(parents) if staying.get(row) != index)
+        order = [staying[row] if row in staying else next(moving) for row in range(len(parents))]
+        rows = [parents[index] for index in order]
+        if rows == list(range(len(self.mask))):
+            return self, order
+        if not self._is_roomy():
+            return self.pick(rows), order
+        for layer in self.cache.layers:
+            layer.keep(rows)
+        return replace(self, mask=self.mask[rows]), order
 
     def pick(self, rows: list[int]) -> Self:
         """A copy with those rows, which may repeat."""
@@ -121,6 +132,10 @@ class Rows:
             cache.reorder_cache(index)
         encoded, history = (None if x is None else x[index] for x in (self.encoded, self.history))
         return replace(self, cache=cache, mask=self.mask[index], encoded=encoded, history=history)
+
+    def _is_roomy(self) -> bool:
+        layers = getattr(self.cache, "layers", ())
+        return bool(layers) and all(isinstance(layer, RoomyLayer) and layer.room for layer in layers)
 
 
 class Reader:

@@ -37,10 +37,9 @@ def sample_attempts(
         if not going.any() or position == n_new - 1:
             break
         branches, row_of = torch.unique((row_of * n_words + chosen)[going], return_inverse=True)
-        active, parents = active[going], (branches // n_words).tolist()
-        if parents != list(range(len(logits))):
-            rows = rows.pick(parents)
-        logits = rows.feed((branches % n_words)[:, None], 1)[:, 0]
+        rows, order = rows.branch((branches // n_words).tolist())
+        active, row_of = active[going], torch.tensor(order, device=device).argsort()[row_of]
+        logits = rows.feed((branches[order] % n_words)[:, None], 1)[:, 0]
     return [[token for token in attempt if token >= 0] for attempt in written.tolist()]
 
 

@@ -87,6 +87,11 @@ class Grader:
     def __init__(self, language: Language, n_shown: int) -> None:
         self._language, self._n_shown = language, n_shown
         self._compiled = lru_cache(maxsize=20_000)(self._compile)
+        # A search meets the same attempts again and again. Tasks are kept, so that their ids stay theirs.
+        self._tasks: dict[int, Task] = {}
+        self._on_shown = lru_cache(maxsize=200_000)(
+            lambda key, source: self.results(source, self._tasks[key].shown(n_shown))
+        )
 
     def grade(self, tasks: Sequence[Task], attempts: Sequence[Sequence[str]]) -> Grade:
         return Grade([self._answer(task, own) for task, own in zip(tasks, attempts, strict=True)])
@@ -97,7 +102,8 @@ class Grader:
 
     def _answer(self, task: Task, attempts: Sequence[str]) -> Answer:
         shown = task.shown(self._n_shown)
-        results = {attempt: self.results(attempt, shown) for attempt in dict.fromkeys(attempts)}
+        self._tasks[id(task)] = task
+        results = {attempt: self._on_shown(id(task), attempt) for attempt in dict.fromkeys(attempts)}
         best = max(results, key=lambda attempt: results[attempt].count("SUCCESS"))
         fits = set(results[best]) == {"SUCCESS"}
         solved = fits and set(self.results(best, task.examples[len(shown) :])) == {"SUCCESS"}
