@@ -19,32 +19,31 @@ class LengthReward:
         return np.array([[len(x.actions[0]), len(x.observations[0])] for x in episodes])
 
 
+def save_small_model(kind, folder, width=64):
+    import tokenizers
+    import torch
+    import transformers as hf
+
+    tokens = ["<end>", "<start>", "?", *string.ascii_lowercase, *string.digits, *" \n:UA"]
+    core = tokenizers.Tokenizer(
+        tokenizers.models.BPE({x: i for i, x in enumerate(tokens)}, [], unk_token="?")
+    )
+    core.decoder = tokenizers.decoders.Fuse()
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>", bos_token="<start>")
+    tokenizer.chat_template = None if kind == "gpt2" else TEMPLATE
+    sizes = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes |= {} if kind == "gpt2" else {"intermediate_size": width, "num_key_value_heads": 1}
+    config = hf.AutoConfig.for_model(
+        kind, vocab_size=len(tokens), eos_token_id=0, bos_token_id=1, initializer_range=0.1, **sizes
+    )
+    torch.manual_seed(0)
+    hf.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
 @pytest.fixture(scope="session")
 def small_model(tmp_path_factory):
     """The folder of a "llama", a "mistral", or a "gpt2" that has no chat template and no pad token."""
-
-    @cache
-    def make(kind="llama"):
-        import tokenizers
-        import torch
-        import transformers as hf
-
-        tokens = ["<end>", "<start>", "?", *string.ascii_lowercase, *string.digits, *" \n:UA"]
-        core = tokenizers.Tokenizer(
-            tokenizers.models.BPE({x: i for i, x in enumerate(tokens)}, [], unk_token="?")
-        )
-        core.decoder = tokenizers.decoders.Fuse()
-        tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>", bos_token="<start>")
-        tokenizer.chat_template = None if kind == "gpt2" else TEMPLATE
-        sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
-        sizes |= {} if kind == "gpt2" else {"intermediate_size": 64, "num_key_value_heads": 1}
-        config = hf.AutoConfig.for_model(
-            kind, vocab_size=len(tokens), eos_token_id=0, bos_token_id=1, initializer_range=0.1, **sizes
-        )
-        torch.manual_seed(0)
-        folder = tmp_path_factory.mktemp(kind)
-        hf.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-        return str(folder)
-
+    make = cache(lambda kind: save_small_model(kind, tmp_path_factory.mktemp(kind)))
     return lambda kind="llama": make(kind)
