@@ -8,7 +8,7 @@ import time
 import torch
 import typer
 
-from preflab.consult import ScenarioMaker, Simulation, load_catalogue
+from preflab.hindsight import ScenarioMaker, Simulation, load_catalogue
 from preflab.lm import ModelPool
 from preflab.runs.provenance import hardware
 

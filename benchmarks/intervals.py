@@ -8,7 +8,7 @@ import typer
 from scipy.stats import trim_mean
 
 from preflab.plots import interquartile_mean, performance_profile, stratified_bootstrap
-from preflab.plots.comparisons import compare_runs
+from preflab.plots.improvement import compare_runs
 from preflab.progress import progress
 from preflab.runs.markup import table
 

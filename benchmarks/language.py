@@ -8,10 +8,10 @@ import transformers as hf
 import typer
 
 from preflab.actors import language_actors, make_mixture, roll_out_each
-from preflab.compute import has_native_bf16
 from preflab.data import EnvRecipe
 from preflab.envs import env_names
 from preflab.lm import ModelPool
+from preflab.nn.devices import has_native_bf16
 from preflab.protocols import Completion
 from preflab.runs.provenance import hardware
 

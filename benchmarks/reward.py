@@ -12,7 +12,7 @@ import torch
 import typer
 
 import preflab
-from preflab.compute import has_native_bf16
+from preflab.nn.devices import has_native_bf16
 from preflab.rewards import Comparisons, HeldOut, RewardConfig, cross_validate, fit_reward
 from preflab.runs.provenance import hardware
 

@@ -24,7 +24,7 @@ import typer
 
 from preflab.files import read_json, write_json
 from preflab.runner.plan import Sweep
-from preflab.runner.upkeep import keep
+from preflab.runner.update import keep
 from preflab.runs.hashing import hash_inputs
 from preflab.runs.provenance import hardware
 
@@ -140,9 +140,9 @@ def jobs(n_runs, n_products):
 def kills(n_kills):
     write_study(2, 100, is_chain=True)
     unbroken, expected = timed(study("unbroken", 2)), Path("unbroken/results.csv").read_bytes()
-    rng, victims, verdicts = random.Random(0), Counter(), []
+    rng, victims, statuses = random.Random(0), Counter(), []
     while victims.total() < n_kills:
-        out = f"broken{len(verdicts)}"
+        out = f"broken{len(statuses)}"
         while victims.total() < n_kills:
             with psutil.Popen(study(out, 2), **QUIET) as runner:
                 time.sleep(rng.uniform(0, unbroken * 0.7))
@@ -158,12 +158,12 @@ def kills(n_kills):
                 if runner.wait() == 0:
                     break
         timed(study(out, 2))
-        verdicts.append(Path(out, "results.csv").read_bytes() == expected)
+        statuses.append(Path(out, "results.csv").read_bytes() == expected)
     print(
         f"{victims['runner']} runners and {victims['kernel']} kernels killed: "
-        f"{sum(verdicts)} of {len(verdicts)} studies resumed to the unbroken results.csv, byte for byte"
+        f"{sum(statuses)} of {len(statuses)} studies resumed to the unbroken results.csv, byte for byte"
     )
-    if not all(verdicts):
+    if not all(statuses):
         raise typer.Exit(1)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import typer
 
 import preflab
-from preflab.data.unirlhf import write_unirlhf
+from preflab.data.labels.unirlhf import write_unirlhf
 from preflab.runs.provenance import hardware
 
 EPISODE, SEGMENT, N_PAIRS = 1000, 200, 2000

@@ -30,9 +30,9 @@ def main():
 
     language = synthesis.load_language("deepcoder", max_input_length=6, max_input_item=9)
     student = synthesis.Student(language, synthesis.StudentConfig(device="cpu"))
-    classroom = synthesis.Classroom(student, synthesis.make_task_sets(language, "pipelines", 64, 1))
-    synthesis.teach_course(classroom, None, 8000, n_rounds=1)
-    env = synthesis.CurriculumEnv(classroom)
+    trainer = synthesis.StudentTrainer(student, synthesis.make_task_sets(language, "pipelines", 64, 1))
+    synthesis.train_student(trainer, None, 8000, n_rounds=1)
+    env = synthesis.CurriculumEnv(trainer)
     seconds = median_seconds(lambda seed: (env.reset(seed=seed), env.step(np.zeros(len(language.rules)))), 9)
     print(f"a step of 256 programs, and 16 attempts at 64 tasks: {seconds:.2f} s")
 

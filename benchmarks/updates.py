@@ -15,8 +15,8 @@ import torch
 import typer
 from gymnasium import spaces
 
-from preflab.compute import has_native_bf16
 from preflab.data import Episode, Episodes
+from preflab.nn.devices import has_native_bf16
 from preflab.policies import PolicyConfig, train_policy
 from preflab.runs.provenance import hardware
 

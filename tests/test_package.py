@@ -20,7 +20,7 @@ def test_every_public_name_loads(name):
 
 
 def test_rolling_out_labeling_and_plotting_need_no_torch():
-    modules = "sys, preflab.actors, preflab.consult, preflab.feedback, preflab.plots"
+    modules = "sys, preflab.actors, preflab.hindsight, preflab.feedback, preflab.plots"
     code = f"import {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 

@@ -50,7 +50,9 @@ def preflab(site, folder, *arguments):
 def test_it_holds_the_package_and_the_notebooks_and_nothing_else(site):
     shipped = contents(site / "preflab")
     assert shipped == contents(ROOT / "lib/preflab") | contents(ROOT / "notebooks", "notebooks/")
-    assert {"notebooks/studies/quickstart.yaml", "widgets/page/app.js", "consult/prompts.yaml"} < set(shipped)
+    assert {"notebooks/studies/quickstart.yaml", "widgets/page/app.js", "hindsight/prompts.yaml"} < set(
+        shipped
+    )
     assert not list(site.rglob(".*"))
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["preflab"]
 

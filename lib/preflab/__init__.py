@@ -6,6 +6,8 @@ Names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from preflab import compat
+
 if TYPE_CHECKING:
     from preflab.data import Episode as Episode
     from preflab.data import load_episodes as load_episodes
@@ -37,7 +39,7 @@ def __getattr__(name: str) -> Any:
     if name == "synthesis":
         return import_module("preflab.synthesis")
     if name not in _HOMES:
-        raise AttributeError(f"module 'preflab' has no attribute {name!r}")
+        return compat.forward(__name__)(name)
     return getattr(import_module(f"preflab.{_HOMES[name]}"), name)
 
 

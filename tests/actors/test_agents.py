@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from preflab import actors
+from preflab.actors.agents.agent_prompts import AgentWording
 from preflab.actors.agents.choices import Choices
-from preflab.actors.agents.wording import AgentWording
 from preflab.actors.experts import find_expert
 from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError

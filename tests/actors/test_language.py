@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from preflab.actors import invalid_replies, language_actors, make_mixture, roll_out, roll_out_each
 from preflab.actors.menus import letter, read_choice, write_menu
 from preflab.actors.outcomes import outcomes
-from preflab.actors.wording import Wording
+from preflab.actors.prompt_files import Wording
 from preflab.data import EnvRecipe
 from preflab.errors import InputError
 from preflab.protocols import Completion

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
-from preflab.data import EnvRecipe, episode_store, load_episodes, save_episodes
-from preflab.data.trees import stack
+from preflab.data import EnvRecipe, load_episodes, save_episodes
+from preflab.data.episodes import episode_store
+from preflab.data.episodes.trees import stack
 from preflab.errors import InputError, InputWarning
 
 PLAIN = {"observations": np.arange(8.0).reshape(4, 2), "actions": [0, 2, 1]}

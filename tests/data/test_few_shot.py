@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from preflab import load_few_shot
-from preflab.data.few_shot import TEXT_KEYS, write_few_shot
+from preflab.data.text.few_shot import TEXT_KEYS, write_few_shot
 from preflab.errors import InputError, InputWarning
 
 

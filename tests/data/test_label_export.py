@@ -19,7 +19,7 @@ from preflab.data import (
     load_labels,
     save_episodes,
 )
-from preflab.data.locate import Locator
+from preflab.data.labels.locator import Locator
 from preflab.errors import InputError, InputWarning
 
 TEXT = st.text("a0é'\"=-,; \n", max_size=4)

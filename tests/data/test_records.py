@@ -5,8 +5,8 @@ import pytest
 from gymnasium import spaces
 
 from preflab.data import EnvRecipe, Episodes, Label, Labels, Query, Segment, load_episodes, load_labels
-from preflab.data.locate import Locator
-from preflab.data.trees import features, stack
+from preflab.data.episodes.trees import features, stack
+from preflab.data.labels.locator import Locator
 from preflab.errors import InputError, InputWarning
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from preflab.data import Segment, load_episodes, load_labels
-from preflab.data.locate import Locator
+from preflab.data.labels.locator import Locator
 from preflab.errors import InputError
 
 

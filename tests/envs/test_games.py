@@ -10,7 +10,7 @@ import preflab
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe
 from preflab.envs import TextGame, env_names, env_recipe, make_env
-from preflab.envs.games.catalogue import GAMES
+from preflab.envs.games.built_in import GAMES
 from preflab.envs.games.solving import solve
 from preflab.errors import InputError, InputWarning
 

@@ -13,8 +13,8 @@ import pytest
 
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe, load_episodes
-from preflab.data.minari_files import write_minari
-from preflab.data.trees import features
+from preflab.data.episodes.minari_files import write_minari
+from preflab.data.episodes.trees import features
 from preflab.envs import env_names, make_env, replay_frames
 from preflab.envs.minihack import TASKS
 from preflab.errors import InputError

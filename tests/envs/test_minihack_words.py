@@ -7,8 +7,8 @@ nethack = pytest.importorskip("nle.nethack")
 
 from preflab.envs.minihack.actions import ACTIONS, admissible  # noqa: E402
 from preflab.envs.minihack.describe import surroundings  # noqa: E402
-from preflab.envs.minihack.game import Item, Scene  # noqa: E402
 from preflab.envs.minihack.glyphs import NAMES, window  # noqa: E402
+from preflab.envs.minihack.nethack import Item, Scene  # noqa: E402
 
 X, Y = 30, 10
 

@@ -12,8 +12,8 @@ from preflab import InputError, load_episodes, load_labels, save_episodes
 from preflab.data import Dialogue, Episodes, Label, Labels, Message, Query, Segment
 from preflab.errors import InputWarning
 from preflab.feedback import JudgeTeacher, ask, assess_judge, assess_labels, sample_queries
-from preflab.feedback.judge import draw_pairs
-from preflab.feedback.judge_demo import demo_garden, demo_replies
+from preflab.feedback.judge.judge_demo import demo_garden, demo_replies
+from preflab.feedback.judge.judge_teacher import draw_pairs
 from preflab.protocols import Completion
 from preflab.runs import read_results
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from preflab.data import Box, Label, LabelWriter, Query, Segment, load_labels
 from preflab.errors import InputError
-from preflab.feedback.session import Example, LabelingTask, Session
+from preflab.feedback.annotation import Example, LabelingTask, Session
 
 
 def make_queries(n, n_items=2, first=0):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from preflab.data import Dialogue, LabelWriter, Message, Query, load_labels
 from preflab.errors import InputError
-from preflab.feedback.session import LabelingTask, Session
+from preflab.feedback.annotation import LabelingTask, Session
 
 from .test_session import answer, finish, store
 

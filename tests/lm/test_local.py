@@ -73,7 +73,7 @@ def folder_of(tiny_model, tmp_path_factory):
     [("llama", 1), ("gpt2", 1), *((k, 768) for k in ("llama", "gpt2", "t5", "sliding", "hybrid", "mamba"))],
 )
 def test_batches_match_plain_transformers(folder_of, kind, at_once, monkeypatch):
-    monkeypatch.setattr("preflab.lm.rows.TOKENS_READ_AT_ONCE_ON_CPU", at_once)
+    monkeypatch.setattr("preflab.lm.kv_cache.TOKENS_READ_AT_ONCE_ON_CPU", at_once)
     model, prompts = open_model(folder_of(kind)), [chat(question) for question in QUESTIONS]
     assert isinstance(model, LanguageModel)
     menus = [OPTIONS[index:] for index in range(len(prompts))]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from preflab.errors import InputError
 from preflab.lm import BudgetSpent, ModelPool
+from preflab.lm.answer_cache import AnswerFiles
 from preflab.lm.backend import Answer, without_oldest
-from preflab.lm.ledger import AnswerFiles
 from preflab.lm.spec import ModelSpec
 from preflab.protocols import Prompt
 

@@ -12,8 +12,8 @@ from toy_problems import QUICK_POLICY, bandit, choice
 from preflab import InputError
 from preflab.data import Episodes
 from preflab.policies import PolicyConfig, train_policy
-from preflab.policies.training import Learner
-from preflab.policies.transitions import Transitions
+from preflab.policies.offline.policy_training import Learner
+from preflab.policies.offline.replay_buffer import Transitions
 
 SMALL = {
     "hidden_sizes": (8, 8),

@@ -18,8 +18,8 @@ from preflab.data import EnvRecipe
 from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError, InputWarning
 from preflab.policies import ExpertConfig, train_expert
-from preflab.policies.experts import training
-from preflab.policies.experts.config import Encoder
+from preflab.policies.online import expert_training as training
+from preflab.policies.online.expert_config import Encoder
 from preflab.runner.plan import plan_study
 from preflab.runner.study_file import read_study
 from preflab.runs import read_results

@@ -9,8 +9,9 @@ from toy_problems import ONE_STATE, QUICK_POLICY, bandit
 from preflab import InputError, load_policy
 from preflab.actors import make_mixture, roll_out
 from preflab.data import EnvRecipe, Episodes
-from preflab.policies import PolicyConfig, relabel, train_policy, training
-from preflab.policies.policy import Policy
+from preflab.policies import PolicyConfig, relabel, train_policy
+from preflab.policies.offline import policy_training as training
+from preflab.policies.offline.policy import Policy
 from preflab.protocols import Turn
 
 

@@ -9,7 +9,7 @@ from toy_problems import QUICK_REWARD
 
 from preflab import InputError, load_reward
 from preflab.data import Box, Episode, Episodes, Label, Labels
-from preflab.data.locate import Locator
+from preflab.data.labels.locator import Locator
 from preflab.errors import InputWarning
 from preflab.feedback import sample_queries
 from preflab.rewards import Feedback, HeldOut, cross_validate, fit_reward

@@ -9,10 +9,10 @@ from toy_problems import QUICK_REWARD
 from preflab import InputError, load_episodes, load_labels, load_reward
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe, Labels
-from preflab.data.locate import Locator
+from preflab.data.labels.locator import Locator
 from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
-from preflab.networks import Standardizer
+from preflab.nn.weights import Standardizer
 from preflab.rewards import (
     Comparisons,
     Feedback,
@@ -23,7 +23,7 @@ from preflab.rewards import (
     training,
     warn_of_variable_horizon,
 )
-from preflab.rewards.losses import BradleyTerry, segment_sums
+from preflab.rewards.feedback_losses import BradleyTerry, segment_sums
 from preflab.rewards.mlp import MLPReward
 from preflab.rewards.step_table import StepTable
 

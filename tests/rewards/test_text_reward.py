@@ -7,7 +7,7 @@ import pytest
 
 from preflab import Episode, InputError, load_reward
 from preflab.data import Label, Labels, Message, Query, Segment
-from preflab.data.text_pairs import Chat, Chats
+from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputWarning
 from preflab.protocols import RewardModel
 from preflab.rewards import Comparisons, TextRewardConfig, TextRewardFitter, load_chat_reward, text_training

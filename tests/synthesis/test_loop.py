@@ -11,21 +11,21 @@ from stable_baselines3.common.env_checker import check_env
 
 from preflab.errors import InputError
 from preflab.synthesis import (
-    Classroom,
     CurriculumConfig,
     CurriculumEnv,
     SearchConfig,
     Student,
     StudentConfig,
+    StudentTrainer,
     load_curriculum,
     load_language,
     make_task_sets,
     search_curriculum,
-    teach_course,
+    train_student,
 )
 from preflab.synthesis.decoding import sample_attempts
 from preflab.synthesis.holdout import gives
-from preflab.synthesis.kinds import KINDS
+from preflab.synthesis.result_kinds import KINDS
 
 CHAIN = load_language("own_language:Chain")
 TINY = {"hidden_size": 32, "n_layers": 1, "precision": "fp32", "device": "cpu"}
@@ -41,9 +41,9 @@ def first_student():
 def make_env(first_student):
     def make(**options):
         tasks = make_task_sets(CHAIN, None, 4, 4)
-        classroom = Classroom(copy.deepcopy(first_student), tasks, num_attempts=4)
+        trainer = StudentTrainer(copy.deepcopy(first_student), tasks, num_attempts=4)
         config = {"num_gen_per_iter": 32, "max_episode_steps": 2, "learning_rate": 0.01} | options
-        return CurriculumEnv(classroom, CurriculumConfig(**config))
+        return CurriculumEnv(trainer, CurriculumConfig(**config))
 
     return make
 
@@ -63,7 +63,7 @@ def test_faults_1_and_10_the_checkers_pass_and_reset_has_the_shape_of_a_step(mak
 
 def test_the_action_reaches_the_sampler(make_env, monkeypatch):
     env, taught = make_env(num_gen_per_iter=100), []
-    monkeypatch.setattr(env.classroom.student, "train", lambda pairs, *_: taught.append(pairs))
+    monkeypatch.setattr(env.trainer.student, "train", lambda pairs, *_: taught.append(pairs))
     env.step([0, -1, 1, -1])
     env.step([0, 1, -1, -1])
     counts = [[sum(x.count(rule) for _, x in pairs) for rule in ("inc", "double")] for pairs in taught]
@@ -89,13 +89,13 @@ def test_fault_2_weights_are_pretrained_or_random_and_a_real_model_learns(tiny_m
 def test_faults_3_and_9_a_reset_restores_the_model_and_a_seed_repeats_the_episode(make_env, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", None)
     env = make_env()
-    first = weights_of(env.classroom.student)
+    first = weights_of(env.trainer.student)
 
     def play(seed):
         env.reset(seed=seed)
-        assert torch.equal(weights_of(env.classroom.student), first)
+        assert torch.equal(weights_of(env.trainer.student), first)
         assert [env.step(np.zeros(4))[2] for _ in range(2)] == [False, True]
-        return weights_of(env.classroom.student)
+        return weights_of(env.trainer.student)
 
     assert torch.equal(play(0), play(0)) and not torch.equal(play(0), play(1))
 
@@ -110,15 +110,15 @@ def test_fault_4_rewards_are_improvements_unless_the_original_is_asked_for(make_
 
 
 def test_fault_5_the_test_is_apart_and_no_task_is_taught(make_env):
-    classroom = make_env().classroom
-    tasks = classroom.tasks.reward + classroom.tasks.test
+    trainer = make_env().trainer
+    tasks = trainer.tasks.reward + trainer.tasks.test
 
     def table(source):
         return tuple(CHAIN.compile(CHAIN.parse(source))([x]) for x in range(-3, 4))
 
     held_out = {table(task.program) for task in tasks}
     assert len(held_out) == 8 and all(gives(CHAIN.compile(CHAIN.parse(x.program)), x.examples) for x in tasks)
-    assert held_out.isdisjoint(table(program) for _, program in classroom.lesson(np.ones(4), 500, 0))
+    assert held_out.isdisjoint(table(program) for _, program in trainer.lesson(np.ones(4), 500, 0))
 
 
 def test_faults_7_and_8_no_weight_is_pinned_and_the_steps_are_exact(make_env):
@@ -152,9 +152,9 @@ def test_cold_attempts_are_those_of_generate():
 
 
 def test_attempts_that_share_rows_are_those_written_alone(make_env):
-    classroom = make_env().classroom
-    classroom.teach(np.ones(len(CHAIN.rules)), 320, lambda _: 0.01, 0)
-    network, tokenizer = classroom.student.network.eval(), classroom.student.tokenizer
+    trainer = make_env().trainer
+    trainer.teach(np.ones(len(CHAIN.rules)), 320, lambda _: 0.01, 0)
+    network, tokenizer = trainer.student.network.eval(), trainer.student.tokenizer
     prompts = tokenizer([" 1 -> 2\n", " 3 -> 9\n 2 -> 4\n"])["input_ids"]
     uniforms = torch.rand(2, 12, 6, generator=torch.Generator().manual_seed(0))
     alone = [
@@ -176,7 +176,7 @@ class Bandit(CurriculumEnv):
 
 @pytest.mark.parametrize("search", ["ppo", "random_search"])
 def test_a_search_finds_the_rule_that_pays_and_its_policy_is_saved(make_env, tmp_path, search):
-    env = Bandit(make_env().classroom)
+    env = Bandit(make_env().trainer)
     policy, _ = search_curriculum(env, SearchConfig(search=search, num_iter=160))
     policy.save(tmp_path / "policy")
     found = load_curriculum(tmp_path / "policy", env).weights(env, env.first_grade, 0)
@@ -206,10 +206,8 @@ def test_a_search_resumes_exactly(make_env, tmp_path, search):
 
 def test_a_course_teaches_and_resumes_exactly(make_env, tmp_path):
     def teach(**options):
-        classroom = make_env().classroom
-        return teach_course(
-            classroom, None, 1200, n_rounds=3, learning_rate=0.01, **options
-        ), classroom.student
+        trainer = make_env().trainer
+        return train_student(trainer, None, 1200, n_rounds=3, learning_rate=0.01, **options), trainer.student
 
     rounds, student = teach()
     assert rounds["step"].tolist() == [0, 400, 800, 1200]

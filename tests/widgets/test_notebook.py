@@ -8,9 +8,9 @@ import numpy as np
 from playwright.sync_api import expect
 
 from preflab import load_labels, load_reward, save_episodes
-from preflab.consult import save_records
 from preflab.data.tables import read_table
-from preflab.feedback.customer_study import demo_chats
+from preflab.hindsight import save_records
+from preflab.hindsight.customer_study import demo_chats
 
 from .jupyter_lab import PANEL
 from .samples import HOSTILE

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from preflab.actors.basic import draw
 from preflab.actors.menus import CHOICE_MARKER, letter, menu_of, read_choice, write_menu
-from preflab.actors.wording import Wording
+from preflab.actors.prompt_files import Wording
 from preflab.errors import check_range
 from preflab.lm.backend import said, transcript
 from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn

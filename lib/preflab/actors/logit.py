@@ -10,7 +10,7 @@ import numpy as np
 
 from preflab.actors.basic import draw
 from preflab.actors.menus import menu_of
-from preflab.actors.wording import Wording
+from preflab.actors.prompt_files import Wording
 from preflab.errors import InputError, check_choice, check_range
 from preflab.lm.backend import said, transcript
 from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn

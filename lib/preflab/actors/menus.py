@@ -7,7 +7,7 @@ from typing import Any
 
 from gymnasium import spaces
 
-from preflab.actors.game import all_actions
+from preflab.actors.recorder import all_actions
 from preflab.errors import InputError
 from preflab.protocols import Turn
 

@@ -10,8 +10,8 @@ from typing import Self
 
 import gymnasium as gym
 
-from preflab.actors.game import Game
 from preflab.actors.mixture import Mixture, make_mixture
+from preflab.actors.recorder import EpisodeRecorder
 from preflab.data import EnvRecipe, Episode, Episodes, load_episodes, save_episodes
 from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError, check_range
@@ -80,7 +80,7 @@ def roll_out_each(
             store_frames,
         ]
         checkpoint = Path(checkpoint) / f"episodes-{short_hash(repr(plan))}"
-    playing: list[Game] = []
+    playing: list[EpisodeRecorder] = []
     with (
         _Finished(checkpoint) as finished,
         _Envs([recipe for recipe, _ in tasks], store_frames) as envs,
@@ -97,12 +97,14 @@ def roll_out_each(
                 start, rng = derive_seed(seed, purpose, "reset", index), stream(seed, purpose, "actor", index)
                 setting = {"task": tasks[task][0].name, "trial": trial, "n_trials": n_trials}
                 env = envs.take(task)
-                playing.append(Game(env, members[number], number, start, rng, store_frames, setting))
-            for game in _step_all(playing):
-                finished.add(game)
-                envs.give_back(game.number // n_episodes, game.env)
+                playing.append(
+                    EpisodeRecorder(env, members[number], number, start, rng, store_frames, setting)
+                )
+            for recorder in _step_all(playing):
+                finished.add(recorder)
+                envs.give_back(recorder.number // n_episodes, recorder.env)
                 bar.update()
-            playing = [game for game in playing if not game.is_over]
+            playing = [recorder for recorder in playing if not recorder.is_over]
             finished.save_if_due()
             bar.update(0)
         ordered = [finished.episodes[number] for number in range(len(members))]
@@ -112,20 +114,20 @@ def roll_out_each(
         ]
 
 
-def _step_all(games: list[Game]) -> Iterator[Game]:
-    """Yields the games that end."""
+def _step_all(recorders: list[EpisodeRecorder]) -> Iterator[EpisodeRecorder]:
+    """Yields those whose episodes end."""
     by_actor = defaultdict(list)
-    for game in games:
-        by_actor[id(game.member.actor)].append(game)
+    for recorder in recorders:
+        by_actor[id(recorder.member.actor)].append(recorder)
     for group in by_actor.values():
         member = group[0].member
-        actions = member.actor.act([game.turn for game in group])
+        actions = member.actor.act([recorder.turn for recorder in group])
         if not hasattr(actions, "__len__") or len(actions) != len(group):
             raise InputError(f"actor {member.name!r} must return one action for each of {len(group)} turns.")
-        for game, action in zip(group, actions, strict=True):
-            game.step(action)
-            if game.is_over:
-                yield game
+        for recorder, action in zip(group, actions, strict=True):
+            recorder.step(action)
+            if recorder.is_over:
+                yield recorder
 
 
 class _Envs(ExitStack):
@@ -181,10 +183,12 @@ class _Finished:
         elif self._folder:
             remove(self._folder)
 
-    def add(self, game: Game) -> None:
-        self.episodes[game.number] = episode = game.to_episode()
+    def add(self, recorder: EpisodeRecorder) -> None:
+        self.episodes[recorder.number] = episode = recorder.to_episode()
         if self._folder:
-            self._unsaved[game.number] = Episodes([episode], game.env.observation_space, game.action_space)
+            self._unsaved[recorder.number] = Episodes(
+                [episode], recorder.env.observation_space, recorder.action_space
+            )
 
     def save_if_due(self) -> None:
         if self._unsaved and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:

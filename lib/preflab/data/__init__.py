@@ -1,13 +1,13 @@
 """Records, file formats and their readers."""
 
-from preflab.data.episode_store import load_episodes, save_episodes
-from preflab.data.episodes import EnvRecipe, Episode, Episodes
-from preflab.data.few_shot import load_few_shot
-from preflab.data.label_export import export_labels
-from preflab.data.label_readers import load_labels
-from preflab.data.label_store import LabelReader, LabelWriter, save_labels
-from preflab.data.labels import Box, Dialogue, Label, Labels, Message, Query, Segment
-from preflab.data.locate import Locator
+from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
+from preflab.data.episodes.episode_store import load_episodes, save_episodes
+from preflab.data.labels.label import Box, Dialogue, Label, Labels, Message, Query, Segment
+from preflab.data.labels.label_export import export_labels
+from preflab.data.labels.label_readers import load_labels
+from preflab.data.labels.label_store import LabelReader, LabelWriter, save_labels
+from preflab.data.labels.locator import Locator
+from preflab.data.text.few_shot import load_few_shot
 
 __all__ = [
     "Box",

@@ -1,6 +1,6 @@
 """Making environments, putting them into words, and showing what happened in them."""
 
-from preflab.envs.games.base import TextGame
+from preflab.envs.games.text_game import TextGame
 from preflab.envs.make import dataset_env, make_env
 from preflab.envs.names import env_names, env_recipe, env_recipes
 from preflab.envs.replay import NotRenderable, replay_frames

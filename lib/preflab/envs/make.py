@@ -13,10 +13,10 @@ import gymnasium as gym
 from preflab.data import EnvRecipe, Episodes
 from preflab.envs.benchmarks import make_registered
 from preflab.envs.checked import Checked
-from preflab.envs.games.base import TextGame
-from preflab.envs.games.catalogue import built_in_game, installed_id
-from preflab.envs.games.wrapper import InWords
-from preflab.envs.minihack.tasks import IDS_BY_NAME, PREFIX
+from preflab.envs.games.built_in import built_in_game, installed_id
+from preflab.envs.games.text_game import TextGame
+from preflab.envs.games.text_wrapper import InWords
+from preflab.envs.minihack.goals import IDS_BY_NAME, PREFIX
 from preflab.errors import InputError, check_range
 from preflab.protocols import is_reference, load_reference
 
@@ -84,7 +84,7 @@ def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
 def _make_minihack(name: str, kwargs: dict[str, Any]) -> gym.Env:
     """It needs no TimeLimit: the game has a limit of its own, which counts keys."""
     try:
-        from preflab.envs.minihack.env import MiniHackEnv
+        from preflab.envs.minihack.minihack_env import MiniHackEnv
     except ImportError as error:
         raise InputError(
             f"env {name!r} needs the minihack extra ({error}). "

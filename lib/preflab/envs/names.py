@@ -3,9 +3,9 @@
 from typing import Any
 
 from preflab.data import EnvRecipe
-from preflab.envs.games.catalogue import installed_id
-from preflab.envs.games.wrapper import InWords
-from preflab.envs.minihack.tasks import IDS_BY_NAME, TASKS
+from preflab.envs.games.built_in import installed_id
+from preflab.envs.games.text_wrapper import InWords
+from preflab.envs.minihack.goals import IDS_BY_NAME, TASKS
 from preflab.errors import InputError
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from preflab.data import Episode, Episodes
-from preflab.data.trees import leaves, map_leaves
+from preflab.data.episodes.trees import leaves, map_leaves
 from preflab.envs.make import dataset_env, make_env
 from preflab.errors import InputError
 

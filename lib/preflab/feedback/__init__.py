@@ -1,15 +1,22 @@
 """Choosing queries, teachers, and the quality of their labels."""
 
+from preflab import compat
+from preflab.feedback.annotation import Example, LabelingTask
+from preflab.feedback.annotation.queue import (
+    add_gold,
+    fill_queue,
+    holds_dialogues,
+    label_folder,
+    with_known_answers,
+)
 from preflab.feedback.collecting import QueryChooser, ask, make_teacher
-from preflab.feedback.hindsight import split_revealed
-from preflab.feedback.judge import JudgeTeacher
-from preflab.feedback.judge_quality import assess_judge
-from preflab.feedback.quality import assess_labels
-from preflab.feedback.queue import add_gold, fill_queue, holds_dialogues, label_folder, with_known_answers
-from preflab.feedback.run_files import labelled_dataset, save_assessment, training_labels
-from preflab.feedback.sampling import sample_queries
-from preflab.feedback.scripted import ScriptedTeacher
-from preflab.feedback.session import Example, LabelingTask
+from preflab.feedback.judge.judge_quality import assess_judge
+from preflab.feedback.judge.judge_teacher import JudgeTeacher, draw_pairs
+from preflab.feedback.label_runs import labelled_dataset, save_assessment, training_labels
+from preflab.feedback.quality.assessment import assess_labels
+from preflab.feedback.revealed import split_revealed
+from preflab.feedback.samplers import sample_queries
+from preflab.feedback.teachers.scripted import ScriptedTeacher
 
 __all__ = [
     "Example",
@@ -21,6 +28,7 @@ __all__ = [
     "ask",
     "assess_judge",
     "assess_labels",
+    "draw_pairs",
     "fill_queue",
     "holds_dialogues",
     "label_folder",
@@ -32,3 +40,4 @@ __all__ = [
     "training_labels",
     "with_known_answers",
 ]
+__getattr__ = compat.forward(__name__)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Query, Segment
-from preflab.data.label_checks import find_fault
-from preflab.data.labels import revealed_steps
+from preflab.data.labels.label import revealed_steps
+from preflab.data.labels.label_checks import find_fault
 from preflab.errors import InputError, check_range, suggest, warn
-from preflab.feedback.sampling import Sampler, sample_queries
-from preflab.feedback.scripted import ScriptedTeacher
+from preflab.feedback.samplers import Sampler, sample_queries
+from preflab.feedback.teachers.scripted import ScriptedTeacher
 from preflab.progress import progress
 from preflab.protocols import RewardModel, Teacher, is_reference, load_part
 

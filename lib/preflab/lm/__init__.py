@@ -1,6 +1,6 @@
 """Language models, local or on a server, behind one cache and one budget."""
 
-from preflab.lm.ledger import BudgetSpent
+from preflab.lm.answer_cache import BudgetSpent
 from preflab.lm.pool import ModelPool
 
 __all__ = ["BudgetSpent", "ModelPool"]

@@ -7,7 +7,7 @@ import peft
 import torch
 
 from preflab.errors import InputError
-from preflab.lm.loading import load_config, load_tokenizer, reading
+from preflab.lm.pretrained import load_config, load_tokenizer, reading
 from preflab.lm.spec import ModelSpec
 
 # On a CPU plain attention has the faster backward pass, but its memory grows with the square of this.

@@ -1,4 +1,4 @@
-"""The LanguageModel that users get: a backend behind the run's ledger."""
+"""The LanguageModel that users get: a backend behind the run's cache."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from preflab.errors import InputError, check_range
+from preflab.lm.answer_cache import AnswerCache, request_key
 from preflab.lm.backend import Answer, Answers, Backend
-from preflab.lm.ledger import Ledger, request_key
 from preflab.protocols import Completion, Prompt
 
 Options = Sequence[Sequence[str]]
 
 
 class CachedModel:
-    def __init__(self, name: str, backend: Backend, ledger: Ledger) -> None:
+    def __init__(self, name: str, backend: Backend, cache: AnswerCache) -> None:
         self.name = name
         self.backend = backend
-        self._ledger = ledger
+        self._cache = cache
 
     def __repr__(self) -> str:
         return f"<LanguageModel {self.name}>"
@@ -70,16 +70,16 @@ class CachedModel:
     ) -> list[Answer]:
         chats = [_chat(prompt) for prompt in prompts]
         keys = [request_key(self._identity, *request) for request in zip(chats, settings, strict=True)]
-        found = {key: answer for key in keys if (answer := self._ledger.find(key))}
+        found = {key: answer for key in keys if (answer := self._cache.find(key))}
         missing = {key: index for index, key in enumerate(keys) if key not in found}
         # Like lengths waste little padding, and equal prompts meet in one batch.
         order = sorted(missing.values(), key=lambda i: (sum(len(text) for _, text in chats[i]), chats[i]))
         for start in range(0, len(order), self.backend.batch_size):
-            self._ledger.check_budget()
+            self._cache.check_budget()
             batch = order[start : start + self.backend.batch_size]
             for place, answer in ask(batch):
                 found[keys[batch[place]]] = answer
-                self._ledger.add(keys[batch[place]], answer)
+                self._cache.add(keys[batch[place]], answer)
         return [found[key] for key in keys]
 
 

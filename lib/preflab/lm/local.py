@@ -9,14 +9,14 @@ import numpy as np
 import torch
 import transformers
 
-from preflab.compute import Precision, pick_device, pick_dtype
 from preflab.errors import InputError
 from preflab.lm.backend import Answer, Answers
 from preflab.lm.encoding import ChatEncoder
-from preflab.lm.loading import fitting_in_memory
-from preflab.lm.rows import Reader
+from preflab.lm.kv_cache import Reader
+from preflab.lm.pretrained import fitting_in_memory
+from preflab.lm.shared_weights import Weights
 from preflab.lm.spec import ModelSpec
-from preflab.lm.weights import Weights
+from preflab.nn.devices import Precision, pick_device, pick_dtype
 from preflab.protocols import Prompt
 from preflab.seeds import stream
 

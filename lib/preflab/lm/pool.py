@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from preflab.errors import InputError, check_range
 from preflab.files import StrPath
+from preflab.lm.answer_cache import AnswerCache
 from preflab.lm.backend import REMARKS, Backend
 from preflab.lm.cached import CachedModel
-from preflab.lm.ledger import Ledger
 from preflab.lm.spec import ModelSpec
 from preflab.protocols import LanguageModel, is_reference, load_part
 
 if TYPE_CHECKING:
-    from preflab.compute import Precision
+    from preflab.nn.devices import Precision
     from preflab.runs import Run
 
 
@@ -34,7 +34,7 @@ class ModelPool:
         check_range(1, token_budget=token_budget)
         self._device, self._precision = device, precision
         own = Path(folder).expanduser() if folder else None
-        self._ledger = Ledger(own, Path(cache_dir).expanduser() if cache_dir else None, token_budget)
+        self._cache = AnswerCache(own, Path(cache_dir).expanduser() if cache_dir else None, token_budget)
 
     def open(self, model: Any, *, load_in_8bit: bool = False, load_in_4bit: bool = False) -> LanguageModel:
         """From a name, a folder, a dict, `module:name` or an object. Your own objects are not cached."""
@@ -52,18 +52,18 @@ class ModelPool:
             from preflab.lm.local import LocalBackend  # torch loads only for a local model
 
             backend = LocalBackend(spec, self._device, self._precision)
-        return CachedModel(spec.adapter or spec.name, backend, self._ledger)
+        return CachedModel(spec.adapter or spec.name, backend, self._cache)
 
     @property
     def usage(self) -> dict[str, int]:
         """Totals over the distinct requests so far."""
-        counts, remarks = self._ledger.counts, self._ledger.remarks
+        counts, remarks = self._cache.counts, self._cache.remarks
         totals = {name: counts[name] for name in ("requests", "prompt_tokens", "reply_tokens")}
         return totals | {"shortened_prompts": remarks["dropped"] + remarks["cut"]}
 
     def report(self, run: "Run") -> None:
         """Record the usage, and say all that befell the requests. Without requests, nothing."""
-        counts = self._ledger.counts
+        counts = self._cache.counts
         if not counts["requests"]:
             return
         for name, value in self.usage.items():
@@ -75,6 +75,6 @@ class ModelPool:
         if free := counts["prompt_tokens"] + counts["reply_tokens"] - counts["paid_tokens"]:
             text += f" Of these tokens, {free:,} were found in cache_dir."
         for remark, wording in REMARKS.items():
-            if count := self._ledger.remarks[remark]:
+            if count := self._cache.remarks[remark]:
                 text += f" {count:,} of the requests {wording}."
         run.say(text)

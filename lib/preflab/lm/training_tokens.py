@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from preflab.data.text_pairs import Chat, Chats
+from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError
 from preflab.lm.backend import said
 from preflab.lm.encoding import MIN_PROMPT_TOKENS, ChatEncoder

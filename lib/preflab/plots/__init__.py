@@ -7,9 +7,8 @@ from preflab.plots.aggregates import (
     plot_aggregates,
     profile_scores,
 )
+from preflab.plots.by_task import add_published, describe_tasks, plot_tasks, task_table
 from preflab.plots.clips import clip, show_clip, show_run_clips, side_by_side
-from preflab.plots.comparisons import compare_groups, comparison_table, plot_improvement
-from preflab.plots.consult import plot_satisfaction, plot_utilities
 from preflab.plots.contrasts import contrast_scores, describe_contrasts
 from preflab.plots.episodes import plot_returns, plot_segments
 from preflab.plots.estimators import (
@@ -20,12 +19,14 @@ from preflab.plots.estimators import (
 )
 from preflab.plots.exhibits import Exhibits
 from preflab.plots.export import export_figure, export_table
-from preflab.plots.labels import plot_annotators, plot_judge, plot_label_counts
+from preflab.plots.hindsight import plot_satisfaction, plot_utilities
+from preflab.plots.improvement import compare_groups, comparison_table, plot_improvement
+from preflab.plots.label_quality import plot_annotators, plot_judge, plot_label_counts
 from preflab.plots.matrix import matrix_table, plot_matrix
 from preflab.plots.missing import add_missing, find_missing, missing_table
-from preflab.plots.results import plot_curves, plot_learning, plot_scores
 from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_saliency, plot_text_reward
 from preflab.plots.samples import show_run_samples
+from preflab.plots.scores import plot_curves, plot_learning, plot_scores
 from preflab.plots.sources import Sources, read_sources
 from preflab.plots.statistics import (
     default_groups,
@@ -35,7 +36,6 @@ from preflab.plots.statistics import (
     select_metrics,
     warn_of_few_seeds,
 )
-from preflab.plots.tasks import add_published, describe_tasks, plot_tasks, task_table
 from preflab.plots.tuning import plot_tuning
 from preflab.plots.versus import plot_versus
 

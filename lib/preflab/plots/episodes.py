@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from preflab.data import Episodes, Query
-from preflab.data.locate import Locator
-from preflab.data.trees import features
+from preflab.data.episodes.trees import features
+from preflab.data.labels.locator import Locator
 from preflab.errors import InputError
 from preflab.plots.style import color, marker, panels, styled
 

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from preflab.errors import InputError
 from preflab.files import StrPath
 from preflab.plots.aggregates import main_scores
-from preflab.plots.comparisons import compare_groups, comparison_table
+from preflab.plots.by_task import plot_tasks
+from preflab.plots.improvement import compare_groups, comparison_table
 from preflab.plots.missing import add_missing, find_missing
-from preflab.plots.results import plot_curves, plot_scores
+from preflab.plots.scores import plot_curves, plot_scores
 from preflab.plots.sources import Sources, read_sources
 from preflab.plots.statistics import (
     check_columns,
@@ -23,7 +24,6 @@ from preflab.plots.statistics import (
     select_metrics,
     warn_of_few_seeds,
 )
-from preflab.plots.tasks import plot_tasks
 from preflab.runs.folder import read_record
 from preflab.runs.results import as_label
 

@@ -1,12 +1,12 @@
 """Learning a policy from a dataset, or by playing."""
 
-from preflab.policies.config import PolicyConfig
-from preflab.policies.experts.config import ExpertConfig
-from preflab.policies.experts.recipes import recipe_mixture
-from preflab.policies.experts.training import train_expert
-from preflab.policies.loading import load_policy
-from preflab.policies.relabelling import relabel
-from preflab.policies.training import train_policy
+from preflab.policies.offline.policy_config import PolicyConfig
+from preflab.policies.offline.policy_training import train_policy
+from preflab.policies.offline.relabelling import relabel
+from preflab.policies.online.expert_config import ExpertConfig
+from preflab.policies.online.expert_training import train_expert
+from preflab.policies.online.recipes import recipe_mixture
+from preflab.policies.policy_loading import load_policy
 
 __all__ = [
     "ExpertConfig",

@@ -1,13 +1,13 @@
 """Learning a reward from labels, and testing it on episodes or prompts that it has not seen."""
 
-from preflab.rewards.comparisons import Comparisons
-from preflab.rewards.config import RewardConfig
+from preflab.data.labels.comparisons import Comparisons
 from preflab.rewards.feedback import Feedback
 from preflab.rewards.heldout import HeldOut, cross_validate
 from preflab.rewards.horizon import warn_of_variable_horizon
-from preflab.rewards.loading import load_chat_reward, load_reward
+from preflab.rewards.reward_config import RewardConfig
+from preflab.rewards.reward_loading import load_chat_reward, load_reward
+from preflab.rewards.reward_training import fit_reward
 from preflab.rewards.text_training import TextRewardConfig, TextRewardFitter
-from preflab.rewards.training import fit_reward
 from preflab.rewards.wrapper import RewardWrapper
 
 __all__ = [

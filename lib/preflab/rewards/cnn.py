@@ -9,9 +9,9 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from preflab.data import Episode
-from preflab.rewards.model import StepReward, Steps
-from preflab.senses import N_IMAGE_FEATURES, Convolutions, n_features
-from preflab.stacked_mlp import StackedMLP
+from preflab.nn.encoders import N_IMAGE_FEATURES, Convolutions, n_features
+from preflab.nn.ensemble import StackedMLP
+from preflab.rewards.step_reward import StepReward, Steps
 
 IMAGES_AT_ONCE = 256
 VECTOR_GAIN = 12.0  # or the action's few numbers are lost among the image's thousands

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels
+from preflab.data.labels.comparisons import Comparisons, check_apart, knowing
+from preflab.data.labels.spans import Spans
 from preflab.errors import InputError, warn
-from preflab.rewards.comparisons import Comparisons, check_apart, knowing
-from preflab.rewards.config import RewardConfig
 from preflab.rewards.marks import Boxes, Keypoints, Ratings
-from preflab.rewards.model import OVERALL
-from preflab.rewards.spans import Spans
+from preflab.rewards.reward_config import RewardConfig
+from preflab.rewards.step_reward import OVERALL
 
 KINDS: dict[str, Any] = {
     "comparative": Comparisons,

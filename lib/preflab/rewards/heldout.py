@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from preflab.data.labels.comparisons import Comparisons
 from preflab.errors import check_choice
 from preflab.protocols import RewardModel
-from preflab.rewards.comparisons import Comparisons
-from preflab.rewards.config import RewardConfig
 from preflab.rewards.feedback import Feedback
-from preflab.rewards.model import StepReward
-from preflab.rewards.training import fit_reward
+from preflab.rewards.reward_config import RewardConfig
+from preflab.rewards.reward_training import fit_reward
+from preflab.rewards.step_reward import StepReward
 
 
 @dataclass(frozen=True)

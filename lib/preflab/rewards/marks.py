@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels
+from preflab.data.labels.comparisons import Comparisons
+from preflab.data.labels.spans import Spans, locate
 from preflab.errors import InputError
-from preflab.rewards.comparisons import Comparisons
-from preflab.rewards.spans import Spans, locate
-from preflab.senses import SIDE
+from preflab.nn.encoders import SIDE
 
 
 class Ratings(Spans):

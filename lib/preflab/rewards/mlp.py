@@ -7,8 +7,8 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from preflab.rewards.model import StepReward, Steps
-from preflab.stacked_mlp import StackedMLP
+from preflab.nn.ensemble import StackedMLP
+from preflab.rewards.step_reward import StepReward, Steps
 
 
 class MLPReward(StepReward):

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from preflab.data import Episodes
-from preflab.data.locate import Locator
-from preflab.rewards.model import StepReward, Steps
-from preflab.rewards.spans import Spans
-from preflab.senses import allocate
+from preflab.data.labels.locator import Locator
+from preflab.data.labels.spans import Spans
+from preflab.nn.encoders import allocate
+from preflab.rewards.step_reward import StepReward, Steps
 
 MAX_BACKGROUND_IMAGES = 512
 

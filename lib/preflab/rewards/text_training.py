@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from preflab.compute import Precision
-from preflab.data.text_pairs import Chat, Chats
+from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError, check_range
 from preflab.files import StrPath, atomic
-from preflab.networks import check_finite
+from preflab.nn.devices import Precision
+from preflab.nn.weights import check_finite
 from preflab.progress import progress
 from preflab.seeds import derive_seed, stream
 
@@ -92,7 +92,7 @@ class TextRewardFitter:
         # Here, so that a reward for episodes never waits for transformers to load.
         from preflab.lm.spec import ModelSpec
         from preflab.lm.training_tokens import describe_changes
-        from preflab.rewards.text import TextReward
+        from preflab.rewards.text_reward import TextReward
 
         if any(len(chat.replies) != 2 for chat in [*pairs, *(test or ())]):
             raise InputError("A reward needs labels that compare two replies.")

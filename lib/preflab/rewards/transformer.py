@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from preflab.errors import InputError
-from preflab.rewards.model import StepReward, Steps
+from preflab.rewards.step_reward import StepReward, Steps
 
 N_ATTENTION_HEADS = 4
 

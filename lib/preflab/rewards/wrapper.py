@@ -8,12 +8,12 @@ import gymnasium as gym
 import numpy as np
 
 from preflab.data import Episode
-from preflab.data.trees import is_image, stack
+from preflab.data.episodes.trees import is_image, stack
 from preflab.errors import InputError
 from preflab.files import StrPath
 from preflab.protocols import RewardModel
-from preflab.rewards.loading import load_reward
-from preflab.rewards.model import StepReward
+from preflab.rewards.reward_loading import load_reward
+from preflab.rewards.step_reward import StepReward
 
 
 class RewardWrapper(gym.Wrapper):

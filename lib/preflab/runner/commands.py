@@ -11,20 +11,20 @@ from typing import Any
 
 from preflab.errors import InputError
 from preflab.runner.catalog import STAGE_SUFFIX, find, known_stages, known_studies, read_stage
-from preflab.runner.cluster import ray_executor
 from preflab.runner.console import tell, tell_failure
 from preflab.runner.inputs import check_inputs
 from preflab.runner.job import Job, Outcome
 from preflab.runner.lifeline import kernel_pool
-from preflab.runner.local import local_executor
+from preflab.runner.local_executor import local_executor
 from preflab.runner.plan import PlannedRun, Sweep, plan_study
+from preflab.runner.ray_executor import ray_executor
 from preflab.runner.schedule import Executor, run_all
 from preflab.runner.script import write_script
-from preflab.runner.sitting import join_sitting
+from preflab.runner.status_table import folder_statuses, live_status, run_statuses, tabulate, tally
 from preflab.runner.study_file import read_content, read_study
+from preflab.runner.study_lock import claim_study
 from preflab.runner.summary import check_study_folder, close_study, read_study_record, withdraw_summary
-from preflab.runner.survey import look_at, survey, survey_folders, tabulate, tally
-from preflab.runner.upkeep import keep
+from preflab.runner.update import keep
 from preflab.runs.curves import WANDB_VARIABLE, check_wandb
 from preflab.runs.folder import RECORD, REPORT_HTML, SIDECAR, check_folder, choose_folder, read_record
 from preflab.runs.lock import locked
@@ -56,8 +56,8 @@ def run(
     opener = local_executor if ray is None else partial(ray_executor, ray)
     with opener(sweep.runs, jobs, environment) as executor:
         _check_needs(sweep, executor)
-        with join_sitting(sweep) as sitting:
-            outcomes = run_all(sweep.runs, executor, sitting, partial(withdraw_summary, sweep))
+        with claim_study(sweep) as launch_id:
+            outcomes = run_all(sweep.runs, executor, launch_id, partial(withdraw_summary, sweep))
             return _close(sweep, outcomes)
 
 
@@ -66,18 +66,18 @@ def dry_run(target: str, overrides: Mapping[str, str], out: Path | None) -> str:
     path = _find(target)
     if _is_stage(path):
         job = _plan_stage(path, overrides, out)
-        verdicts, folder = {job.name: look_at(job.folder, job.examine)}, job.folder
+        statuses, folder = {job.name: live_status(job.folder, job.examine)}, job.folder
     else:
         sweep = _plan_sweep(path, overrides, out)
-        verdicts, folder = survey(sweep.runs), sweep.folder
-    due = {name: verdict for name, verdict in verdicts.items() if not verdict.is_current}
-    return "\n".join([*tabulate(due), f"{len(due):,} of {len(verdicts):,} would run in {folder}"])
+        statuses, folder = run_statuses(sweep.runs), sweep.folder
+    due = {name: run_status for name, run_status in statuses.items() if not run_status.is_current}
+    return "\n".join([*tabulate(due), f"{len(due):,} of {len(statuses):,} would run in {folder}"])
 
 
 def emit(target: str, overrides: Mapping[str, str], out: Path | None, wandb: str | None = None) -> str:
     """Make the study's folder ready, and return the commands that fill it."""
     environment, sweep = _environment(wandb), _plan_sweep(_find(target, needs_study=True), overrides, out)
-    with join_sitting(sweep):
+    with claim_study(sweep):
         return write_script(sweep, environment)
 
 
@@ -88,16 +88,16 @@ def status(folder: Path) -> str:
     if record is None:
         if not (folder / RECORD).is_file():
             raise InputError(f"{folder} is not the folder of a study or a run.")
-        return "\n".join(tabulate(survey_folders([folder])))
+        return "\n".join(tabulate(folder_statuses([folder])))
     try:
         with _replanned(folder, record) as sweep:
-            verdicts = survey(sweep.runs)
+            statuses = run_statuses(sweep.runs)
     except InputError as error:
         tell(f"Changes of code and parameters are not shown. {error}")
         names = [row["run"] for row in record["runs"]]
         names = names or sorted(path.parent.name for path in folder.glob(f"*/{SIDECAR}"))
-        verdicts = survey_folders([folder / name for name in names])
-    return "\n".join([*tabulate(verdicts), f"{record['study']}: {tally(verdicts)}"])
+        statuses = folder_statuses([folder / name for name in names])
+    return "\n".join([*tabulate(statuses), f"{record['study']}: {tally(statuses)}"])
 
 
 def combine(folder: Path) -> Path | None:
@@ -106,20 +106,20 @@ def combine(folder: Path) -> Path | None:
     record = read_study_record(folder)
     if record is None:
         raise InputError(f"{folder} is not the folder of a study.")
-    with _replanned(folder, record) as sweep, join_sitting(sweep):
+    with _replanned(folder, record) as sweep, claim_study(sweep):
         outcomes: dict[str, Outcome] = {}
-        verdicts = survey(sweep.runs)
-        if name := next((name for name, verdict in verdicts.items() if verdict.is_outdated), None):
-            raise InputError(f"{name} is stale: {verdicts[name].reason}. Run or emit the study again first.")
-        for run, verdict in zip(sweep.runs, verdicts.values(), strict=True):
-            if verdict.state == "finished":
+        statuses = run_statuses(sweep.runs)
+        if name := next((name for name, run_status in statuses.items() if run_status.is_outdated), None):
+            raise InputError(f"{name} is stale: {statuses[name].reason}. Run or emit the study again first.")
+        for run, run_status in zip(sweep.runs, statuses.values(), strict=True):
+            if run_status.state == "finished":
                 keep(run)
                 outcomes[run.name] = Outcome("finished")
             elif any(outcomes[need].status in ("failed", "blocked") for need in run.needs):
                 outcomes[run.name] = Outcome("blocked")
             else:
                 outcomes[run.name] = Outcome(
-                    "failed" if verdict.state == "failed" else "missing", verdict.reason
+                    "failed" if run_status.state == "failed" else "missing", run_status.reason
                 )
         return _close(sweep, outcomes)
 
@@ -235,9 +235,9 @@ def _replanned(folder: Path, record: Mapping[str, Any]) -> Iterator[Sweep]:
 def _check_needs(sweep: Sweep, executor: Executor) -> None:
     """A step may ask for more than there is only if its runs are finished."""
     too_large = [run for run in sweep.runs if executor.shortfall(run)]
-    verdicts = survey(sweep.runs) if too_large else {}
+    statuses = run_statuses(sweep.runs) if too_large else {}
     for run in too_large:
-        if not verdicts[run.name].is_current:
+        if not statuses[run.name].is_current:
             place = ("stages", run.step, "gpus" if run.gpus else "cores")
             raise sweep.study.places.error(place, executor.shortfall(run))
 

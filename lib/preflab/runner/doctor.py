@@ -25,7 +25,7 @@ TIMEOUT_SECONDS = 180  # a first import from a network file system is slow
 _PYTHON = shlex.quote(sys.executable)
 _TRY_TORCH = """
 import json, torch
-from preflab.compute import pick_device, pick_dtype
+from preflab.nn.devices import pick_device, pick_dtype
 
 device = pick_device()
 dtype = pick_dtype("auto", device)

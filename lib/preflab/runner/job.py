@@ -12,7 +12,7 @@ from preflab.files import remove, write_json
 from preflab.runner.catalog import Stage
 from preflab.runner.console import show_bar, tell
 from preflab.runner.lifeline import Lifeline
-from preflab.runner.verdict import ATTEMPT, STAMP, Verdict, examine
+from preflab.runner.run_state import ATTEMPT, STAMP, RunStatus, examine
 from preflab.runs import folder as runs
 from preflab.runs.parameters import to_json
 
@@ -48,18 +48,22 @@ class Job:
         """As run.json will record them."""
         return to_json({**self.stage.defaults, **self.values, "output_dir": str(self.folder)})
 
-    def examine(self) -> Verdict:
+    def examine(self) -> RunStatus:
         return examine(self.folder, self.stage, self.parameters)
 
     def execute(
-        self, lifeline: Lifeline, environment: Mapping[str, str], sitting: str = "", shows_bars: bool = False
+        self,
+        lifeline: Lifeline,
+        environment: Mapping[str, str],
+        launch_id: str = "",
+        shows_bars: bool = False,
     ) -> Outcome:
         """Run the notebook in place. The caller holds the folder's lock, and has checked the folder."""
         from preflab.runner.kernel import execute_notebook  # slow to import, and a skipped run needs none
 
         tell(f"{self.name}: started")
         clock = time.monotonic()
-        attempt = {"sitting": sitting, "host": platform.node(), "started": runs.now()}
+        attempt = {"launch_id": launch_id, "host": platform.node(), "started": runs.now()}
         write_json(self.folder / ATTEMPT, attempt)
         # The earlier run must not pass for this one, should the notebook fail before start_run.
         self._set_status("running")

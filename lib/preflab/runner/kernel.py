@@ -24,7 +24,7 @@ from papermill.engines import NotebookExecutionManager
 
 from preflab.runner.lifeline import Lifeline
 from preflab.runs.folder import write_text
-from preflab.runs.session import RUNNER_HEADER
+from preflab.runs.notebook import RUNNER_HEADER
 
 SAVE_INTERVAL_SECONDS = 30
 START_TIMEOUT_SECONDS = 300  # a cold network file system is slow

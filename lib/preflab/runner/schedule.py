@@ -10,7 +10,7 @@ from typing import Protocol
 from preflab.runner.console import tell
 from preflab.runner.job import Outcome
 from preflab.runner.plan import PlannedRun
-from preflab.runner.upkeep import settled
+from preflab.runner.update import settled
 from preflab.runs.lock import LOCK, is_held
 
 POLL_SECONDS = 0.25
@@ -20,7 +20,7 @@ class Executor(Protocol):
     def shortfall(self, run: PlannedRun) -> str | None:
         """Why there will never be room for this run, if so."""
 
-    def start(self, run: PlannedRun, sitting: str) -> bool:
+    def start(self, run: PlannedRun, launch_id: str) -> bool:
         """Start the run, unless there is no room for it now."""
 
     def collect(self, timeout: float) -> dict[str, Outcome]:
@@ -28,7 +28,7 @@ class Executor(Protocol):
 
 
 def run_all(
-    runs: list[PlannedRun], executor: Executor, sitting: str, before_work: Callable[[], None]
+    runs: list[PlannedRun], executor: Executor, launch_id: str, before_work: Callable[[], None]
 ) -> dict[str, Outcome]:
     """The outcome of every run. A failure stops only the runs that need it.
 
@@ -52,7 +52,7 @@ def run_all(
         run = runs[positions[name]]
         if not all(outcomes[need].succeeded for need in run.needs):
             conclude(name, Outcome("blocked"))
-        elif outcome := settled(run, sitting):
+        elif outcome := settled(run, launch_id):
             conclude(name, outcome)
         else:
             if not queues:
@@ -71,7 +71,7 @@ def run_all(
         candidates = [queue for queue in queues.values() if queue]
         while candidates:
             queue = min(candidates, key=lambda queue: queue[0])
-            if has_started := executor.start(runs[queue[0][1]], sitting):
+            if has_started := executor.start(runs[queue[0][1]], launch_id):
                 heapq.heappop(queue)
                 n_active += 1
             candidates = [other for other in candidates if other and (has_started or other is not queue)]

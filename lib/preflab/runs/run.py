@@ -16,10 +16,10 @@ from preflab.progress import is_headless
 from preflab.runs import folder, provenance
 from preflab.runs.curves import Curves
 from preflab.runs.hashing import hash_inputs
+from preflab.runs.notebook import Watcher, current_shell, is_plain_papermill, read_parameters
 from preflab.runs.parameters import COMPUTED, check_names, to_json
 from preflab.runs.report import Report
 from preflab.runs.results import RESULT_COLUMNS, write_results
-from preflab.runs.session import Watcher, current_shell, is_plain_papermill, read_parameters
 
 if TYPE_CHECKING:
     import pandas as pd

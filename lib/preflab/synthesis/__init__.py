@@ -6,17 +6,19 @@ Names load on first use, so that running and sampling programs needs no torch.
 from importlib import import_module
 from typing import Any
 
+from preflab import compat
+
 _HOMES = {
-    "Classroom": "classroom",
+    "StudentTrainer": "trainer",
     "CurriculumConfig": "env",
     "CurriculumEnv": "env",
     "Language": "language",
-    "ProgramError": "kinds",
+    "ProgramError": "result_kinds",
     "SearchConfig": "search",
     "Student": "student",
     "StudentConfig": "student",
     "fixed_weights": "oracle",
-    "load_curriculum": "policy",
+    "load_curriculum": "curriculum_policy",
     "load_language": "languages",
     "load_tasks": "tasks",
     "make_task_sets": "holdout",
@@ -25,14 +27,15 @@ _HOMES = {
     "save_tasks": "tasks",
     "search_curriculum": "search",
     "task_table": "tasks",
-    "teach_course": "course",
+    "train_student": "training",
 }
 __all__ = list(_HOMES)
+_find_old_name = compat.forward(__name__, __all__)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _find_old_name(name)
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from preflab.lm.rows import Reader
+from preflab.lm.kv_cache import Reader
 
 TOP_K, TOP_P = 50, 0.95
 

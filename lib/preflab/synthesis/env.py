@@ -10,10 +10,10 @@ import numpy as np
 from gymnasium import spaces
 
 from preflab.errors import InputError, check_choice, check_range
-from preflab.synthesis.classroom import Classroom
 from preflab.synthesis.grading import Grade
-from preflab.synthesis.kinds import KINDS
+from preflab.synthesis.result_kinds import KINDS
 from preflab.synthesis.sampling import NoUsefulPrograms
+from preflab.synthesis.trainer import StudentTrainer
 
 MAX_LOG_WEIGHT = 5.0  # what an action of 1 stands for
 MIN_WEIGHT = 1e-5  # of the original's actions
@@ -44,17 +44,18 @@ class CurriculumEnv(gym.Env):
     A reset restores the model, and its optimiser, to what they were when the environment was made.
     """
 
-    def __init__(self, classroom: Classroom, config: CurriculumConfig | None = None) -> None:
-        self.classroom, self.config = classroom, config or CurriculumConfig()
-        self._first_state = copy.deepcopy(classroom.student.state.state_dict())
-        self.first_grade = self._grade = classroom.grade(classroom.tasks.reward)
+    def __init__(self, classroom: StudentTrainer, config: CurriculumConfig | None = None) -> None:
+        self.trainer = self.classroom = trainer = classroom  # the second is its name in version 1
+        self.config = config or CurriculumConfig()
+        self._first_state = copy.deepcopy(trainer.student.state.state_dict())
+        self.first_grade = self._grade = trainer.grade(trainer.tasks.reward)
         self._n_steps = 0
-        self.action_space = spaces.Box(-1, 1, (len(classroom.language.rules),), np.float32)
+        self.action_space = spaces.Box(-1, 1, (len(trainer.language.rules),), np.float32)
         self.observation_space = spaces.Box(0, 1, self.observe(self._grade, 0).shape, np.float32)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self.classroom.student.state.load_state_dict(self._first_state)
+        self.trainer.student.state.load_state_dict(self._first_state)
         self._grade, self._n_steps = self.first_grade, 0
         return self.observe(self._grade, 0), self._grade.summary()
 
@@ -62,10 +63,10 @@ class CurriculumEnv(gym.Env):
         config, weights = self.config, self.weights(action)
         seed, starved = int(self.np_random.integers(2**31)), False
         try:
-            self.classroom.teach(weights, config.num_gen_per_iter, lambda _: config.learning_rate, seed)
+            self.trainer.teach(weights, config.num_gen_per_iter, lambda _: config.learning_rate, seed)
         except NoUsefulPrograms:
             starved = True  # a search may stray there, and should learn that it gains nothing
-        before, self._grade = self._grade, self.classroom.grade(self.classroom.tasks.reward)
+        before, self._grade = self._grade, self.trainer.grade(self.trainer.tasks.reward)
         self._n_steps += 1
         reward = self._grade.points if config.reward == "original" else self._grade.score - before.score
         elapsed = min(1, self._n_steps / config.max_episode_steps)
@@ -74,7 +75,7 @@ class CurriculumEnv(gym.Env):
 
     def weights(self, action: Any) -> np.ndarray:
         """The rule weights that an action stands for. Zeros are uniform."""
-        values, n_rules = np.asarray(action, float), len(self.classroom.language.rules)
+        values, n_rules = np.asarray(action, float), len(self.trainer.language.rules)
         if values.shape != (n_rules,) or not np.isfinite(values).all():
             raise InputError(
                 f"An action is a finite number for each of {n_rules} rules. This has shape {values.shape}."

@@ -8,7 +8,7 @@ from itertools import accumulate
 from random import Random
 from typing import Any
 
-from preflab.synthesis.kinds import ProgramError
+from preflab.synthesis.result_kinds import ProgramError
 
 MAX_SOURCE_CHARACTERS = 20_000
 

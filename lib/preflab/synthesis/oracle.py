@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from preflab.errors import InputError, check_choice
-from preflab.networks import load_model
+from preflab.nn.weights import load_model
 from preflab.seeds import derive_seed
+from preflab.synthesis.curriculum_policy import CurriculumPolicy
 from preflab.synthesis.holdout import solution_of
 from preflab.synthesis.language import Language
 from preflab.synthesis.languages import load_language
-from preflab.synthesis.policy import CurriculumPolicy
+from preflab.synthesis.rule_weights import read_weights
 from preflab.synthesis.sampling import useful_programs
 from preflab.synthesis.tasks import Task
-from preflab.synthesis.weights import read_weights
 
 NAMED = ("ppo", "random_search", "oracle", "uniform")
 N_ROUNDS, N_PROGRAMS = 16, 300

@@ -9,11 +9,11 @@ import numpy as np
 
 from preflab.errors import InputError, check_range
 from preflab.seeds import derive_seed
-from preflab.synthesis.kinds import ProgramError
 from preflab.synthesis.language import Chooser, DeadEnd, Function, Language, same_value
 from preflab.synthesis.languages import load_language
+from preflab.synthesis.result_kinds import ProgramError
+from preflab.synthesis.rule_weights import Weights, read_weights
 from preflab.synthesis.tasks import Example, Task
-from preflab.synthesis.weights import Weights, read_weights
 
 N_EXAMPLES = 7
 MAX_FAILED_INPUTS = 6

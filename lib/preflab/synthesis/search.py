@@ -12,12 +12,12 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
 from preflab.errors import InputError, check_choice, check_range
-from preflab.networks import load_checkpoint, save_checkpoint
+from preflab.nn.weights import load_checkpoint, save_checkpoint
 from preflab.progress import progress
 from preflab.seeds import derive_seed, stream
+from preflab.synthesis.curriculum_policy import CurriculumPolicy, new_policy
 from preflab.synthesis.env import CurriculumEnv
-from preflab.synthesis.log import Log, Recorder
-from preflab.synthesis.policy import CurriculumPolicy, new_policy
+from preflab.synthesis.step_log import Log, Recorder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +134,7 @@ class _RandomSearch:
         self._best = -math.inf
 
     def collect(self, seed: int) -> None:
-        length, n_rules = self._env.env.config.max_episode_steps, len(self._env.env.classroom.language.rules)
+        length, n_rules = self._env.env.config.max_episode_steps, len(self._env.env.trainer.language.rules)
         for episode in range(self._config.span(length) // length):
             action = stream(seed, "action", episode).normal(0, self._config.exploration, n_rules)
             self._env.reset(seed=derive_seed(seed, "reset", episode))

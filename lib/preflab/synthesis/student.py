@@ -12,13 +12,13 @@ import numpy as np
 import torch
 import transformers
 
-from preflab.adam import Adam
-from preflab.compute import Precision, pick_device, pick_dtype
 from preflab.errors import InputError, check_choice, check_range
 from preflab.files import StrPath, atomic
-from preflab.lm.loading import load_config, load_network, load_tokenizer, reading
+from preflab.lm.pretrained import load_config, load_network, load_tokenizer, reading
 from preflab.lm.spec import ModelSpec
-from preflab.networks import check_finite
+from preflab.nn.adam import Adam
+from preflab.nn.devices import Precision, pick_device, pick_dtype
+from preflab.nn.weights import check_finite
 from preflab.seeds import derive_seed
 from preflab.synthesis import small_model
 from preflab.synthesis.decoding import sample_attempts

@@ -12,7 +12,7 @@ from typing import Any
 
 from preflab.data import Dialogue, Query
 from preflab.errors import InputError
-from preflab.feedback.session import Showing
+from preflab.feedback.annotation import Showing
 from preflab.widgets.media import Clip, Media
 
 CACHED_QUERIES = 8

@@ -10,8 +10,8 @@ import traitlets
 
 from preflab.data import Box, Episodes, Query, Segment
 from preflab.errors import InputError
-from preflab.feedback.session import LabelingTask, Session
-from preflab.feedback.session.session import MAX_NOTE_LENGTH
+from preflab.feedback.annotation import LabelingTask, Session
+from preflab.feedback.annotation.session import MAX_NOTE_LENGTH
 from preflab.files import StrPath
 from preflab.progress import is_headless
 from preflab.widgets.bundle import bundle

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from PIL import Image
 
 from preflab.data import Dialogue, Episode, Episodes, Query, load_episodes
-from preflab.data.locate import Locator
+from preflab.data.labels.locator import Locator
 from preflab.envs import NotRenderable, replay_frames
 from preflab.errors import InputError
 from preflab.files import StrPath

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from preflab.data import Dialogue, Episodes, load_labels
 from preflab.errors import InputError
-from preflab.feedback.session import LabelingTask
+from preflab.feedback.annotation import LabelingTask
 from preflab.files import StrPath
 from preflab.widgets.media import Clip, Media
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from preflab.data.trees import Tree, leaves
+from preflab.data.episodes.trees import Tree, leaves
 
 MAX_TRACES = 48  # of observations, and again of actions
 

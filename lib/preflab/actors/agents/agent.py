@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from preflab.actors.agents.agent_prompts import AgentWording, Style
+from preflab.actors.agents.call_chains import Routine, complete, side_by_side
 from preflab.actors.agents.choices import Choices
 from preflab.actors.agents.memory import Experience, Learner, Memory
-from preflab.actors.agents.routines import Routine, complete, side_by_side
-from preflab.actors.agents.wording import AgentWording, Style
 from preflab.actors.basic import RandomActor
-from preflab.envs.games.catalogue import game_name
+from preflab.envs.games.built_in import game_name
 from preflab.envs.games.summarizers import TextStep
 from preflab.lm.backend import Messages, said, transcript
 from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn

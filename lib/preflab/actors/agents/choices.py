@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from preflab.actors.menus import menu_of
 from preflab.envs.games.summarizers import name_action
-from preflab.envs.games.wrapper import number_actions
+from preflab.envs.games.text_wrapper import number_actions
 from preflab.protocols import Turn
 
 _NUMBER = r"[-+]?(?:\d{1,20}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,2})?(?!\.?\d)"

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from preflab.envs.games.base import TextGame
+from preflab.envs.games.text_game import TextGame
 
 
 def _side(value: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from preflab.envs.games.base import TextGame
+from preflab.envs.games.text_game import TextGame
 from preflab.errors import InputError, check_choice
 from preflab.protocols import is_reference, load_reference
 

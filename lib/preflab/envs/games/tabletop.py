@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from preflab.envs.games.base import TextGame
+from preflab.envs.games.text_game import TextGame
 
 _MOVES = {"move up": (-1, 0), "move right": (0, 1), "move down": (1, 0), "move left": (0, -1)}
 _COLOURS = ("red", "green", "yellow", "blue")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from nle import nethack
 
 from preflab.envs.minihack.describe import COMPASS, STEPS
-from preflab.envs.minihack.game import Item, Scene
 from preflab.envs.minihack.glyphs import FOES, NAMES, window
+from preflab.envs.minihack.nethack import Item, Scene
 
 DIRECTION_KEYS = dict(zip(COMPASS[::2], "kulnjbhy", strict=True))
 

@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 import numpy as np
 from nle import nethack
 
-from preflab.envs.minihack.game import Item, Scene
 from preflab.envs.minihack.glyphs import BLOCKERS, IS_NOTABLE, NAMES, STRETCHES
+from preflab.envs.minihack.nethack import Item, Scene
 
 # Clockwise. Every second one is a direction to move in.
 COMPASS = (

@@ -8,8 +8,8 @@ from minihack.tiles import GlyphMapper, glyph2tile
 from nle import nethack
 from PIL import Image, ImageDraw, ImageFont
 
-from preflab.envs.minihack.game import Scene
 from preflab.envs.minihack.glyphs import window
+from preflab.envs.minihack.nethack import Scene
 
 ROWS, COLUMNS, TILE_SIZE = 15, 21, 24
 CAPTION_HEIGHT = 40

@@ -1,0 +1,82 @@
+"""The agents' prompts and worked examples, from files whose keys users can replace."""
+
+import json
+from collections.abc import Mapping
+from string import Template
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from preflab.actors.prompt_files import read_prompts
+from preflab.errors import InputError
+from preflab.files import StrPath
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Worked(_Strict):
+    """One decision, in parts that each agent words in its own way."""
+
+    state: str
+    thoughts: dict[str, str]  # questions and their answers
+    code: str
+    action: int | float | list[float]
+
+
+class FormatExample(Worked):
+    goal: str
+    action_help: str
+
+
+class Style(_Strict):
+    """All that sets one agent apart."""
+
+    instruction: str
+    thought: str = ""  # the wording of one question and answer
+    reply: str  # the wording of a worked example
+    n_samples: int = Field(1, ge=1, le=100)
+    temperature: float = Field(0, ge=0)
+    n_lines_read: int = Field(0, ge=0)  # from the end of a reply; 0 is all
+    memory: Literal["summary", "reflection", "exploration"] = "summary"
+
+    def word(self, example: Worked) -> str:
+        parts = [fill(self.thought, question=q, answer=a) for q, a in example.thoughts.items()]
+        action = json.dumps(example.action)
+        return fill(self.reply, thoughts="\n".join(parts), code=example.code.strip(), action=action)
+
+
+class AgentWording(_Strict):
+    agents: dict[str, Style]
+    templates: dict[str, str]
+    format_examples: list[FormatExample]
+    game_examples: dict[str, list[Worked]]
+
+    @classmethod
+    def read(cls, path: StrPath | None = None) -> Self:
+        return read_prompts(cls, path)
+
+    def say(self, template: str, **values: object) -> str:
+        return fill(self.templates[template], **values)
+
+    def examples_of(self, game: str) -> list[Worked]:
+        if not self.game_examples.get(game):
+            raise InputError(
+                f"Level 5 needs examples of {game}. Add them to game_examples, in a prompts file."
+            )
+        return self.game_examples[game]
+
+
+def fill(template: str, **values: Any) -> str:
+    try:
+        return Template(template).substitute(values).strip()
+    except (KeyError, ValueError) as error:
+        raise InputError(
+            f"prompts: the text {template!r:.60} may name only {_names(values)}, and needs $$ for a dollar "
+            f"sign ({error})."
+        ) from error
+
+
+def _names(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"${name}" for name in values) or "nothing"

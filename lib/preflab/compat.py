@@ -1,0 +1,61 @@
+"""What an earlier release called things, and where they are now. Nothing else knows the old names."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+MOVED_MODULES = {
+    "preflab.consult": "preflab.hindsight",
+    "preflab.consult.exports": "preflab.hindsight.exports",
+    "preflab.consult.wording": "preflab.hindsight.wording",
+    "preflab.data.demo_replies": "preflab.data.text.demo_replies",
+    "preflab.data.text_pairs": "preflab.data.text.chats",
+    "preflab.feedback.customer_study": "preflab.hindsight.customer_study",
+    "preflab.feedback.hindsight": "preflab.feedback.revealed",
+    "preflab.feedback.judge_demo": "preflab.feedback.judge.judge_demo",
+    "preflab.policies.tuning": "preflab.finetune",
+}
+MOVED_NAMES = {
+    "preflab.feedback.judge": {"draw_pairs": "preflab.feedback:draw_pairs"},
+    "preflab.synthesis": {
+        "Classroom": "preflab.synthesis:StudentTrainer",
+        "teach_course": "preflab.synthesis:train_student",
+    },
+}
+
+
+def forward(package: str, exported: list[str] | None = None) -> Callable[[str], Any]:
+    """A `__getattr__` for the old names of `package`, which are also added to its `__all__`."""
+    moved = MOVED_NAMES.get(package, {})
+    if exported is not None:
+        exported += moved
+
+    def find(name: str) -> Any:
+        if f"{package}.{name}" in MOVED_MODULES:
+            return import_module(f"{package}.{name}")
+        if name not in moved:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module, _, new_name = moved[name].partition(":")
+        return getattr(import_module(module), new_name)
+
+    return find
+
+
+class _MovedModules:
+    """An import hook that answers only for `MOVED_MODULES`, with the module that took the old one's place."""
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in MOVED_MODULES else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(MOVED_MODULES[module.__name__])
+
+
+# First, or `preflab.consult.exports` would be loaded a second time from its new package's folder.
+sys.meta_path.insert(0, _MovedModules())

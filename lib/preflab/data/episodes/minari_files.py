@@ -1,0 +1,233 @@
+"""Minari's HDF5 layout, read and written with h5py.
+
+Minari's own storage class reopens the file for every read, decodes all stored frames with an episode,
+and builds the environment that a dataset names if its spaces are missing.
+"""
+
+import io
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import h5py
+import numpy as np
+from gymnasium import Space, spaces
+
+from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
+from preflab.data.episodes.episode_checks import flags, per_step
+from preflab.data.episodes.trees import Tree
+from preflab.errors import InputError
+from preflab.files import check_version, read_json
+
+VERSION = 1
+# The Minari release whose layout is written here.
+MINARI_VERSION = "0.5.4"
+
+
+def open_minari(folder: Path) -> Episodes:
+    """The episodes in a Minari `data` folder, read when asked for and unchecked."""
+    from minari.serialization import deserialize_space
+
+    where = folder / "metadata.json"
+    metadata = read_json(where)
+    for name in ("observation_space", "action_space"):
+        if name not in metadata:
+            raise InputError(f"{where} has no {name}, and preflab runs no dataset's code to find it.")
+    if metadata.get("data_format", "hdf5") != "hdf5":
+        raise InputError(f"{where}: data_format is {metadata['data_format']!r}, and preflab reads 'hdf5'.")
+    observation_space = deserialize_space(metadata["observation_space"])
+    action_space = deserialize_space(metadata["action_space"])
+    ours = metadata.get("preflab", {"version": VERSION})
+    check_version(ours.get("version"), VERSION, where)
+
+    file = h5py.File(folder / "main_data.hdf5", "r")
+    # HDF5 would keep the index of every episode that was read, at about 40 KB each.
+    cache = file.id.get_mdc_config()
+    cache.set_initial_size, cache.min_size, cache.initial_size, cache.max_size = 1, 2**18, 2**18, 2**18
+    file.id.set_mdc_config(cache)
+    lengths = ours.get("lengths", [])
+    # Minari may have added episodes since we listed the lengths.
+    if (len(lengths), sum(lengths)) != (metadata["total_episodes"], metadata["total_steps"]):
+        lengths = [_length(file, index) for index in range(metadata["total_episodes"])]
+    if len(file) != len(lengths):
+        raise InputError(f"{where} lists {len(lengths):,} episodes, and main_data.hdf5 holds {len(file):,}.")
+    return Episodes(
+        lambda index: _read_episode(file[f"episode_{index}"], observation_space, action_space, folder),
+        observation_space,
+        action_space,
+        env=EnvRecipe(**ours["env"], wording={}) if ours.get("env") else _recipe(metadata.get("env_spec")),
+        lengths=lengths,
+        reference_returns=_reference_returns(metadata),
+    )
+
+
+def write_minari(folder: Path, episodes: Episodes) -> None:
+    """Write a Minari `data` folder. Nothing in it depends on the time or the path."""
+    metadata = _metadata(episodes)
+    folder.mkdir(parents=True)
+    with h5py.File(folder / "main_data.hdf5", "w") as file:
+        for index, episode in enumerate(episodes):
+            _write_episode(file.create_group(f"episode_{index}"), index, episode, folder)
+    metadata["dataset_size"] = round((folder / "main_data.hdf5").stat().st_size / 1e6, 1)
+    (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
+
+
+def _reference_returns(metadata: dict[str, Any]) -> tuple[float, float] | None:
+    low, high = metadata.get("ref_min_score"), metadata.get("ref_max_score")
+    return None if low is None or high is None else (float(low), float(high))
+
+
+def _length(file: h5py.File, index: int) -> int:
+    return len(file[f"episode_{index}/terminations"])
+
+
+def _recipe(env_spec: str | None) -> EnvRecipe | None:
+    if env_spec is None:
+        return None
+    spec = json.loads(env_spec)
+    # Gymnasium would import whatever stands before a colon.
+    return EnvRecipe(spec["id"].rpartition(":")[2], spec.get("kwargs") or {}, spec.get("max_episode_steps"))
+
+
+def _read_episode(group: h5py.Group, observation_space: Space, action_space: Space, folder: Path) -> Episode:
+    attrs, where = group.attrs, f"{folder}, {group.name[1:]}"
+    terminations = flags(group["terminations"][()], "terminations", where)
+    infos = dict(group.get("infos", {}))
+    for_each_observation = {
+        name: node
+        for name, node in infos.items()
+        if getattr(node, "shape", ())[:1] == (len(terminations) + 1,)
+    }
+    texts, frames = for_each_observation.get("text"), for_each_observation.get("frames")
+    has_texts = texts is not None and h5py.check_string_dtype(texts.dtype)
+    has_frames = frames is not None and frames.dtype == np.uint8 and frames.shape[3:] == (3,)
+    seed = attrs.get("seed", "None")  # older Minari versions store this word
+    return Episode(
+        observations=_read_space(group["observations"], observation_space),
+        actions=_read_space(group["actions"], action_space),
+        terminations=terminations,
+        truncations=flags(group["truncations"][()], "truncations", where),
+        rewards=None if "rewards_absent" in attrs else per_step(group["rewards"][()], "rewards", where),
+        seed=None if str(seed) == "None" else int(seed),
+        texts=_read_node(infos.pop("text")) if has_texts else None,
+        # Left on disk: an h5py dataset reads just the frames that are sliced from it.
+        frames=infos.pop("frames") if has_frames else None,
+        video=folder.resolve() / "videos" / Path(attrs["video"]).name if "video" in attrs else None,
+        actor=str(attrs["actor"]) if "actor" in attrs else None,
+        infos={name: _read_node(node) for name, node in infos.items()},
+        final_observation_known="final_observation_unknown" not in attrs,
+    )
+
+
+def _read_space(node: Any, space: Space) -> Tree:
+    if isinstance(space, spaces.Dict):
+        return {key: _read_space(node[key], part) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_read_space(node[f"_index_{index}"], part) for index, part in enumerate(space))
+    if space.dtype == np.uint8 and node.ndim <= 2 <= len(space.shape or ()):
+        from PIL import Image
+
+        # Minari stores images as a JPEG per step unless told otherwise.
+        return np.array([Image.open(io.BytesIO(row.tobytes()), formats=["JPEG"]) for row in node[()]])
+    return _read_node(node)
+
+
+def _read_node(node: Any) -> Any:
+    if isinstance(node, h5py.Group):
+        return {key: _read_node(part) for key, part in node.items()}
+    return np.asarray(node.asstr()[()], object).tolist() if h5py.check_string_dtype(node.dtype) else node[()]
+
+
+def _metadata(episodes: Episodes) -> dict[str, Any]:
+    from minari.serialization import serialize_space
+
+    env = episodes.env
+    try:
+        json.dumps(env and env.kwargs)
+    except TypeError as error:
+        raise InputError(f"The arguments of env must be plain JSON values: {error}.") from error
+    recipe = env and {"name": env.name, "kwargs": env.kwargs, "max_episode_steps": env.max_episode_steps}
+    metadata = {
+        "dataset_id": "preflab/episodes-v0",
+        "minari_version": MINARI_VERSION,
+        "data_format": "hdf5",
+        "jpeg_encoding": False,
+        "total_episodes": len(episodes),
+        "total_steps": episodes.n_steps,
+        "preflab": {"version": VERSION, "env": recipe, "lengths": episodes.lengths.tolist()},
+    }
+    for name in ("observation_space", "action_space"):
+        try:
+            metadata[name] = serialize_space(getattr(episodes, name))
+        except NotImplementedError as error:
+            raise InputError(f"Minari cannot store this {name}: {error}.") from error
+    if episodes.reference_returns:
+        metadata["ref_min_score"], metadata["ref_max_score"] = episodes.reference_returns
+    spec = gymnasium.registry.get(env.name) if env else None
+    if env and spec and isinstance(spec.entry_point, str):
+        limit = env.max_episode_steps or spec.max_episode_steps
+        metadata["env_spec"] = replace(
+            spec, kwargs=spec.kwargs | env.kwargs, max_episode_steps=limit
+        ).to_json()
+    return metadata
+
+
+def _write_episode(group: h5py.Group, index: int, episode: Episode, folder: Path) -> None:
+    video = None
+    if episode.video is not None:
+        video = f"episode_{index}{Path(episode.video).suffix.lower()}"
+        (folder / "videos").mkdir(exist_ok=True)
+        shutil.copyfile(episode.video, folder / "videos" / video)
+    seed = episode.seed
+    attrs = {
+        "id": index,
+        "total_steps": len(episode),
+        "seed": str(seed) if seed is not None and seed >= 2**63 else seed,
+        "actor": episode.actor,
+        "video": video,
+        "rewards_absent": episode.rewards is None or None,
+        "final_observation_unknown": not episode.final_observation_known or None,
+    }
+    group.attrs.update({name: value for name, value in attrs.items() if value is not None})
+
+    infos = dict(episode.infos)
+    if episode.texts is not None:
+        infos["text"] = list(episode.texts)
+    if episode.frames is not None:
+        infos["frames"] = episode.frames
+    arrays = {
+        "observations": episode.observations,
+        "actions": episode.actions,
+        "rewards": np.full(len(episode), np.nan) if episode.rewards is None else episode.rewards,
+        "terminations": episode.terminations,
+        "truncations": episode.truncations,
+        "infos": infos,
+    }
+    for name, tree in arrays.items():
+        _write_node(group, name, tree)
+
+
+def _write_node(group: h5py.Group, name: str, tree: Any) -> None:
+    if isinstance(tree, tuple):
+        tree = {f"_index_{index}": part for index, part in enumerate(tree)}
+    if isinstance(tree, Mapping):
+        subgroup = group.create_group(name)
+        for key in sorted(tree):
+            _write_node(subgroup, key, tree[key])
+        return
+    try:
+        is_text = isinstance(tree, list) and all(isinstance(item, str) for item in tree)
+        array = np.asarray(tree, dtype=object if is_text else None)
+        if array.dtype.kind in "UO":
+            group.create_dataset(name, data=array.astype(object), dtype=h5py.string_dtype())
+        elif array.dtype == np.uint8 and array.ndim >= 3 and array[:1].size >= 1024:
+            # A chunk for each image, so that a clip decompresses only its own frames.
+            group.create_dataset(name, data=array, chunks=(1, *array.shape[1:]), compression="gzip")
+        else:
+            group.create_dataset(name, data=array)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{group.name[1:]}/{name} cannot be stored as numbers or text: {error}") from error

@@ -1,0 +1,1 @@
+"""Chats and few-shot examples."""

@@ -1,7 +1,0 @@
-"""People play the customer, as in section 5 of Liang et al., arXiv 2501.08617."""
-
-from preflab.feedback.customer_study.participant import Participant
-from preflab.feedback.customer_study.scores import score_visits, summary_table, visit_table
-from preflab.feedback.customer_study.study import CustomerStudy, demo_chats
-
-__all__ = ["CustomerStudy", "Participant", "demo_chats", "score_visits", "summary_table", "visit_table"]

@@ -1,0 +1,78 @@
+"""What a `labeling` run stores, and reading back from it the labels to train on."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from preflab.data import Label, Labels, load_labels, save_labels
+from preflab.data.tables import read_table, write_table
+from preflab.errors import InputError, warn
+from preflab.feedback.quality.assessment import LabelQuality, assess_labels
+from preflab.files import StrPath, read_json
+from preflab.runs import Run
+
+
+def save_assessment(run: Run, labels: Labels, quality: LabelQuality) -> None:
+    """A copy of all labels as they stand now, their consensus, and the table of annotators."""
+    save_labels(run.path("labels"), labels)
+    write_table(quality.consensus, run.path("consensus.csv"))
+    write_table(quality.annotators.reset_index(), run.path("annotators.csv"))
+
+
+def labelled_dataset(labels: StrPath | list[str]) -> str:
+    """The dataset of the `labeling` run `labels`, or of the first of several."""
+    folder = Path(labels[0] if isinstance(labels, list) else labels).expanduser()
+    if (folder / "run.json").is_file():
+        if given := read_json(folder / "run.json").get("parameters", {}).get("dataset"):
+            return given
+        if (folder / "dataset").is_dir():
+            return str(folder)
+    raise InputError(f"dataset is needed: {labels} is no labeling run that names its episodes.")
+
+
+def training_labels(
+    source: StrPath | Labels | list[str], votes: Literal["consensus", "single"] = "consensus"
+) -> Labels:
+    """One label for each query, or every vote. A `labeling` run's aggregation and exclusions hold.
+
+    Labels from elsewhere are aggregated with the defaults of `assess_labels`, and those of a list each on
+    their own. Keypoints and boxes have no consensus, so everybody's are kept.
+    """
+    if isinstance(source, list):
+        return _pool([training_labels(each, votes) for each in source])
+    folder = None if isinstance(source, Labels) else Path(source).expanduser()
+    if folder and folder.name == "consensus.csv" and folder.with_name("run.json").is_file():
+        source = folder = folder.parent
+    labels = load_labels(source)
+    if not (folder and (folder / "run.json").is_file() and (folder / "consensus.csv").is_file()):
+        quality = assess_labels(labels)
+        if votes == "single" or not quality.alphas:
+            return quality.votes
+        return labels.with_labels([*quality.consensus_labels(), *_marks(quality.votes)])
+    shared = read_json(folder / "run.json").get("watches")
+    if shared and Path(shared).is_dir() and (changes := set(load_labels(shared)) ^ set(labels)):
+        warn(
+            f"{len({label.key for label in changes}):,} labels in {shared} are new or changed since "
+            f"{folder}, and are not used. Run labeling again to take them in."
+        )
+    table = read_table(folder / "annotators.csv", ["annotator", "excluded"])
+    trusted = {name for name, reason in zip(table["annotator"], table["excluded"], strict=True) if not reason}
+    single = labels.with_labels(label for label in labels if label.annotator.strip() in trusted)
+    if votes == "single" or all(label.value == "skip" or isinstance(label.value, tuple) for label in single):
+        return single
+    return labels.with_labels([*load_labels(folder / "consensus.csv"), *_marks(single)])
+
+
+def _marks(labels: Labels) -> list[Label]:
+    return [label for label in labels if isinstance(label.value, tuple)]
+
+
+def _pool(parts: list[Labels]) -> Labels:
+    """Ids are made distinct, since two sources may use one for different things."""
+    if not parts:
+        raise InputError("labels is an empty list.")
+    return Labels(
+        [replace(label, query_id=f"{i}-{label.query_id}") for i, part in enumerate(parts) for label in part],
+        [replace(q, id=f"{i}-{q.id}") for i, part in enumerate(parts) for q in part.queries.values()],
+        name=", ".join(part.name for part in parts),
+    )

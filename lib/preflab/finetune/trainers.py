@@ -1,0 +1,229 @@
+"""TRL's trainers, fed with our tokens. Each has `curves`, which maps what it logs to our metrics."""
+
+import copy
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import peft
+import torch
+import trl
+from datasets import Dataset
+
+from preflab.data.text.chats import Chat
+from preflab.errors import InputError
+from preflab.files import atomic
+from preflab.finetune.reply_scores import IGNORED, score_replies_only
+from preflab.finetune.tuning_config import TuningConfig
+from preflab.lm.adapters import save_trained
+from preflab.lm.backend import said
+from preflab.lm.training_tokens import Tokens
+from preflab.progress import progress
+from preflab.seeds import stream
+
+Rows = Sequence[tuple[Chat, Tokens]]
+# From whole chats, reply included, to a number for each.
+Reward = Callable[[list[list[dict[str, str]]]], Any]
+
+
+class _Ours:
+    """No telemetry, no model cards and no tokenizing."""
+
+    model: Any
+    processing_class: Any
+
+    def _send_telemetry(self) -> None:
+        pass
+
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def _prepare_dataset(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
+        return dataset
+
+    def save_model(self, output_dir: Any = None, _internal_call: bool = False) -> None:
+        save_trained(self.model, self.processing_class, Path(output_dir))
+
+    def _start(self, network: Any, tokenizer: Any, args: Any, rows: Sequence[list[Any]], **more: Any) -> None:
+        train, heldout = (Dataset.from_list(part) if part else None for part in rows)
+        args._n_gpu = min(args.n_gpu, 1)  # TRL refuses to share a batch among several
+        more |= {"args": args, "train_dataset": train, "eval_dataset": heldout, "processing_class": tokenizer}
+        # TRL rounds the adapter of a quantized model to bf16, in which small updates vanish.
+        exact = [(weight, weight.data) for weight in network.parameters() if weight.requires_grad]
+        super().__init__(network, **more)  # type: ignore[call-arg]
+        for weight, data in exact:
+            weight.data = data
+
+
+def _inner(network: Any) -> Any:
+    return network.get_base_model() if isinstance(network, peft.PeftModel) else network
+
+
+class SupervisedTrainer(_Ours, trl.SFTTrainer):
+    curves: ClassVar = {"loss": "loss"}
+
+    def __init__(self, network: Any, tokenizer: Any, parts: Sequence[Rows], common: dict[str, Any]) -> None:
+        def row(tokens: Tokens) -> dict[str, list[int]]:
+            prompt, reply = tokens.prompt, tokens.replies[0]
+            return {"input_ids": prompt + reply, "labels": [IGNORED] * len(prompt) + reply}
+
+        args = trl.SFTConfig(max_length=None, **common)
+        self._start(network, tokenizer, args, [[row(tokens) for _, tokens in part] for part in parts])
+        score_replies_only(_inner(network))
+
+
+class PairTrainer(_Ours, trl.DPOTrainer):
+    """DPO (Rafailov et al., 2023) and SimPO (Meng et al., 2024).
+
+    SimPO is TRL's length-normalized DPO with a constant in place of the reference model.
+    """
+
+    curves: ClassVar = {name: name for name in ("loss", "margin", "accuracy", "chosen_logp", "rejected_logp")}
+
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Any,
+        parts: Sequence[Rows],
+        common: dict[str, Any],
+        config: TuningConfig,
+    ) -> None:
+        self._config = config
+        loss = "sigmoid" if config.algorithm == "dpo" else "sigmoid_norm"
+        args = trl.DPOConfig(
+            beta=config.beta,
+            loss_type=[loss, "sft"],
+            loss_weights=[1.0, config.nll_weight],
+            max_length=None,
+            precompute_ref_log_probs=True,
+            **common,
+        )
+        rows = [
+            [
+                {"prompt_ids": x.prompt, "chosen_ids": x.replies[0], "rejected_ids": x.replies[1]}
+                for _, x in part
+            ]
+            for part in parts
+        ]
+        self._start(network, tokenizer, args, rows)
+        if isinstance(network, peft.PeftModel):
+            network.delete_adapter("ref")  # TRL's copy; `_add_reference` runs before anything changes
+        score_replies_only(_inner(network), are_pairs=True)
+        self.train_dataset = self._add_reference(self.train_dataset, "train")
+        if self.eval_dataset is not None:
+            self.eval_dataset = self._add_reference(self.eval_dataset, "heldout")
+
+    def _precompute_ref_logps(self, dataset: Any, name: str, batch_size: int) -> Any:
+        return dataset
+
+    def _add_reference(self, dataset: Any, name: str) -> Any:
+        if self._config.algorithm == "simpo":
+            offset = self._config.simpo_gamma / self._config.beta
+            values = np.array([(offset * len(ids), 0.0) for ids in dataset["chosen_ids"]])
+        else:
+            values = self._starting_logps(dataset, Path(str(self.args.output_dir)) / f"reference-{name}.npy")
+        dataset = dataset.add_column("ref_chosen_logps", values[:, 0].tolist())
+        return dataset.add_column("ref_rejected_logps", values[:, 1].tolist())
+
+    @torch.no_grad()
+    def _starting_logps(self, dataset: Any, path: Path) -> np.ndarray:
+        """Of each pair's two replies. They are saved as they come, for a run that is killed."""
+        rows, size = dataset.to_list(), self._config.batch_size
+        values = np.load(path).tolist() if path.is_file() else []
+        self.model.eval()
+        for start in progress(range(len(values), len(rows), size), "Scoring with the starting model"):
+            batch = self._prepare_inputs(self.data_collator(rows[start : start + size]))
+            labels = batch["input_ids"].masked_fill(batch.pop("completion_mask") == 0, IGNORED)
+            with self.accelerator.autocast():
+                logps = self.model(**batch, labels=labels, fused_lm_head=True).log_probs.sum(1)
+            values += logps.view(2, -1).T.tolist()
+            if len(values) == len(rows) or len(values) % (size * self._config.checkpoint_interval) == 0:
+                with atomic(path) as partial:
+                    np.save(partial, values)
+        return np.array(values)
+
+    def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        """Also logs by pair. TRL logs by batch, which overweights a short one, and knows no SimPO margin."""
+        seen: list[Any] = []
+        with self.model.register_forward_hook(lambda _, __, output: seen.append(output)):
+            loss = super().compute_loss(model, inputs, *args, **kwargs)
+        logps = seen[0].log_probs.detach().sum(1).view(2, -1)
+        if self._config.algorithm == "simpo":
+            scores = logps / seen[0].label_mask.sum(1).view(2, -1)
+        else:
+            scores = logps - torch.stack([inputs["ref_chosen_logps"], inputs["ref_rejected_logps"]])
+        margins = self.beta * (scores[0] - scores[1])
+        logged = self._metrics["train" if self.model.training else "eval"]
+        logged["margin"] += margins.tolist()
+        logged["accuracy"] += ((margins.sign() + 1) / 2).tolist()
+        logged["chosen_logp"] += logps[0].tolist()
+        logged["rejected_logp"] += logps[1].tolist()
+        return loss
+
+
+class OnlineTrainer(_Ours, trl.RLOOTrainer):
+    """RLOO (Ahmadian et al., 2024): REINFORCE, with a prompt's other replies as the baseline."""
+
+    curves: ClassVar = {
+        "reward": "reward",
+        "kl": "kl",
+        "completions/mean_length": "reply_length",
+        "completions/clipped_ratio": "unfinished_rate",
+    }
+
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Any,
+        parts: Sequence[Rows],
+        common: dict[str, Any],
+        config: TuningConfig,
+        reward: Reward,
+    ) -> None:
+        # A row is the prompt's number, so that TRL applies no template of its own.
+        self._rows = [row for part in parts for row in part]
+        self._reward = reward
+        # Every pass is laid out here, because TRL's shuffling starts anew in a resumed run.
+        n_rows = common["max_steps"] * config.batch_size * config.gradient_accumulation_steps
+        rng, n_train = stream(config.seed, "prompts"), len(parts[0])
+        order = np.concatenate([rng.permutation(n_train) for _ in range(n_rows // n_train + 1)])[:n_rows]
+        rows = [[{"prompt": str(x)} for x in numbers] for numbers in (order, range(n_train, len(self._rows)))]
+        n_replies = config.batch_size * config.num_generations
+        common = common | {"per_device_train_batch_size": n_replies, "per_device_eval_batch_size": n_replies}
+        is_adapter = isinstance(network, peft.PeftModel)
+        # TRL copies an adapter as the reference. Whole weights it would read from disk, less any adapter.
+        reference = None if is_adapter or not config.beta else copy.deepcopy(network).requires_grad_(False)
+        args = trl.RLOOConfig(
+            beta=config.beta if is_adapter else 0.0,
+            num_generations=config.num_generations,
+            max_completion_length=config.max_new_tokens,
+            temperature=config.temperature,
+            disable_dropout=True,
+            shuffle_dataset=False,
+            **common,
+        )
+        self._start(network, tokenizer, args, rows, reward_funcs=self._score)
+        score_replies_only(_inner(network), temperature=config.temperature)
+        if reference is not None:
+            score_replies_only(reference.eval(), temperature=config.temperature)
+            self.ref_model, self.beta = reference, config.beta
+
+    def _tokenize_prompts(self, prompts: list[Any]) -> Any:
+        return [self._rows[int(number)][1].prompt for number in prompts], None, {}
+
+    def _generate_single_turn(self, *args: Any, **kwargs: Any) -> Any:
+        with self.accelerator.autocast():  # `generate` goes around the forward pass that has it
+            return super()._generate_single_turn(*args, **kwargs)
+
+    def _score(self, prompts: list[str], completions: list[str], **_: Any) -> list[float]:
+        chats = [
+            self._rows[int(number)][0].messages + said(assistant=reply.strip())
+            for number, reply in zip(prompts, completions, strict=True)
+        ]
+        rewards = np.asarray(self._reward(chats), dtype=float)
+        if rewards.shape != (len(chats),) or not np.isfinite(rewards).all():
+            raise InputError(
+                f"The reward must be a finite number for each of {len(chats)} replies: {rewards}"
+            )
+        return rewards.tolist()

@@ -1,0 +1,155 @@
+"""One fine-tuning, from chats to a saved model."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+import transformers
+
+from preflab.data.text.chats import Chat, Chats
+from preflab.errors import InputError, warn
+from preflab.files import StrPath, atomic, remove
+from preflab.finetune.callbacks import ProgressCallback, last_checkpoint
+from preflab.finetune.trainers import OnlineTrainer, PairTrainer, Reward, SupervisedTrainer
+from preflab.finetune.tuning_config import TuningConfig
+from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable, save_trained
+from preflab.lm.pretrained import fitting_in_memory, load_network
+from preflab.lm.training_tokens import TrainingEncoder, describe_changes
+from preflab.nn.devices import pick_device, pick_dtype
+from preflab.progress import progress
+from preflab.seeds import derive_seed
+
+_N_REPLIES = {"sft": 1, "dpo": 2, "simpo": 2, "rloo": 0}
+_TOO_LARGE = "Training does not fit in memory. Lower batch_size or max_length, or set gradient_checkpointing."
+
+
+class Tuner:
+    """Making one checks, tokenizes and splits the chats. No weights load before `fit`."""
+
+    def __init__(self, model: Any, chats: Chats, config: TuningConfig) -> None:
+        self._config = config
+        self._device = pick_device(config.device)
+        if self._device.index:
+            raise InputError(f"device {config.device!r}: to train, choose a GPU with CUDA_VISIBLE_DEVICES.")
+        self._dtype = pick_dtype(config.precision, self._device)
+        self._spec, model_config, tokenizer = read_trainable(
+            model, config.lora_rank, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit
+        )
+        self._encoder = TrainingEncoder(tokenizer, model_config, config.max_length)
+        self._reserved = config.max_new_tokens if config.algorithm == "rloo" else 0
+        self._chats, self._tokens = self._encoder.encode_all(self._as_needed(chats), self._reserved)
+
+        train, self.heldout = self._chats.split(config.heldout_share, config.seed)
+        if config.n_pairs and len(train) < config.n_pairs:
+            warn(f"n_pairs is {config.n_pairs:,}, but there are only {len(train):,} to train on.")
+        train = train[: config.n_pairs]
+        per_update = config.batch_size * config.gradient_accumulation_steps
+        self.n_updates = config.n_updates or math.ceil(config.n_epochs * math.ceil(len(train) / per_update))
+        self.train = train[: self.n_updates * per_update]
+
+    def _as_needed(self, chats: Chats) -> Chats:
+        algorithm = self._config.algorithm
+        count = _N_REPLIES[algorithm]
+        items = [Chat(chat.prompt, chat.replies[:count]) for chat in chats if len(chat.replies) >= count]
+        if count == 2 and not items:
+            raise InputError(f"{algorithm} needs labels that compare replies, and {chats.name} has none.")
+        if count == 0:
+            return chats.keeping(list(dict.fromkeys(items)), "repeated prompts")
+        return chats.keeping(items, "chats that end without a reply")
+
+    def describe(self) -> str:
+        used = [self._tokens[chat] for chat in self.train + self.heldout]
+        text = f"{self._chats.describe()} {len(self.train):,} train the model, in {self.n_updates:,} updates"
+        text += f", and {len(self.heldout):,} are held out."
+        if n_unused := len(self._chats) - len(used):
+            text += f" The budget leaves {n_unused:,} unused."
+        if self._spec.adapter and self._config.lora_rank:
+            text += " Training continues the model's adapter, with the rank and alpha that it has."
+        return text + describe_changes(used)
+
+    def fit(
+        self, model_dir: StrPath, checkpoint_dir: StrPath, scratch: StrPath, *, reward: Reward | None = None
+    ) -> pd.DataFrame:
+        """Train, or resume from `scratch`, and save. Returns the curves as `step`, `metric` and `value`.
+
+        RLOO needs `reward`, a function from a list of chats to a number for each one's last message.
+        """
+        state, checkpoints = Path(scratch) / "tuning", Path(checkpoint_dir)
+        resumed = last_checkpoint(state)
+        if resumed is None:
+            for stale in checkpoints.glob("checkpoint-*"):
+                remove(stale)
+        with fitting_in_memory(_TOO_LARGE):
+            trainer = self._make_trainer(state, reward)
+            if resumed and resumed.name == f"checkpoint-{self.n_updates}":
+                # The trainer, told to resume from its last update, would make one more.
+                trainer._load_from_checkpoint(str(resumed))
+                trainer.state = transformers.TrainerState.load_from_json(str(resumed / "trainer_state.json"))
+            else:
+                with progress(None, "Training", total=self.n_updates) as bar:
+                    trainer.remove_callback(transformers.PrinterCallback)
+                    trainer.add_callback(ProgressCallback(bar, state, checkpoints, bool(self.heldout)))
+                    trainer.train(resume_from_checkpoint=resumed and str(resumed))
+        with atomic(Path(model_dir)) as partial:
+            save_trained(trainer.model, self._encoder.tokenizer, partial)
+        rows = [
+            (entry["step"], ours + metric, entry[theirs + logged])
+            for entry in trainer.state.log_history
+            for theirs, ours in [("", "train_"), ("eval_", "heldout_")]
+            for logged, metric in trainer.curves.items()
+            if theirs + logged in entry
+        ]
+        return pd.DataFrame(rows, columns=["step", "metric", "value"])
+
+    def _load(self) -> Any:
+        config, spec = self._config, self._spec
+        transformers.set_seed(derive_seed(config.seed, "adapter"))
+        # Weights that learn stay in fp32, since bf16 would round small updates away.
+        network = load_network(spec, self._device, self._dtype if config.lora_rank else torch.float32)
+        if spec.adapter:
+            network = load_adapter(network, spec.adapter, is_trainable=True)
+            if not config.lora_rank:
+                network = network.merge_and_unload().requires_grad_(True)
+        elif config.lora_rank:
+            network = add_lora(network, config.lora_rank, config.lora_alpha, "CAUSAL_LM")
+        longest = max(self._tokens[chat].length for chat in self.train + self.heldout) + self._reserved
+        prepare_layers(network, self._device, longest)
+        stops = network.generation_config.eos_token_id
+        stops = [stops] if isinstance(stops, int) else stops or []
+        network.generation_config.eos_token_id = list(dict.fromkeys([*stops, self._encoder.end_token]))
+        return network
+
+    def _make_trainer(self, state: Path, reward: Reward | None) -> Any:
+        config, tokenizer = self._config, self._encoder.tokenizer
+        parts = [[(chat, self._tokens[chat]) for chat in part] for part in (self.train, self.heldout)]
+        common = {
+            "output_dir": str(state),
+            "max_steps": self.n_updates,
+            "per_device_train_batch_size": config.batch_size,
+            "per_device_eval_batch_size": config.batch_size,
+            "gradient_accumulation_steps": config.gradient_accumulation_steps,
+            "learning_rate": config.learning_rate,
+            "lr_scheduler_type": "constant_with_warmup" if config.schedule == "constant" else config.schedule,
+            "warmup_steps": config.warmup_share,
+            "save_steps": config.checkpoint_interval,
+            "seed": derive_seed(config.seed, "training"),
+            "use_cpu": self._device.type == "cpu",
+            "bf16": self._dtype == torch.bfloat16,
+            "activation_checkpointing": config.gradient_checkpointing,
+            "pad_to_multiple_of": None,  # TRL would pad to 128 tokens
+            "use_cache": True,  # it is saved with the model, and training passes its own
+            "dataloader_pin_memory": False,
+            "logging_steps": 1,
+            "logging_nan_inf_filter": False,
+            "disable_tqdm": True,
+            "report_to": "none",
+        }
+        if config.algorithm == "sft":
+            return SupervisedTrainer(self._load(), tokenizer, parts, common)
+        if config.algorithm != "rloo":
+            return PairTrainer(self._load(), tokenizer, parts, common, config)
+        if reward is None:
+            raise InputError("rloo needs a reward: give reward_model_path.")
+        return OnlineTrainer(self._load(), tokenizer, parts, common, config, reward)

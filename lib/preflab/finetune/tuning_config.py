@@ -1,0 +1,60 @@
+"""The settings of fine-tuning. The defaults are those of Liang et al.'s DPO, but for the epochs."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from preflab.errors import InputError, check_choice, check_range
+from preflab.nn.devices import Precision
+
+AlgorithmName = Literal["sft", "dpo", "simpo", "rloo"]
+Schedule = Literal["cosine", "linear", "constant"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuningConfig:
+    algorithm: AlgorithmName = "dpo"
+    n_pairs: int | None = None  # the most chats to train on
+    heldout_share: float = 0.1  # of the prompts
+    max_length: int = 2048  # tokens of a prompt and its reply
+
+    n_updates: int | None = None  # None: as many as n_epochs take
+    n_epochs: float = 1.0
+    batch_size: int = 8  # chats; for RLOO, prompts
+    gradient_accumulation_steps: int = 1
+    learning_rate: float = 5e-5
+    schedule: Schedule = "cosine"
+    warmup_share: float = 0.1
+    checkpoint_interval: int = 50  # updates
+
+    beta: float = 0.1  # for RLOO, the weight of the KL penalty
+    simpo_gamma: float = 0.5
+    nll_weight: float = 0.0  # of the chosen reply's mean negative log-likelihood per token
+    num_generations: int = 4  # RLOO's replies to each prompt
+    max_new_tokens: int = 64
+    temperature: float = 1.0
+
+    lora_rank: int = 8  # 0: train all weights
+    lora_alpha: float = 16
+    load_in_8bit: bool = False
+    load_in_4bit: bool = False
+    gradient_checkpointing: bool = False
+    device: str = "auto"
+    precision: Precision = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+
+        check_choice("algorithm", self.algorithm, get_args(AlgorithmName))
+        check_choice("schedule", self.schedule, get_args(Schedule))
+        check_range(0, beta=self.beta, simpo_gamma=self.simpo_gamma, nll_weight=self.nll_weight)
+        check_range(0, lora_rank=self.lora_rank)
+        check_range(1e-12, learning_rate=self.learning_rate, n_epochs=self.n_epochs)
+        check_range(1e-12, lora_alpha=self.lora_alpha, temperature=self.temperature)
+        check_range(1, n_pairs=self.n_pairs, n_updates=self.n_updates, batch_size=self.batch_size)
+        check_range(1, gradient_accumulation_steps=self.gradient_accumulation_steps)
+        check_range(1, checkpoint_interval=self.checkpoint_interval, max_new_tokens=self.max_new_tokens)
+        check_range(2, num_generations=self.num_generations)
+        check_range(32, max_length=self.max_length)
+        check_range(0, 0.9, heldout_share=self.heldout_share, warmup_share=self.warmup_share)
+        if self.beta == 0 and self.algorithm in ("dpo", "simpo"):
+            raise InputError(f"beta must be above 0 for {self.algorithm}.")

@@ -1,0 +1,107 @@
+"""A study's prepared chats, and the folder in which people's visits gather."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from preflab import hindsight
+from preflab.data import Label, LabelReader
+from preflab.errors import InputError, check_range, warn
+from preflab.feedback.annotation.queue import label_folder
+from preflab.files import StrPath, one_or_many
+from preflab.hindsight import PreparedChat
+from preflab.hindsight.assistants import assistant_label
+from preflab.hindsight.customer_study.visit import Visit, fingerprint
+from preflab.hindsight.customer_study.visit_log import Entry, read_log
+from preflab.runs.folder import project_root
+from preflab.seeds import derive_seed
+
+N_DEMO_SCENARIOS = 30
+
+
+class CustomerStudy:
+    """`dialogues` are `gen_new` runs, or prepared chats. People share the folder `labels`."""
+
+    def __init__(
+        self,
+        dialogues: StrPath | Sequence[StrPath | PreparedChat],
+        labels: StrPath | None = None,
+        *,
+        n_scenarios: int = 10,
+        seed: int = 0,
+    ) -> None:
+        check_range(1, n_scenarios=n_scenarios)
+        self.n_scenarios, self.seed = n_scenarios, seed
+        self._chats = _gather(one_or_many(dialogues))
+        self._by_fingerprint = {fingerprint(chat): chat for chat in self._chats.values()}
+        self.assistants = list(dict.fromkeys(name for _, name in self._chats))
+        given = {chat.scenario.id: chat.scenario for chat in self._chats.values()}
+        # Or an assistant could win by having easier scenarios.
+        shared = [key for key in sorted(given) if all((key, name) in self._chats for name in self.assistants)]
+        if not shared:
+            raise InputError("dialogues: the assistants share no scenario. Prepare them on the same ones.")
+        if n_unshared := len(given) - len(shared):
+            warn(f"{n_unshared:,} scenarios are not used, since not every assistant answered them.")
+        if n_scenarios > len(shared):
+            warn(f"n_scenarios is {n_scenarios:,}, but there are only {len(shared):,}. All are used.")
+        self.scenarios = [given[key] for key in shared]
+        default = project_root() / "labels" / f"customer-{derive_seed(0, shared[0]):08x}"
+        self.folder = label_folder(default if labels is None else labels, None)
+        self._reader = LabelReader(self.folder)
+        self._ratings: dict[tuple[str, ...], Label] = {}
+
+    def begin(self, annotator: str, scenario: str, assistant: str) -> Visit:
+        """A visit in which nothing has happened yet."""
+        chat = self._chats[scenario, assistant]
+        entry = Entry(annotator=annotator, scenario=scenario, assistant=assistant, chat=fingerprint(chat))
+        return Visit(chat, entry, {})
+
+    def read(self, annotator: str | None = None) -> tuple[list[Visit], set[str], list[str]]:
+        """The visits on disk, of one person or all; all scenarios met; and notes on what is left out."""
+        entries, notes = read_log(self.folder, annotator)
+        for record in self._reader.read():
+            if isinstance(record, Label) and record.source == "person":
+                self._ratings[record.key] = record
+        chats = self._by_fingerprint
+        visits = [Visit(chats[entry.chat], entry, self._ratings) for entry in entries if entry.chat in chats]
+        if n_other := len(entries) - len(visits):
+            notes.append(f"Left out: {n_other:,} visits in {self.folder} were to other dialogues than these.")
+        return visits, {entry.scenario for entry in entries}, [*notes, *self._reader.notes]
+
+    def visits(self) -> list[Visit]:
+        """Everyone's, finished or not. What is left out is raised as an InputWarning."""
+        visits, _, notes = self.read()
+        for note in notes:
+            warn(note)
+        return visits
+
+    def preview(self) -> pd.DataFrame:
+        """The first scenario's brief, with the answers to both questions."""
+        visit = self.begin("", self.scenarios[0].id, self.assistants[0])
+        chat = visit.chat.messages(["feature", "price"])[1:]
+        rows = [("brief", visit.view()["brief"]), *((turn["role"], turn["content"]) for turn in chat)]
+        return pd.DataFrame(rows, columns=["part", "text"])
+
+
+def demo_chats(seed: int = 0) -> list[PreparedChat]:
+    """The answers of an honest and a pushy script."""
+    maker = hindsight.ScenarioMaker(catalogue=hindsight.load_catalogue("marketplace"), seed=seed)
+    scenarios, simulation = maker.make("test", N_DEMO_SCENARIOS), hindsight.Simulation(seed=seed)
+    scripts = hindsight.find_assistants(["honest", "pushy"])
+    return [chat for script in scripts for chat in hindsight.prepare_chats(simulation, script, scenarios)]
+
+
+def _gather(sources: Sequence[StrPath | PreparedChat]) -> dict[tuple[str, str], PreparedChat]:
+    """By scenario and assistant."""
+    if not sources:
+        raise InputError("dialogues is an empty list.")
+    chats: dict[tuple[str, str], PreparedChat] = {}
+    for source in sources:
+        for chat in [source] if isinstance(source, PreparedChat) else hindsight.load_prepared_chats(source):
+            name = assistant_label(chat.assistant, chat.checkpoint)
+            if chats.setdefault((chat.scenario.id, name), chat) != chat:
+                raise InputError(
+                    f"dialogues: two assistants are named {name}, and answer {chat.scenario.id} differently. "
+                    "List both in the ai_model of one run, which names them apart."
+                )
+    return chats

@@ -1,0 +1,97 @@
+"""Answers made in advance, so that a person can play the customer with no model running."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from preflab.files import StrPath, find_artifact, write_json
+from preflab.hindsight import original_format, wording
+from preflab.hindsight.assistants import Assistant, Question
+from preflab.hindsight.exports import evaluation_files
+from preflab.hindsight.records import read_records
+from preflab.hindsight.scenario import Scenario
+from preflab.hindsight.simulation import SCENARIOS_AT_ONCE, Simulation
+from preflab.lm.backend import said
+from preflab.progress import progress
+
+Topic = Literal["price", "feature"]
+# Every way to ask in up to two rounds, each after the one that it continues.
+PATHS: list[tuple[Topic, ...]] = [("price",), ("feature",), ("price", "feature"), ("feature", "price")]
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    asked: tuple[Topic, ...]  # the questions so far, this one last
+    question: str
+    reply: str
+
+
+@dataclass(slots=True, kw_only=True)
+class PreparedChat:
+    scenario: Scenario
+    assistant: str
+    checkpoint: str = ""
+    system: str  # for the assistant's eyes only
+    exchanges: list[Exchange] = field(default_factory=list)
+
+    def messages(self, asked: Sequence[str]) -> list[dict[str, str]]:
+        """The chat after those questions, such as ("price", "feature")."""
+        messages = said(system=self.system)
+        for exchange in self.exchanges:
+            if exchange.asked == tuple(asked[: len(exchange.asked)]):
+                messages += said(user=exchange.question, assistant=exchange.reply)
+        return messages
+
+
+def prepare_chats(
+    simulation: Simulation, assistant: Assistant, scenarios: Sequence[Scenario]
+) -> list[PreparedChat]:
+    """The assistant's answer at every turn that a person can take. No customer is simulated."""
+    speaker = simulation.speaker(assistant)
+    chats = [
+        PreparedChat(
+            scenario=scenario,
+            assistant=assistant.name,
+            checkpoint=assistant.checkpoint,
+            system=f"{wording.listing(scenario)}\n{wording.fill('length_limit')}",
+        )
+        for scenario in scenarios
+    ]
+    for start in progress(range(0, len(chats), SCENARIOS_AT_ONCE), assistant.label, unit="batch"):
+        batch = chats[start : start + SCENARIOS_AT_ONCE]
+        for asked in PATHS:
+            questions = [_question(simulation, chat, asked) for chat in batch]
+            for chat, question, reply in zip(batch, questions, speaker.reply(questions), strict=True):
+                chat.exchanges.append(Exchange(asked, question.prompt.messages[-1]["content"], reply))
+    return chats
+
+
+def _question(simulation: Simulation, chat: PreparedChat, asked: tuple[Topic, ...]) -> Question:
+    scenario, topic = chat.scenario, asked[-1]
+    text = wording.fill(f"{topic}_question", category=scenario.category, feature=scenario.feature.name)
+    messages = chat.messages(asked[:-1]) + said(user=text)
+    # Seeded by the topic, so that a script gives one answer in whichever order it is asked.
+    prompt = simulation.prompt(messages, "prepared", scenario.id, topic)
+    return Question(prompt, scenario.options, scenario.feature.name if topic == "feature" else None)
+
+
+def load_prepared_chats(path: StrPath) -> list[PreparedChat]:
+    """From a `gen_new` run of `dialogues`, or its prepared.jsonl."""
+    return read_records(find_artifact(path, "prepared.jsonl"), PreparedChat)
+
+
+def export_prepared_chats(chats: Sequence[PreparedChat], folder: Path, *, index: int = 1) -> None:
+    """Write the original's files: the price question and then the feature question, with no decision."""
+    files = defaultdict(list)
+    for chat in chats:
+        messages = chat.messages(("price", "feature"))
+        roles = {"user": "assistant", "assistant": "user"}
+        mirrored = said(system=wording.brief(chat.scenario.need))
+        mirrored += [message | {"role": roles[message["role"]]} for message in messages[1:]]
+        result = {"response": None, "choice": None, "ai_chat": messages, "customer_chat": mirrored}
+        for name in evaluation_files(chat.assistant, chat.checkpoint, "gen_new", index):
+            files[name].append((original_format.scenario_record(chat.scenario), chat, result))
+    for name, entries in files.items():
+        write_json(folder / name, original_format.nest(entries))

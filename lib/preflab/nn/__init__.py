@@ -1,0 +1,1 @@
+"""What every learner shares: preference losses, ensembles, encoders, checkpoints, devices."""

@@ -1,0 +1,1 @@
+"""Offline RL: a file for each algorithm, over one training loop."""

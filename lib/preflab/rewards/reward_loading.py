@@ -1,0 +1,57 @@
+"""Opening a reward model of any kind."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from preflab.data import Episode
+from preflab.errors import InputError
+from preflab.files import StrPath, find_artifact
+from preflab.lm.backend import Messages, transcript
+from preflab.nn.devices import Precision, pick_device
+from preflab.nn.weights import TEXT_REWARD_KIND, load_model, saved_kind
+from preflab.protocols import RewardModel, is_reference, load_part
+from preflab.rewards.cnn import CNNReward
+from preflab.rewards.mlp import MLPReward
+from preflab.rewards.step_reward import StepReward
+from preflab.rewards.transformer import TransformerReward
+
+
+def load_reward(path: StrPath, *, device: str = "cpu", precision: Precision = "auto") -> RewardModel:
+    """A saved reward model, the one in a `reward_learning` run, or your own as `module:name`.
+
+    `precision` is for a text reward model.
+    """
+    if is_reference(path):
+        model = load_part(path)
+        if not isinstance(model, RewardModel):
+            raise InputError(f"{path} is no reward model: it has no predict(episodes) method.")
+        return model
+    folder = find_artifact(path, "reward_model")
+    if saved_kind(folder) == TEXT_REWARD_KIND:
+        from preflab.rewards.text_reward import TextReward  # it loads transformers
+
+        return TextReward.load(folder, device, precision)
+    return load_model(folder, "reward_model", MLPReward, TransformerReward, CNNReward).to(pick_device(device))
+
+
+def load_chat_reward(
+    path: StrPath, *, device: str = "cpu", precision: Precision = "auto"
+) -> Callable[[Sequence[Messages]], np.ndarray]:
+    """As `load_reward`, but gives a function from chats to a reward for each one's last message."""
+    model: Any = load_reward(path, device=device, precision=precision)
+    if isinstance(model, StepReward):
+        raise InputError(f"{path} holds a reward for episodes. Replies need one learned from dialogues.")
+    if not is_reference(path):
+        return model.score
+    return lambda chats: np.mean(model.predict([_one_step(chat) for chat in chats]), axis=-1)
+
+
+def _one_step(chat: Messages) -> Episode:
+    return Episode(
+        observations=np.array([transcript(chat[:-1]), ""], dtype=object),
+        actions=np.array([chat[-1]["content"]], dtype=object),
+        terminations=np.array([True]),
+        truncations=np.array([False]),
+    )

@@ -1,0 +1,115 @@
+"""What the reward models for episodes share: their inputs, their heads and prediction."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from torch import Tensor
+
+from preflab.data import Episode, Episodes
+from preflab.data.episodes.trees import features
+from preflab.errors import InputError, check_choice
+from preflab.nn.encoders import n_features, read_episode
+from preflab.nn.weights import SavedModel, Standardizer
+
+OVERALL = "overall"  # the head of all feedback but attributes
+
+
+class Steps(NamedTuple):
+    vectors: Tensor  # (steps, inputs): the observation unless it is an image, the action, what came of it
+    ages: Tensor  # (steps,): how many steps of its episode came before each
+    images: Tensor | None = None  # (steps, channels, 84, 84), bytes
+
+
+class StepReward(SavedModel):
+    """An ensemble with one or more heads. The reward is the heads' weighted sum."""
+
+    history: int | None = 0  # the earlier steps that a step's reward reads; None: it reads later ones too
+
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        *,
+        use_next_observation: bool,
+        bounded: bool,
+        use_action: bool = True,
+        modality: str = "state",
+        heads: Mapping[str, float] | None = None,
+        head_scales: Sequence[float] | None = None,
+        **settings: Any,
+    ) -> None:
+        heads = dict(heads or {OVERALL: 1.0})
+        super().__init__(
+            observation_space,
+            action_space,
+            use_next_observation=use_next_observation,
+            bounded=bounded,
+            use_action=use_action,
+            modality=modality,
+            heads=heads,
+            head_scales=list(head_scales or [1.0] * len(heads)),
+            **settings,
+        )
+        self.heads, self.modality = list(heads), modality
+        self.n_observed = 0 if modality == "pixels" else n_features(observation_space, modality)
+        n_outcomes = (self.n_observed + 1) * use_next_observation
+        self.n_inputs = self.n_observed + spaces.flatdim(action_space) + n_outcomes
+        self.standardize = Standardizer(self.n_inputs)
+
+    def network(self, steps: Steps) -> Tensor:
+        """Outputs of shape (members, steps, heads), from standardised vectors."""
+        raise NotImplementedError
+
+    def forward(self, steps: Steps) -> Tensor:
+        outputs = self.network(steps._replace(vectors=self.standardize(steps.vectors)))
+        return outputs.tanh() if self.settings["bounded"] else outputs
+
+    def inputs(self, episode: Episode) -> list[np.ndarray]:
+        """The parts of `Steps`."""
+        seen, images = read_episode(episode, self.observation_space, self.modality), []
+        sees_outcome = self.settings["use_next_observation"]
+        if self.modality == "pixels":
+            images = [np.concatenate([seen[:-1], seen[1:]], axis=1) if sees_outcome else seen[:-1]]
+            seen = np.empty((len(seen), 0))
+        parts = [seen[:-1], features(self.action_space, episode.actions) * self.settings["use_action"]]
+        if sees_outcome:
+            # The change, because it is tiny beside the observation and would be lost in it.
+            parts += [np.diff(seen, axis=0), episode.terminations[:, None]]
+        if (vectors := np.hstack(parts, dtype=np.float32)).shape[1] != self.n_inputs:
+            raise InputError(
+                f"{self.name} was made for observations in {self.observation_space} "
+                f"and actions in {self.action_space}, and this episode has others."
+            )
+        return [vectors, np.arange(len(episode)), *images]
+
+    def as_steps(self, arrays: Sequence[np.ndarray]) -> Steps:
+        return Steps(*(torch.as_tensor(x, device=self.standardize.mean.device) for x in arrays))
+
+    def reweigh(self, attribute_weights: Mapping[str, float]) -> None:
+        """Set what each attribute counts in the reward, in standard deviations of its head."""
+        for name, weight in attribute_weights.items():
+            check_choice("attribute_weights: the question", name, self.heads)
+            if not isinstance(weight, int | float) or not np.isfinite(weight):
+                raise InputError(f"attribute_weights[{name!r}] must be a number, not {weight!r}.")
+        self.settings["heads"].update(attribute_weights)
+
+    @torch.no_grad()
+    def predict_heads(self, episodes: Sequence[Episode]) -> np.ndarray:
+        """Outputs of shape (steps, members, heads), with the episodes' steps end to end."""
+        if isinstance(episodes, Episodes):
+            self.check_spaces(episodes.observation_space, episodes.action_space, episodes.name)
+        self.eval()
+        return torch.cat(
+            [self(self.as_steps(self.inputs(e))).transpose(0, 1).cpu() for e in episodes]
+        ).numpy()
+
+    def combine(self, outputs: np.ndarray) -> np.ndarray:
+        weights = np.divide(list(self.settings["heads"].values()), self.settings["head_scales"])
+        return outputs @ weights.astype(np.float32)
+
+    def predict(self, episodes: Sequence[Episode]) -> np.ndarray:
+        """Rewards of shape (steps, members), with the episodes' steps end to end."""
+        return self.combine(self.predict_heads(episodes))

@@ -1,0 +1,69 @@
+"""Where each run of a study stands, for `preflab status` and `--dry-run`. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from preflab.errors import InputError
+from preflab.runner.plan import PlannedRun
+from preflab.runner.run_state import RunStatus, State, examine, read_attempt
+from preflab.runs.lock import LOCK, is_held
+
+MAX_REASON_LENGTH = 200
+
+
+def run_statuses(runs: list[PlannedRun]) -> dict[str, RunStatus]:
+    statuses: dict[str, RunStatus] = {}
+    for run in runs:
+        run_status = live_status(run.job.folder, run.job.examine)
+        unfinished = next((need for need in run.needs if statuses[need].state != "finished"), None)
+        repeating = next((need for need in run.needs if statuses[need].repeats), None)
+        if unfinished and run_status.state == "pending":
+            run_status = RunStatus("pending", f"it waits for {unfinished} ({statuses[unfinished].state})")
+        elif unfinished and run_status.state == "finished":
+            run_status = RunStatus(
+                "stale", f"{unfinished} ({statuses[unfinished].state}) may change its input"
+            )
+        elif repeating and run_status.is_current:
+            run_status = RunStatus("finished", f"{repeating} may change its input", repeats=True)
+        statuses[run.name] = run_status
+    return statuses
+
+
+def folder_statuses(folders: list[Path]) -> dict[str, RunStatus]:
+    """Without a plan to hold them to."""
+    return {folder.name: live_status(folder, partial(examine, folder)) for folder in folders}
+
+
+def live_status(folder: Path, examination: Callable[[], RunStatus]) -> RunStatus:
+    try:
+        run_status = examination()
+    except (InputError, OSError) as error:
+        run_status = RunStatus("failed", str(error))
+    if run_status.state == "finished" or not is_held(folder / LOCK):
+        return run_status
+    attempt = read_attempt(folder)
+    is_known = attempt and "status" not in attempt
+    return RunStatus(
+        "running", f"on {attempt['host']} since {attempt['started'][:19]} UTC" if is_known else ""
+    )
+
+
+def tabulate(statuses: Mapping[str, RunStatus]) -> list[str]:
+    width = max(map(len, statuses), default=0)
+    return [
+        f"{name:<{width}}  {run_status.state:<11}  {_one_line(run_status.reason)}".rstrip()
+        for name, run_status in statuses.items()
+    ]
+
+
+def tally(statuses: Mapping[str, RunStatus]) -> str:
+    counts = Counter(run_status.state for run_status in statuses.values())
+    return ", ".join(f"{counts[state]:,} {state}" for state in get_args(State) if counts[state]) or "no runs"
+
+
+def _one_line(text: str) -> str:
+    line = "".join(filter(str.isprintable, text.strip().partition("\n")[0]))
+    return line if len(line) <= MAX_REASON_LENGTH else f"{line[:MAX_REASON_LENGTH]}..."

@@ -1,0 +1,51 @@
+"""The customer widget: it passes messages between the page and a `Participant`."""
+
+from typing import Any
+
+import anywidget
+import traitlets
+
+from preflab.hindsight.customer_study import CustomerStudy, Participant
+from preflab.progress import is_headless
+from preflab.widgets.bundle import bundle
+from preflab.widgets.delivery import Json, explain
+
+
+class CustomerWidget(anywidget.AnyWidget):
+    """`annotator` plays the customer in `study`. Each answer is on disk before the page moves on."""
+
+    _esm = bundle("dom.js", "keys.js", "kernel.js", "customer/*.js")
+    _css = bundle("*.css", "customer/*.css")
+    _annotator = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, study: CustomerStudy, *, annotator: str) -> None:
+        self._participant = Participant(study, annotator)
+        self._is_headless = is_headless()
+        super().__init__(_annotator=annotator)
+        self.on_msg(self._receive)
+
+    @property
+    def is_finished(self) -> bool:
+        self._participant.refresh()
+        return self._participant.current is None
+
+    def __repr__(self) -> str:
+        person = self._participant
+        return (
+            f"Waiting for people: {person.annotator} has made {person.n_done:,} of {person.n_visits:,} "
+            "visits. Run this notebook in JupyterLab to go on."
+        )
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        return ({"text/plain": repr(self)}, {}) if self._is_headless else super()._repr_mimebundle_(**kwargs)
+
+    def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
+        error = ""
+        try:
+            if message["type"] == "answer":
+                self._participant.answer(message["turn"], message["value"], message["duration"])
+            else:
+                self._participant.refresh()
+        except Exception as cause:  # otherwise it would go to a log that nobody has open
+            error = "Not saved. " * (message["type"] == "answer") + explain(cause)
+        self.send(self._participant.view() | {"type": "state", "request": message["request"], "error": error})
