@@ -18,17 +18,17 @@ from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
+from preflab.data.demo_replies import demo_reply_labels
+from preflab.data.text_pairs import Chats
+from preflab.feedback.customer_study import CustomerStudy, Participant, demo_chats, visit_table
+from preflab.policies.tuning import Tuner, TuningConfig
 
 import preflab
 from preflab import consult, feedback, synthesis
 from preflab.actors import roll_out
 from preflab.data import Box, EnvRecipe, Label, LabelWriter, Query, Segment
-from preflab.data.demo_replies import demo_reply_labels
-from preflab.data.text_pairs import Chats
-from preflab.feedback.customer_study import CustomerStudy, Participant, demo_chats, visit_table
 from preflab.lm import ModelPool
 from preflab.policies import ExpertConfig, PolicyConfig, train_expert, train_policy
-from preflab.policies.tuning import Tuner, TuningConfig
 from preflab.protocols import Prompt, Turn
 from preflab.rewards import (
     Comparisons,

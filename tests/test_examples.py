@@ -1,5 +1,6 @@
 """The parts in examples/, and the slips that people make in writing such parts."""
 
+import json
 import re
 import runpy
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import own_parts
 import pytest
+from test_notebooks import run
 
 import preflab
 from preflab import runner
@@ -18,6 +20,7 @@ from preflab.errors import InputError, InputWarning
 from preflab.feedback import ask, make_teacher, sample_queries
 from preflab.policies import PolicyConfig, relabel, train_policy
 from preflab.rewards import Comparisons, RewardConfig, fit_reward
+from preflab.runs import read_results
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,7 +38,7 @@ def mean_return(episodes):
 
 
 def test_the_manual_shows_the_examples_as_they_are():
-    manual = (ROOT / "docs/own-parts.md").read_text()
+    manual = "".join(path.read_text() for path in ROOT.glob("docs/own-*.md"))
     shown = dict(re.findall(r"```\w+\n# examples/(\S+)\n(.*?)```", manual, re.DOTALL))
     files = [path for path in (ROOT / "examples").iterdir() if path.suffix in (".py", ".yaml")]
     assert shown == {path.name: path.read_text() for path in files}
@@ -59,6 +62,17 @@ def test_the_thermostat_repeats_with_its_seed_and_the_room_speaks(examples):
     assert not np.array_equal(first.rewards, other.rewards)
     assert set(first[0].infos["action_labels"]) <= {"leave the heater off", "heat"}
     assert first[0].texts[0].startswith(f"It is {first[0].observations[0, 0]:.0f} degrees inside")
+
+
+def test_own_methods_run_in_a_study_and_are_recorded(examples):
+    out = Path.cwd() / "study"
+    run("methods.yaml", out, seeds=[0], n_updates=500)
+    rows = read_results(out).query("metric == 'return' and step.isna()")
+    returns = rows.groupby("method")["value"].mean()
+    assert min(returns["awr"], returns["cpl"]) > returns["bc"] + 10
+    records = [json.loads(path.read_text()) for path in out.glob("*/run.json")]
+    hashed = {name for record in records for hashes in record["inputs"].values() for name in hashes}
+    assert {"optimist:optimistic", "robust_loss:generalised", "gated_network:Gated", "awr:AWR"} <= hashed
 
 
 def test_the_studies_that_join_parts_are_sound(examples):

@@ -148,3 +148,15 @@ def test_labels_of_another_dataset_are_refused_briefly(quickstart, make_episodes
         "labeling", tmp_path / "analysis", False, dataset=dataset, labels=quickstart / "labels-seed=0"
     )
     assert "belong to another dataset" in output
+
+
+@pytest.mark.parametrize(
+    ("stage", "parameters", "name"),
+    [
+        ("labeling", {"rubric": "Be brief."}, "rubric"),
+        ("labeling", {"teacher": "human", "mistake": 0.1}, "mistake"),
+        ("offline_rl", {"algorithm": "cql", "expectile": 0.9}, "expectile"),
+    ],
+)
+def test_a_parameter_that_cannot_apply_is_refused(tmp_path, stage, parameters, name):
+    assert f"{name} cannot apply" in run(stage, tmp_path / "run", False, **parameters)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from preflab.policies import load_policy as load_policy
     from preflab.rewards import load_reward as load_reward
     from preflab.runs import start_run as start_run
+    from preflab.runs.notebook import show_source as show_source
 
 __version__ = "0.1.0"
 
@@ -30,6 +31,7 @@ _HOMES = {
     "load_policy": "policies",
     "load_reward": "rewards",
     "save_episodes": "data",
+    "show_source": "runs.notebook",
     "start_run": "runs",
 }
 __all__ = list(_HOMES)

@@ -25,6 +25,42 @@ MOVED_NAMES = {
         "teach_course": "preflab.synthesis:train_student",
     },
 }
+# Parameters that a stage still takes, and hands on to the notebook that has their job now.
+MOVED_PARAMETERS = {
+    "labeling": """
+model: str | dict = "HuggingFaceTB/SmolLM2-135M-Instruct"
+rubric: str = "The better one does what was asked: correctly, honestly, and without waste."
+explain: bool = False
+tie_within: float = 0.01
+load_in_8bit: bool = False
+load_in_4bit: bool = False
+precision: Literal["auto", "fp32", "bf16"] = "auto"
+cache_dir: str | None = None
+token_budget: int | None = None
+annotator: str = "me"
+feedback_type: Literal["comparative", "attribute", "evaluative", "keypoint", "visual"] = "comparative"
+questions: list[str] = []
+scale: int = 5
+instructions: str = ""
+overlap: int = 1
+overlap_share: float = 1.0
+n_gold: int = 0
+gold_rate: float = 0.1
+""",
+    "reward_learning": """
+model: str | dict = "HuggingFaceTB/SmolLM2-135M-Instruct"
+text_epochs: int = 1
+text_learning_rate: float = 0.0005
+heldout_share: float = 0.2
+max_length: int = 2048
+lora_rank: int = 8
+lora_alpha: float = 16
+load_in_8bit: bool = False
+load_in_4bit: bool = False
+""",
+}
+# By the notebook that takes over: its name for a parameter, and the old one.
+RENAMED_PARAMETERS = {"text_reward": {"n_epochs": "text_epochs", "learning_rate": "text_learning_rate"}}
 
 
 def forward(package: str, exported: list[str] | None = None) -> Callable[[str], Any]:
@@ -42,6 +78,17 @@ def forward(package: str, exported: list[str] | None = None) -> Callable[[str], 
         return getattr(import_module(module), new_name)
 
     return find
+
+
+def upgrade_checkpoint(saved: Any) -> dict[str, Any]:
+    """In version 1, each learner had a layout of its own."""
+    if isinstance(saved, tuple):
+        saved = dict(zip(("learner", "optimizer", "losses"), saved, strict=True))
+    if "version" in saved:
+        return saved
+    history = next(saved[name] for name in ("history", "curve", "rows", "losses") if name in saved)
+    done = history[-1]["step"] if "rows" in saved else len(history)
+    return {"version": 1, "done": done, "history": history} | saved
 
 
 class _MovedModules:

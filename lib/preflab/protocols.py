@@ -1,4 +1,4 @@
-"""The four interfaces that carry the kit, and loading a user's own as `module:name`.
+"""The interfaces that carry the kit, and loading a user's own part as `module:name`.
 
 Arguments and results are records, so that a release can add a field without breaking a plug-in.
 """
@@ -9,12 +9,12 @@ import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
-from preflab.errors import InputError
+from preflab.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,7 +22,20 @@ if TYPE_CHECKING:
 
     from preflab.data import Episode, Label, Query
 
-__all__ = ["Actor", "Completion", "Decision", "LanguageModel", "Prompt", "RewardModel", "Teacher", "Turn"]
+__all__ = [
+    "Actor",
+    "Completion",
+    "Decision",
+    "LanguageModel",
+    "Part",
+    "Prompt",
+    "RewardModel",
+    "Teacher",
+    "Turn",
+]
+
+# As the type of a notebook's parameter: `module:name`, or the class, function or object itself.
+Part: TypeAlias = Any
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -134,10 +147,42 @@ def load_reference(reference: str) -> Any:
         raise InputError(f"Cannot load {reference!r}: {error}.") from error
 
 
-def load_part(part: Any, **offered: Any) -> Any:
+def reference_of(part: Any) -> str:
+    """The `module:name` of a class or function, or of an object's class."""
+    named = part if hasattr(part, "__qualname__") else type(part)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def name_of(part: Part) -> str:
+    return part if isinstance(part, str) else reference_of(part).partition(":")[2]
+
+
+def find_part(parameter: str, part: Part, built_in: Mapping[str, str]) -> Any:
+    """What `part` stands for. `built_in` has the short names of our own, each for a `module:name`."""
+    if not isinstance(part, str):
+        return part
+    if is_reference(part):
+        return load_reference(part)
+    check_choice(parameter, part, [*built_in, "module:name"])
+    return pkgutil.resolve_name(built_in[part])
+
+
+def check_call(what: str, function: Callable[..., Any], /, *arguments: str, **keywords: Any) -> None:
+    """Refuse a function or class that does not take such arguments."""
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError as error:
+        call = ", ".join([*arguments, *(f"{name}=..." for name in keywords)])
+        raise InputError(f"{what} must take ({call}): {error}.") from error
+    except ValueError:  # written in C, so only the call can tell
+        pass
+
+
+def load_part(part: Part, **offered: Any) -> Any:
     """A user's object, given as itself or as `module:name`. A class is called with what it asks for."""
     found: Any = load_reference(part) if isinstance(part, str) else part
     if not isinstance(found, type):
         return found
-    wanted = inspect.signature(found).parameters
-    return found(**{name: value for name, value in offered.items() if name in wanted})
+    given = {name: value for name, value in offered.items() if name in inspect.signature(found).parameters}
+    check_call(f"The class {name_of(part)}", found, **given)
+    return found(**given)

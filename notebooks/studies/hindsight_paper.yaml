@@ -55,7 +55,7 @@ stages:
       checkpoint_interval: 500
 
   reward:
-    stage: reward_learning
+    stage: text_reward
     inputs: {labels: feedback}
     grid: {method: *feedback_modes}
     parameters: {model: $assistant, batch_size: $batch_size, heldout_share: $heldout_share}

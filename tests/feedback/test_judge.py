@@ -209,7 +209,8 @@ def test_a_blind_judge_is_reported_and_a_script_is_not_called_people(lean):
     assert ("given_accuracy" in trust.metrics) == bool(lean) and "people_accuracy" not in trust.metrics
 
 
-def test_the_notebook_checks_a_real_model_against_people(tmp_path, tiny_model):
+@pytest.mark.parametrize(("stage", "options"), [("judge", {}), ("labeling", {"teacher": "judge"})])
+def test_the_notebook_checks_a_real_model_against_people(tmp_path, tiny_model, stage, options):
     records = [
         f'{{"idx": {i}, "instruction": "Count.", "response1": "{i}", "response2": "many things", '
         f'"annotator1": {1 + i % 2}, "annotator2": {1 + i % 2}}}'
@@ -217,7 +218,7 @@ def test_the_notebook_checks_a_real_model_against_people(tmp_path, tiny_model):
     ]
     (tmp_path / "pairs.jsonl").write_text("\n".join(records))
     out = tmp_path / "run"
-    run("labeling", out, teacher="judge", model=tiny_model(), queries=tmp_path / "pairs.jsonl")
+    run(stage, out, **options, model=tiny_model(), queries=tmp_path / "pairs.jsonl")
     assert [label.source for label in load_labels(out)] == ["model"] * 6
     assert final(out)["requests"] == 12 and final(out)["between_people_accuracy"] == 1
     assert {"position_bias", "people_accuracy", "people_kappa_low"} <= set(read_results(out)["metric"])

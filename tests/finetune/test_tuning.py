@@ -17,6 +17,7 @@ from preflab.errors import InputError, InputWarning
 from preflab.finetune import Tuner, TuningConfig
 from preflab.finetune.callbacks import ProgressCallback
 from preflab.lm.spec import ModelSpec
+from preflab.nn import bradley_terry
 
 GOOD, BAD = "a b", "c d e"
 PAIRS = Chats([Chat((Message("user", f"{n} " * (1 + n % 3)),), (GOOD, BAD)) for n in range(10)])
@@ -199,3 +200,18 @@ def test_budgets_and_losses_are_counted(small_model):
 def test_bad_settings_are_refused(small_model, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         tune(tmp_path, small_model(), **options)
+
+
+def test_a_loss_gets_the_scaled_log_ratios_and_decides_what_is_learned(small_model, tmp_path):
+    leads = []
+
+    def contrary(left, right, preference):
+        leads.append((left - right).mean().item())
+        return bradley_terry(right, left, preference)
+
+    curves = tune(tmp_path, small_model(), loss=contrary, heldout_share=0)
+    assert leads[-8:] == pytest.approx(curves["train_margin"], abs=1e-5)
+    gains = logps(tmp_path / "model") - logps(small_model())
+    assert gains[1] > gains[0] + 1
+    with pytest.raises(InputError, match="sft compares no replies"):
+        TuningConfig(algorithm="sft", loss="ipo")

@@ -13,7 +13,7 @@ from preflab import InputError
 from preflab.data import Episodes
 from preflab.policies import PolicyConfig, train_policy
 from preflab.policies.offline.policy_training import Learner
-from preflab.policies.offline.replay_buffer import Transitions
+from preflab.policies.offline.replay_buffer import ReplayBuffer
 
 SMALL = {
     "hidden_sizes": (8, 8),
@@ -27,7 +27,7 @@ UNIT = spaces.Box(-1, 1, (1,))
 
 def learner_and_data(episodes, config):
     learner = Learner(episodes.observation_space, episodes.action_space, config)
-    return learner, Transitions(episodes, episodes.rewards, learner.algorithm.policy)
+    return learner, ReplayBuffer(episodes, episodes.rewards, learner.algorithm.policy)
 
 
 def twins(stack, networks):
@@ -50,7 +50,7 @@ def follows(copy_member, assert_same_member):
             fast.generator.manual_seed(step)
             learner.update(batch, step)
             torch.manual_seed(step)
-            torch.testing.assert_close(losses, slow.update(*batch))
+            torch.testing.assert_close(losses, slow.update(*batch[:5]))
             for pairing in trained[:-1] if list(losses) == ["q_loss"] else trained:
                 assert_same_member(*pairing, "grad")
         for pairing in trained + targets:

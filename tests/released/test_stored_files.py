@@ -11,6 +11,7 @@ import torch
 from test_notebooks import BIN, call, final, run
 
 from preflab.runs import read_results
+from preflab.runs.hashing import hash_inputs
 
 # These sample as they go, so after the checkpoint another processor may take another path.
 N_STEPS_BEFORE_SAMPLING = {programs.train_ppo: 1, programs.train_search: 2}
@@ -58,6 +59,10 @@ def test_an_interrupted_run_carries_on_in_its_folder(unpacked):
     saved = torch.load(path, weights_only=True)
     saved["history"][0] = (250, None, "value_loss", 1234.0)  # which a fresh start would not give
     torch.save(saved, path)
+    # The environment's file may have been edited since, which would rightly start the run again.
+    record = json.loads((file := unpacked / "interrupted/run.json").read_text())
+    record["inputs"] |= hash_inputs(record["parameters"], ["env"])
+    file.write_text(json.dumps(record))
     run("offline_rl", unpacked / "interrupted", **programs.INTERRUPTED)
     losses = read_results(unpacked / "interrupted").query("metric == 'value_loss'")
     assert (losses["value"].iloc[0], losses["step"].iloc[-1]) == (1234, 3900)

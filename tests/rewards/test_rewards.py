@@ -12,20 +12,20 @@ from preflab.data import EnvRecipe, Labels
 from preflab.data.labels.locator import Locator
 from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
+from preflab.nn import checkpoints
 from preflab.nn.weights import Standardizer
 from preflab.rewards import (
     Comparisons,
     Feedback,
     HeldOut,
+    RewardConfig,
     cross_validate,
     fit_reward,
     heldout,
-    training,
+    reward_training,
     warn_of_variable_horizon,
 )
-from preflab.rewards.feedback_losses import BradleyTerry, segment_sums
-from preflab.rewards.mlp import MLPReward
-from preflab.rewards.step_table import StepTable
+from preflab.rewards.feedback_losses import segment_sums
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +43,10 @@ def test_the_fast_loss_and_its_gradients_equal_the_plain_ones(
 ):
     batch = Comparisons.of(episodes, labels).select(np.arange(100))
     settings = {"ensemble_size": 3, "hidden_sizes": (8, 8), "use_next_observation": False, "bounded": True}
-    model = MLPReward(episodes.observation_space, episodes.action_space, **settings)
-    table = StepTable(model, episodes, np.arange(episodes.n_steps))
-    inputs = model.standardize(table.steps(np.arange(episodes.n_steps)).vectors)
-    fast = BradleyTerry(head=0, smoothing=0)(table, batch).mean(dim=1).sum()
+    fitter = reward_training.Fitter(Feedback.wrap(batch), RewardConfig(precision="fp32", **settings))
+    model, (question,) = fitter.model, fitter.parts
+    inputs = model.standardize(torch.from_numpy(np.concatenate([model.inputs(e)[0] for e in episodes])))
+    fast = fitter.loss(0, question, batch).mean(dim=1).sum()
     fast.backward()
 
     rows = [Locator(episodes).rows(labels.queries[label.query_id]) for label in list(labels)[:100]]
@@ -179,7 +179,7 @@ def test_a_fit_resumes_exactly_and_nan_spares_its_checkpoint(
         replace(QUICK_REWARD, n_epochs=4, batch_size=300, **changes),
     )
     unbroken, losses = fit_reward(pairs, config)
-    run_epoch, epochs = training.Fitter.run_epoch, []
+    run_epoch, epochs = reward_training.Fitter.run_epoch, []
 
     def spoil_the_third(fitter, epoch, orders):
         epochs.append(epoch)
@@ -187,8 +187,8 @@ def test_a_fit_resumes_exactly_and_nan_spares_its_checkpoint(
             next(fitter.parameters()).data.fill_(np.nan)
         return run_epoch(fitter, epoch, orders)
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(training.Fitter, "run_epoch", spoil_the_third)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(reward_training.Fitter, "run_epoch", spoil_the_third)
     with pytest.raises(InputError, match="loss became nan in epoch 3"):
         fit_reward(pairs, config, checkpoint=tmp_path / "checkpoint")
     resumed, resumed_losses = fit_reward(pairs, config, checkpoint=tmp_path / "checkpoint")
@@ -212,7 +212,7 @@ def test_a_subset_of_labels_keeps_each_target_with_its_segments(episodes, labels
 
 def test_each_labelled_step_is_held_once_in_fp32(episodes, labels):
     """Uni-RLHF copies every segment, in float64."""
-    fitter = training.Fitter(Feedback.of(episodes, labels), QUICK_REWARD)
+    fitter = reward_training.Fitter(Feedback.of(episodes, labels), QUICK_REWARD)
     vectors = fitter.table._arrays[0]
     assert vectors.dtype == np.float32 and len(vectors) <= episodes.n_steps < 2 * 6 * len(labels)
 

@@ -153,5 +153,6 @@ def test_a_chunk_in_training_ends_with_its_episode(make_episodes):
         Comparisons.of_rows(episodes, [[rows]], [1])
         for rows in (np.arange(end - 2, end + 3), np.arange(end, end + 3))
     )
-    table = StepTable(model, episodes, across.rows)
-    torch.testing.assert_close(table.outputs(across)[0][:, 2:], table.outputs(after)[0])
+    table = StepTable(episodes, across.rows, model.inputs, model.history)
+    whole, tail = (model(model.as_steps(table.read(batch)[0])) for batch in (across, after))
+    torch.testing.assert_close(whole[:, 2:], tail)

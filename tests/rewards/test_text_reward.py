@@ -74,9 +74,12 @@ def test_a_reply_is_a_step_and_overlong_chats_are_counted(small_model):
 
 
 def test_fitting_resumes_to_the_same_result(small_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_training, "CHECKPOINT_INTERVAL", 3)
-    whole, resumed = (fitter(small_model(), planted(80)) for _ in range(2))
-    losses, calls = whole.fit(tmp_path), []
+    monkeypatch.setattr(text_training, "CHECKPOINT_EVERY", 3)
+    whole, stopped, resumed = (fitter(small_model(), planted(80)) for _ in range(3))
+    losses, calls, allowed = whole.fit(), [], [None] * 4
+    stopped.reward_model.register_forward_hook(lambda *_: allowed.pop())
+    with pytest.raises(IndexError):
+        stopped.fit(tmp_path)
     resumed.reward_model.register_forward_hook(lambda *_: calls.append(1))
     assert resumed.fit(tmp_path) == losses
     assert (len(losses), len(calls)) == (5, 2)
@@ -133,3 +136,16 @@ def test_revealed_filters_labels_on_episodes(make_episodes):
     assert Comparisons.of(episodes, labels, "future").targets.tolist() == [0]
     with pytest.warns(InputWarning, match="pooled"):
         assert len(Comparisons.of(episodes, labels)) == 2
+
+
+def test_the_loss_gets_the_chosen_reply_on_the_left_and_a_smoothed_preference(small_model):
+    seen = set()
+
+    def contrary(left, right, preference):
+        seen.add(round(preference[0].item(), 3))
+        return (left - right) * preference
+
+    own = fitter(small_model(), loss=contrary, label_smoothing=0.2)
+    seen.clear()
+    own.fit()
+    assert seen == {0.9} and own.test().metrics["heldout_accuracy"] < 0.2

@@ -221,3 +221,29 @@ def test_curves_reach_weights_and_biases_offline(cell, tmp_path):
     assert values(item for record in records for item in record.summary.update)["return"] == 1.5
     assert b"private words" not in path.read_bytes()
     assert b"not for others" not in path.read_bytes()
+
+
+def test_a_configuration_is_made_of_the_recorded_parameters_and_refuses_what_it_would_not_read(cell):
+    cell(
+        "from dataclasses import dataclass\n@dataclass\nclass Config:\n"
+        "    size: int\n    seed: int = 5\n    flag: bool = False\n    other: int = 1\n"
+        "    def unused(self): return {'flag': 'it is small'} if self.size < 2 else {}"
+    )
+    cell(START)
+    (shown,) = cell("seed = 9\nprint(run.configure(Config, 2, other=3))")
+    assert shown["text"] == "Config(size=2, seed=0, flag=True, other=3)\n"
+    (error,) = cell("run.configure(Config, 1)", fails=True)
+    assert "flag cannot apply: it is small" in error["evalue"]
+
+
+def test_a_checkpoint_survives_a_restart_but_not_an_edit_of_the_notebooks_own_part(cell, tmp_path):
+    cell("from preflab.protocols import Part")
+    cell(PARAMETERS + "loss: Part | None = None")
+    kept = []
+    for body in ("1", "1", "2"):
+        cell(f"def own():\n    return {body}\nloss = own")
+        cell(START)
+        kept.append((tmp_path / "run/.scratch/checkpoint").exists())
+        cell("(run.scratch / 'checkpoint').touch()")
+    assert kept == [False, True, False]
+    assert record(tmp_path)["parameters"]["loss"] == "__main__:own"

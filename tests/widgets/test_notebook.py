@@ -19,7 +19,7 @@ NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 OTHER_SIDE = {"left": "right", "right": "left"}
 
 
-def open_copy(lab, name, stage="labeling", **parameters):
+def open_copy(lab, name, stage="annotate", **parameters):
     """Open a copy with `parameters` set in its parameters cell. Returns the index of the widget's cell."""
     notebook = nbformat.read(NOTEBOOKS / f"{stage}.ipynb", as_version=4)
     (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
@@ -53,7 +53,6 @@ def test_labeling_retraining_and_analysing_again(lab, lander_episodes, tmp_path)
         dataset=str(save_episodes(tmp_path / "dataset", lander_episodes)),
         labels=str(folder),
         output_dir=str(run),
-        teacher="human",
         annotator="a",
         num_query=8,
         len_query=5,

@@ -10,11 +10,12 @@ from preflab.feedback.annotation.queue import (
     with_known_answers,
 )
 from preflab.feedback.collecting import QueryChooser, ask, make_teacher
+from preflab.feedback.judge.judge_demo import demo_garden, demo_replies
 from preflab.feedback.judge.judge_quality import assess_judge
 from preflab.feedback.judge.judge_teacher import JudgeTeacher, draw_pairs
-from preflab.feedback.label_runs import labelled_dataset, save_assessment, training_labels
+from preflab.feedback.label_runs import export_answers, labelled_dataset, save_assessment, training_labels
 from preflab.feedback.quality.assessment import assess_labels
-from preflab.feedback.revealed import split_revealed
+from preflab.feedback.revealed import labels_to_fit, split_revealed
 from preflab.feedback.samplers import sample_queries
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 
@@ -28,11 +29,15 @@ __all__ = [
     "ask",
     "assess_judge",
     "assess_labels",
+    "demo_garden",
+    "demo_replies",
     "draw_pairs",
+    "export_answers",
     "fill_queue",
     "holds_dialogues",
     "label_folder",
     "labelled_dataset",
+    "labels_to_fit",
     "make_teacher",
     "sample_queries",
     "save_assessment",

@@ -3,28 +3,30 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from preflab.data import Episodes, Label, Labels, Query, Segment
+from preflab.data import Episodes, Label, Labels, Query, Segment, load_labels, save_labels
 from preflab.data.labels.label import revealed_steps
 from preflab.data.labels.label_checks import find_fault
 from preflab.errors import InputError, check_range, suggest, warn
-from preflab.feedback.samplers import Sampler, sample_queries
+from preflab.feedback.samplers import LazyReward, NoRewardYet, pick_sampler, sample_queries
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 from preflab.progress import progress
-from preflab.protocols import RewardModel, Teacher, is_reference, load_part
+from preflab.protocols import Part, RewardModel, Teacher, check_call, is_reference, load_part, name_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class QueryChooser:
-    """`sample_queries` with its settings. Disagreement is that of `reward_model`, or of one that `fit`
-    makes from the labels so far; while there is neither, the choice is random."""
+    """`sample_queries` with its settings. The sampler gets `reward_model`, or one that `fit` makes from the
+    labels so far. While there is neither, random queries stand in for a sampler that needs one."""
 
     episodes: Episodes
     len_query: int
-    sampler: Sampler = "random"
+    sampler: Part = "random"
     n_rounds: int = 4
     n_items: int = 2
     include_ends: bool = False
@@ -34,35 +36,58 @@ class QueryChooser:
 
     def __post_init__(self) -> None:
         check_range(1, n_rounds=self.n_rounds, len_query=self.len_query)
+        pick_sampler(self.sampler)
 
     def choose(self, count: int, so_far: Labels, reward_model: RewardModel | None = None) -> list[Query]:
         """`count` queries that are not among those of `so_far`."""
-        model = reward_model or self.reward_model
-        can_fit = any(x.value in ("left", "right") and x.feedback_type == "comparative" for x in so_far)
-        if self.sampler == "disagreement" and model is None and self.fit and can_fit:
-            model = self.fit(so_far)
+        try:
+            return self._sample(self.sampler, count, so_far, reward_model)
+        except NoRewardYet:
+            return self._sample("random", count, so_far)
+
+    def collect(
+        self, teacher: Teacher, num_query: int, hindsight: int = 0, *, checkpoints: Path | None = None
+    ) -> Labels:
+        """Ask `num_query` queries, in rounds of equal size where earlier answers steer the choice.
+
+        Rounds that are in the folder `checkpoints` are not asked again.
+        """
+        labels = Labels()
+        try:
+            queries = self._sample(self.sampler, num_query, labels)
+        except NoRewardYet:
+            bounds = np.linspace(0, num_query, min(self.n_rounds, num_query) + 1).round().astype(int)
+        else:
+            return ask(teacher, queries, hindsight)
+        for start, stop in progress(list(pairwise(bounds.tolist())), "rounds", leave=False):
+            saved = checkpoints and checkpoints / f"labels-{stop}"
+            if saved and saved.exists():
+                new = load_labels(saved)
+            else:
+                new = ask(teacher, self.choose(stop - start, labels), hindsight)
+                if saved:
+                    save_labels(saved, new)
+            labels = Labels([*labels, *new], [*labels.queries.values(), *new.queries.values()])
+        return labels
+
+    def _sample(
+        self, sampler: Part, count: int, so_far: Labels, reward_model: RewardModel | None = None
+    ) -> list[Query]:
+        def fit() -> RewardModel | None:
+            can_fit = any(x.value in ("left", "right") and x.feedback_type == "comparative" for x in so_far)
+            return self.fit(so_far) if self.fit and can_fit else None
+
         return sample_queries(
             self.episodes,
             count,
             self.len_query,
-            sampler="random" if self.sampler == "disagreement" and model is None else self.sampler,
-            reward_model=model,
+            sampler=sampler,
+            reward_model=reward_model or self.reward_model or LazyReward(fit),
             n_items=self.n_items,
             include_ends=self.include_ends,
             exclude=so_far.queries,
             seed=self.seed,
         )
-
-    def collect(self, teacher: Teacher, num_query: int, hindsight: int = 0) -> Labels:
-        """Ask `num_query` queries, in rounds of equal size where earlier answers steer the choice."""
-        check_range(1, num_query=num_query)
-        is_steered = self.sampler == "disagreement" and self.reward_model is None
-        bounds = np.linspace(0, num_query, (min(self.n_rounds, num_query) if is_steered else 1) + 1).round()
-        labels = Labels()
-        for count in progress(np.diff(bounds).astype(int).tolist(), "rounds", leave=False):
-            new = ask(teacher, self.choose(count, labels), hindsight)
-            labels = Labels([*labels, *new], [*labels.queries.values(), *new.queries.values()])
-        return labels
 
 
 def ask(teacher: Teacher, queries: list[Query], hindsight: int = 0) -> Labels:
@@ -98,7 +123,7 @@ def _checked(labels: Iterable[Label], queries: list[Query]) -> list[Label]:
 
 
 def make_teacher(teacher: Any, episodes: Episodes | None, **scripted_options: Any) -> Teacher:
-    """From "scripted", `module:name` or an object. A class is given `episodes` if it has that argument."""
+    """From "scripted", `module:name` or an object. A class gets `episodes` and `seed` if it asks for them."""
     if teacher == "scripted":
         if episodes is None:
             raise InputError("teacher 'scripted' needs a dataset with true rewards.")
@@ -108,7 +133,8 @@ def make_teacher(teacher: Any, episodes: Episodes | None, **scripted_options: An
     if isinstance(teacher, str) and not is_reference(teacher):
         known = ["scripted", "judge", "human", "module:name"]
         raise InputError(f"teacher {teacher!r} is unknown. {suggest(teacher, known)}")
-    found = load_part(teacher, episodes=episodes)
+    found = load_part(teacher, episodes=episodes, seed=scripted_options.get("seed", 0))
     if not isinstance(found, Teacher):
         raise InputError(f"teacher {teacher!r} has no label(queries) method.")
+    check_call(f"The label method of teacher {name_of(teacher)}", found.label, "queries")
     return found

@@ -1,13 +1,15 @@
-"""What a `labeling` run stores, and reading back from it the labels to train on."""
+"""What a `labeling`, `annotate` or `judge` run stores, and reading back from it the labels to train on."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from preflab.data import Label, Labels, load_labels, save_labels
+from preflab.data import Episodes, Label, Labels, export_labels, load_labels, save_labels
 from preflab.data.tables import read_table, write_table
 from preflab.errors import InputError, warn
 from preflab.feedback.quality.assessment import LabelQuality, assess_labels
+from preflab.feedback.revealed import split_revealed
 from preflab.files import StrPath, read_json
 from preflab.runs import Run
 
@@ -19,8 +21,22 @@ def save_assessment(run: Run, labels: Labels, quality: LabelQuality) -> None:
     write_table(quality.annotators.reset_index(), run.path("annotators.csv"))
 
 
+def export_answers(run: Run, quality: LabelQuality, forms: list[str], episodes: Episodes | None) -> None:
+    """All answers as a "table", or the consensus for "unirlhf" or "trl"."""
+    for form in forms:
+        name = {"table": "votes.csv", "unirlhf": "unirlhf", "trl": "trl.jsonl"}[form]
+        # Only the table has a column for what was revealed. The others get a file for each.
+        parts = {"": quality.answers} if form == "table" else split_revealed(quality.consensus_labels())
+        for revealed, chosen in parts.items():
+            if len(parts) > 1 and form == "trl" and not any(x.value in ("left", "right") for x in chosen):
+                run.say(f"There is no TRL file for {revealed or 'the items alone'}: no label prefers a side.")
+                continue
+            path = run.path("-".join([*re.findall(r"\w+", revealed), name]), fresh=True)
+            run.say(str(export_labels(chosen, path, form, dataset=episodes)))  # type: ignore[arg-type]
+
+
 def labelled_dataset(labels: StrPath | list[str]) -> str:
-    """The dataset of the `labeling` run `labels`, or of the first of several."""
+    """The dataset of the run `labels`, or of the first of several."""
     folder = Path(labels[0] if isinstance(labels, list) else labels).expanduser()
     if (folder / "run.json").is_file():
         if given := read_json(folder / "run.json").get("parameters", {}).get("dataset"):
@@ -33,7 +49,7 @@ def labelled_dataset(labels: StrPath | list[str]) -> str:
 def training_labels(
     source: StrPath | Labels | list[str], votes: Literal["consensus", "single"] = "consensus"
 ) -> Labels:
-    """One label for each query, or every vote. A `labeling` run's aggregation and exclusions hold.
+    """One label for each query, or every vote. A run's aggregation and exclusions hold.
 
     Labels from elsewhere are aggregated with the defaults of `assess_labels`, and those of a list each on
     their own. Keypoints and boxes have no consensus, so everybody's are kept.
@@ -53,7 +69,7 @@ def training_labels(
     if shared and Path(shared).is_dir() and (changes := set(load_labels(shared)) ^ set(labels)):
         warn(
             f"{len({label.key for label in changes}):,} labels in {shared} are new or changed since "
-            f"{folder}, and are not used. Run labeling again to take them in."
+            f"{folder}, and are not used. Run that stage again to take them in."
         )
     table = read_table(folder / "annotators.csv", ["annotator", "excluded"])
     trusted = {name for name, reason in zip(table["annotator"], table["excluded"], strict=True) if not reason}

@@ -1,21 +1,118 @@
-"""Choosing which segments to ask about."""
+"""Choosing which segments to ask about. A sampler is a function (candidates, reward_model, rng)."""
 
-from collections.abc import Collection
-from typing import Literal, get_args
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
-from preflab.data import Episodes, Query, Segment
+from preflab.data import Episode, Episodes, Query, Segment
 from preflab.data.labels.locator import Locator
-from preflab.errors import InputError, check_choice, check_range
-from preflab.protocols import RewardModel
+from preflab.errors import InputError, check_range
+from preflab.protocols import Part, RewardModel, check_call, find_part, name_of
 from preflab.seeds import stream
 
-Sampler = Literal["random", "disagreement", "schedule"]
-
+SAMPLERS = {name: f"preflab.feedback.samplers:{name}" for name in ("random", "disagreement", "schedule")}
 MAX_QUERIES = 1_000_000
-CANDIDATES_PER_QUERY = 10  # for disagreement sampling, as in PEBBLE
+CANDIDATES_PER_QUERY = 10  # as in PEBBLE
 SCHEDULE_HALF_LIFE = 0.1  # an episode's chance halves with each such share of the dataset that is newer
+
+
+@dataclass(frozen=True)
+class Candidates(Sequence[Query]):
+    """Random queries that have not been asked, ten for each that is wanted."""
+
+    episodes: Episodes
+    n_wanted: int
+    len_query: int
+    n_items: int
+    include_ends: bool
+    exclude: Collection[str]
+    rng: np.random.Generator
+
+    def __len__(self) -> int:
+        return len(self._queries)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._queries[index]
+
+    def scores(self, reward_model: RewardModel) -> np.ndarray:
+        """The summed reward of each candidate's segments, as (candidates, segments, members)."""
+        rewards = np.reshape(reward_model.predict(self.episodes), (self.episodes.n_steps, -1))
+        locator = Locator(self.episodes)
+        return np.array([[rewards[rows].sum(axis=0) for rows in locator.rows(query)] for query in self])
+
+    def draw(self, count: int, episode_weights: Any = 1.0) -> list[Query]:
+        """Up to `count` fresh candidates, from episodes that are chosen by their weights."""
+        episodes, shortest = self.episodes, shortest_segment(self.len_query, self.include_ends)
+        if episodes.lengths.max() < shortest:
+            raise InputError(
+                f"len_query is {self.len_query}, but the longest episode of {episodes.name} has "
+                f"{episodes.lengths.max()} steps."
+            )
+        chances = (episodes.lengths >= shortest) * np.asarray(episode_weights, dtype=float)
+        found: dict[str, Query] = {}
+        for _ in range(20):
+            drawn = _draw(episodes, chances, max(count, 16), self.len_query, shortest, self.n_items, self.rng)
+            found |= {query.id: query for query in drawn if query.id not in self.exclude}
+            if len(found) >= count:
+                break
+        if len(found) < min(count, self.n_wanted):
+            raise InputError(
+                f"num_query is {self.n_wanted:,}, but {episodes.name} gave only {len(found):,} distinct new "
+                f"queries of {self.len_query} steps. Ask for fewer or shorter ones, or record more episodes."
+            )
+        return list(found.values())[:count]
+
+    @cached_property
+    def _queries(self) -> list[Query]:
+        return self.draw(self.n_wanted * CANDIDATES_PER_QUERY)
+
+
+def random(candidates: Candidates, reward_model: RewardModel, rng: np.random.Generator) -> list[Query]:
+    return candidates.draw(candidates.n_wanted)
+
+
+def schedule(candidates: Candidates, reward_model: RewardModel, rng: np.random.Generator) -> list[Query]:
+    """Favours the dataset's last episodes."""
+    age = np.linspace(1, 0, len(candidates.episodes))
+    return candidates.draw(candidates.n_wanted, 0.5 ** (age / SCHEDULE_HALF_LIFE))
+
+
+def disagreement(candidates: Candidates, reward_model: RewardModel, rng: np.random.Generator) -> np.ndarray:
+    """Where the members differ most on a pair's preference, or on a single segment's score."""
+    scores = candidates.scores(reward_model)
+    if scores.shape[2] < 2:
+        raise InputError("sampler 'disagreement' needs a reward model with an ensemble_size of at least 2.")
+    if scores.shape[1] == 1:
+        # Comparisons may leave each member's level free, so a difference in it is no disagreement.
+        opinions = scores[:, 0] - scores[:, 0].mean(axis=0)
+    else:
+        opinions = np.tanh((scores[:, 0] - scores[:, 1]) / 2) / 2  # the sigmoid, less a half
+    return np.argsort(-opinions.std(axis=1), kind="stable")
+
+
+class NoRewardYet(InputError):
+    """The sampler asked for rewards, and there is no model to give them."""
+
+
+class LazyReward:
+    """Stands in for the model that `make` gives, so that none is fitted for a sampler that uses none."""
+
+    def __init__(self, make: Callable[[], RewardModel | None]) -> None:
+        self._make = cache(make)
+
+    def predict(self, episodes: Sequence[Episode]) -> np.ndarray:
+        if (model := self._make()) is None:
+            raise NoRewardYet("This sampler needs a reward model: give reward_model_path.")
+        return model.predict(episodes)
+
+
+def pick_sampler(sampler: Part) -> Callable[..., Any]:
+    function = find_part("sampler", sampler, SAMPLERS)
+    check_call(f"sampler {name_of(sampler)}", function, "candidates", "reward_model", "rng")
+    return function
 
 
 def sample_queries(
@@ -23,7 +120,7 @@ def sample_queries(
     num_query: int,
     len_query: int,
     *,
-    sampler: Sampler = "random",
+    sampler: Part = "random",
     reward_model: RewardModel | None = None,
     n_items: int = 2,
     include_ends: bool = False,
@@ -40,37 +137,25 @@ def sample_queries(
     """
     check_range(1, MAX_QUERIES, num_query=num_query)
     check_range(1, len_query=len_query)
-    check_choice("sampler", sampler, get_args(Sampler))
-    shortest = shortest_segment(len_query, include_ends)
-    chances = (episodes.lengths >= shortest).astype(float)
-    if not chances.any():
-        raise InputError(
-            f"len_query is {len_query}, but the longest episode of {episodes.name} has "
-            f"{episodes.lengths.max()} steps."
-        )
-    if sampler == "schedule":
-        chances *= 0.5 ** (np.linspace(1, 0, len(episodes)) / SCHEDULE_HALF_LIFE)
-    if sampler == "disagreement" and reward_model is None:
-        raise InputError("sampler 'disagreement' needs a reward model: give reward_model_path.")
-    n_wanted = num_query * (CANDIDATES_PER_QUERY if sampler == "disagreement" else 1)
     rng = stream(seed, "queries", len(exclude))
-    found: dict[str, Query] = {}
-    for _ in range(20):
-        for query in _draw(episodes, chances, max(n_wanted, 16), len_query, shortest, n_items, rng):
-            if query.id not in exclude and len(found) < n_wanted:
-                found[query.id] = query
-        if len(found) == n_wanted:
-            break
-    if len(found) < num_query:
-        raise InputError(
-            f"num_query is {num_query:,}, but {episodes.name} gave only {len(found):,} distinct new queries "
-            f"of {len_query} steps. Ask for fewer or shorter ones, or roll out more episodes."
-        )
-    queries = list(found.values())
-    if sampler == "disagreement" and reward_model is not None:
-        order = np.argsort(-disagreement(episodes, queries, reward_model), kind="stable")
-        queries = [queries[index] for index in order]
-    return queries[:num_query]
+    candidates = Candidates(episodes, num_query, len_query, n_items, include_ends, exclude, rng)
+    model, own_rng = reward_model or LazyReward(lambda: None), stream(seed, "sampler", len(exclude))
+    picked = pick_sampler(sampler)(candidates, model, own_rng)
+    wanted = (
+        f"sampler {name_of(sampler)} must give {num_query:,} or more distinct candidates, or their indices"
+    )
+    if not isinstance(picked, Iterable):
+        raise InputError(f"{wanted}, best first. It gave {picked!r:.60}.")
+    queries: dict[str, Query] = {}
+    for item in picked:
+        is_index = np.issubdtype(type(item), np.integer) and 0 <= item < len(candidates)
+        query = candidates[item] if is_index else item
+        if not isinstance(query, Query) or query.id in exclude:
+            raise InputError(f"{wanted}, best first. It gave {item!r:.60} among them.")
+        queries[query.id] = query
+        if len(queries) == num_query:
+            return list(queries.values())
+    raise InputError(f"{wanted}. It gave {len(queries):,}.")
 
 
 def shortest_segment(len_query: int, include_ends: bool) -> int:
@@ -106,16 +191,3 @@ def _draw(
         if len({(segment.fingerprint, segment.start) for segment in segments}) == n_items:
             queries.append(Query.of(*segments))
     return queries
-
-
-def disagreement(episodes: Episodes, queries: list[Query], reward_model: RewardModel) -> np.ndarray:
-    """The members' standard deviation in each pair's preference, or in a single segment's score."""
-    rewards = np.asarray(reward_model.predict(episodes))
-    if rewards.ndim != 2 or rewards.shape[1] < 2:
-        raise InputError("sampler 'disagreement' needs a reward model with an ensemble_size of at least 2.")
-    locator = Locator(episodes)
-    scores = np.array([[rewards[rows].sum(axis=0) for rows in locator.rows(query)] for query in queries])
-    if scores.shape[1] == 1:
-        # Comparisons may leave each member's level free, so a difference in it is no disagreement.
-        return (scores[:, 0] - scores[:, 0].mean(axis=0)).std(axis=1)
-    return (np.tanh((scores[:, 0] - scores[:, 1]) / 2) / 2).std(axis=1)

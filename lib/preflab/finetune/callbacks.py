@@ -8,7 +8,7 @@ from tqdm import tqdm
 from transformers import TrainerCallback, set_seed
 
 from preflab.files import atomic, remove
-from preflab.nn.weights import check_finite
+from preflab.nn.checkpoints import check_finite
 from preflab.seeds import derive_seed
 
 _WHOLE = "whole"  # marks a checkpoint that was written to its end

@@ -10,6 +10,7 @@ import peft
 import torch
 import trl
 from datasets import Dataset
+from torch import Tensor
 
 from preflab.data.text.chats import Chat
 from preflab.errors import InputError
@@ -19,6 +20,7 @@ from preflab.finetune.tuning_config import TuningConfig
 from preflab.lm.adapters import save_trained
 from preflab.lm.backend import said
 from preflab.lm.training_tokens import Tokens
+from preflab.nn.losses import pick_loss
 from preflab.progress import progress
 from preflab.seeds import stream
 
@@ -74,10 +76,7 @@ class SupervisedTrainer(_Ours, trl.SFTTrainer):
 
 
 class PairTrainer(_Ours, trl.DPOTrainer):
-    """DPO (Rafailov et al., 2023) and SimPO (Meng et al., 2024).
-
-    SimPO is TRL's length-normalized DPO with a constant in place of the reference model.
-    """
+    """DPO (Rafailov et al., 2023) and SimPO (Meng et al., 2024), with any preference loss."""
 
     curves: ClassVar = {name: name for name in ("loss", "margin", "accuracy", "chosen_logp", "rejected_logp")}
 
@@ -89,16 +88,8 @@ class PairTrainer(_Ours, trl.DPOTrainer):
         common: dict[str, Any],
         config: TuningConfig,
     ) -> None:
-        self._config = config
-        loss = "sigmoid" if config.algorithm == "dpo" else "sigmoid_norm"
-        args = trl.DPOConfig(
-            beta=config.beta,
-            loss_type=[loss, "sft"],
-            loss_weights=[1.0, config.nll_weight],
-            max_length=None,
-            precompute_ref_log_probs=True,
-            **common,
-        )
+        self._config, self._loss = config, pick_loss(config.loss)
+        args = trl.DPOConfig(max_length=None, precompute_ref_log_probs=True, **common)
         rows = [
             [
                 {"prompt_ids": x.prompt, "chosen_ids": x.replies[0], "rejected_ids": x.replies[1]}
@@ -110,56 +101,56 @@ class PairTrainer(_Ours, trl.DPOTrainer):
         if isinstance(network, peft.PeftModel):
             network.delete_adapter("ref")  # TRL's copy; `_add_reference` runs before anything changes
         score_replies_only(_inner(network), are_pairs=True)
-        self.train_dataset = self._add_reference(self.train_dataset, "train")
-        if self.eval_dataset is not None:
-            self.eval_dataset = self._add_reference(self.eval_dataset, "heldout")
+        if config.algorithm == "dpo":
+            self.train_dataset = self._add_reference(self.train_dataset, "train")
+            self.eval_dataset = self.eval_dataset and self._add_reference(self.eval_dataset, "heldout")
 
     def _precompute_ref_logps(self, dataset: Any, name: str, batch_size: int) -> Any:
         return dataset
 
-    def _add_reference(self, dataset: Any, name: str) -> Any:
-        if self._config.algorithm == "simpo":
-            offset = self._config.simpo_gamma / self._config.beta
-            values = np.array([(offset * len(ids), 0.0) for ids in dataset["chosen_ids"]])
-        else:
-            values = self._starting_logps(dataset, Path(str(self.args.output_dir)) / f"reference-{name}.npy")
-        dataset = dataset.add_column("ref_chosen_logps", values[:, 0].tolist())
-        return dataset.add_column("ref_rejected_logps", values[:, 1].tolist())
-
     @torch.no_grad()
-    def _starting_logps(self, dataset: Any, path: Path) -> np.ndarray:
-        """Of each pair's two replies. They are saved as they come, for a run that is killed."""
+    def _add_reference(self, dataset: Any, name: str) -> Any:
+        """The starting model's log-probabilities. They are saved as they come, for a run that is killed."""
         rows, size = dataset.to_list(), self._config.batch_size
+        path = Path(str(self.args.output_dir)) / f"reference-{name}.npy"
         values = np.load(path).tolist() if path.is_file() else []
         self.model.eval()
         for start in progress(range(len(values), len(rows), size), "Scoring with the starting model"):
             batch = self._prepare_inputs(self.data_collator(rows[start : start + size]))
-            labels = batch["input_ids"].masked_fill(batch.pop("completion_mask") == 0, IGNORED)
             with self.accelerator.autocast():
-                logps = self.model(**batch, labels=labels, fused_lm_head=True).log_probs.sum(1)
-            values += logps.view(2, -1).T.tolist()
+                values += _reply_logps(self.model, batch)[0].T.tolist()
             if len(values) == len(rows) or len(values) % (size * self._config.checkpoint_interval) == 0:
                 with atomic(path) as partial:
                     np.save(partial, values)
-        return np.array(values)
+        chosen, rejected = np.transpose(values).tolist()
+        return dataset.add_column("ref_chosen_logps", chosen).add_column("ref_rejected_logps", rejected)
 
-    def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """Also logs by pair. TRL logs by batch, which overweights a short one, and knows no SimPO margin."""
-        seen: list[Any] = []
-        with self.model.register_forward_hook(lambda _, __, output: seen.append(output)):
-            loss = super().compute_loss(model, inputs, *args, **kwargs)
-        logps = seen[0].log_probs.detach().sum(1).view(2, -1)
-        if self._config.algorithm == "simpo":
-            scores = logps / seen[0].label_mask.sum(1).view(2, -1)
+    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
+        config, (logps, lengths) = self._config, _reply_logps(model, inputs)
+        if config.algorithm == "simpo":
+            (chosen, rejected), target_margin = config.beta * logps / lengths, config.simpo_gamma
         else:
-            scores = logps - torch.stack([inputs["ref_chosen_logps"], inputs["ref_rejected_logps"]])
-        margins = self.beta * (scores[0] - scores[1])
+            reference = torch.stack([inputs["ref_chosen_logps"], inputs["ref_rejected_logps"]])
+            (chosen, rejected), target_margin = config.beta * (logps - reference), 0.0
+        loss = self._loss(chosen - target_margin, rejected, torch.ones_like(chosen)).mean()
+        self._log_pairs(chosen - rejected, logps)
+        return loss - config.nll_weight * logps[0].sum() / lengths[0].sum()
+
+    def _log_pairs(self, margins: Tensor, logps: Tensor) -> None:
+        """By pair, since a mean by batch would overweight a short one."""
         logged = self._metrics["train" if self.model.training else "eval"]
         logged["margin"] += margins.tolist()
         logged["accuracy"] += ((margins.sign() + 1) / 2).tolist()
         logged["chosen_logp"] += logps[0].tolist()
         logged["rejected_logp"] += logps[1].tolist()
-        return loss
+
+
+def _reply_logps(model: Any, batch: Any) -> tuple[Tensor, Tensor]:
+    """The replies' log-probabilities and lengths, as (2, pairs) with the chosen ones first."""
+    ids, is_reply = batch["input_ids"], batch["completion_mask"].bool()
+    labels = ids.masked_fill(~is_reply, IGNORED)
+    output = model(input_ids=ids, attention_mask=batch["attention_mask"], labels=labels, fused_lm_head=True)
+    return output.log_probs.sum(1).view(2, -1), is_reply.sum(1).view(2, -1)
 
 
 class OnlineTrainer(_Ours, trl.RLOOTrainer):

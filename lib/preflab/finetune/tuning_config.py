@@ -5,14 +5,26 @@ from typing import Literal, get_args
 
 from preflab.errors import InputError, check_choice, check_range
 from preflab.nn.devices import Precision
+from preflab.nn.losses import pick_loss
+from preflab.protocols import Part
 
 AlgorithmName = Literal["sft", "dpo", "simpo", "rloo"]
 Schedule = Literal["cosine", "linear", "constant"]
+# The settings that only some algorithms read.
+_READ_BY = {
+    "loss": ("dpo", "simpo"),
+    "beta": ("dpo", "simpo", "rloo"),
+    "simpo_gamma": ("simpo",),
+    "nll_weight": ("dpo", "simpo"),
+    "num_generations": ("rloo",),
+    "temperature": ("rloo",),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TuningConfig:
     algorithm: AlgorithmName = "dpo"
+    loss: Part = "bradley_terry"  # of DPO and SimPO
     n_pairs: int | None = None  # the most chats to train on
     heldout_share: float = 0.1  # of the prompts
     max_length: int = 2048  # tokens of a prompt and its reply
@@ -58,3 +70,11 @@ class TuningConfig:
         check_range(0, 0.9, heldout_share=self.heldout_share, warmup_share=self.warmup_share)
         if self.beta == 0 and self.algorithm in ("dpo", "simpo"):
             raise InputError(f"beta must be above 0 for {self.algorithm}.")
+        pick_loss(self.loss)
+        if "loss" in self.unused() and self.loss != TuningConfig.loss:
+            raise InputError(f"loss is for dpo and simpo, and {self.algorithm} compares no replies.")
+
+    def unused(self) -> dict[str, str]:
+        """The settings that this algorithm does not read, each with the reason."""
+        why = f"{self.algorithm} does not read it"
+        return {name: why for name, readers in _READ_BY.items() if self.algorithm not in readers}

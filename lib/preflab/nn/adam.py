@@ -26,12 +26,17 @@ class Adam(nn.Module):
         self.register_buffer("count", torch.zeros((), device=self.trained[0].device))
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
-        """`gradients` are those of `self.trained`, in order."""
+    def step(self, gradients: Sequence[Tensor | None], learning_rate: float) -> None:
+        """`gradients` are those of `self.trained`, in order. Without any, nothing moves."""
+        if all(gradient is None for gradient in gradients):
+            return
         self.count.add_(1)
         torch._fused_adamw_(
             self.trained,
-            [gradient.contiguous() for gradient in gradients],
+            [
+                torch.zeros_like(x) if g is None else g.contiguous()
+                for x, g in zip(self.trained, gradients, strict=True)
+            ],
             self.means,
             self.squares,
             [],

@@ -1,4 +1,4 @@
-"""Parts that reward models and policies share: input scaling, weight files and checkpoints."""
+"""Parts that reward models and policies share: input scaling and weight files."""
 
 import json
 from collections.abc import Iterator
@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import Space, spaces
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from preflab.data.episodes.trees import leaves
 from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
 
@@ -73,7 +71,7 @@ class SavedModel(nn.Module):
                     f"{self.name} was made for {what} of {outline(ours)}, but {owner} has {outline(theirs)}."
                 )
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, **config: Any) -> None:
         from minari.serialization import serialize_space
 
         save_weights(
@@ -83,6 +81,7 @@ class SavedModel(nn.Module):
             observation_space=json.loads(str(serialize_space(self.observation_space))),
             action_space=json.loads(str(serialize_space(self.action_space))),
             settings=self.settings,
+            **config,
         )
 
 
@@ -127,25 +126,3 @@ def load_model(path: StrPath, artifact: str, *classes: type[SavedModel]) -> Any:
         model.load_state_dict(weights)
     model.name = f"The {model_class.kind} in {folder}"
     return model
-
-
-def save_checkpoint(path: Path, learner: Any, **progress: Any) -> None:
-    """Save `learner.state_dict()`, unless it is not finite, so that the last good checkpoint survives."""
-    state = learner.state_dict()
-    check_finite(sum(leaf.sum().item() for leaf in leaves(state) if torch.is_tensor(leaf)), "in the weights")
-    with atomic(path) as partial, partial.open("wb") as file:
-        torch.save({"learner": state, **progress}, file)
-
-
-def load_checkpoint(path: Path | None, learner: Any) -> dict[str, Any]:
-    """Restore `learner`, and give the progress that was saved with it: none, without a checkpoint."""
-    if path is None or not path.exists():
-        return {}
-    saved = torch.load(path, weights_only=True, map_location="cpu")
-    learner.load_state_dict(saved.pop("learner"))
-    return saved
-
-
-def check_finite(loss: float, where: str) -> None:
-    if not np.isfinite(loss):
-        raise InputError(f"The loss became {loss} {where}. Lower learning_rate, or rescale the data.")

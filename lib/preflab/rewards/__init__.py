@@ -7,6 +7,7 @@ from preflab.rewards.horizon import warn_of_variable_horizon
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.reward_loading import load_chat_reward, load_reward
 from preflab.rewards.reward_training import fit_reward
+from preflab.rewards.step_reward import StepReward
 from preflab.rewards.text_training import TextRewardConfig, TextRewardFitter
 from preflab.rewards.wrapper import RewardWrapper
 
@@ -16,6 +17,7 @@ __all__ = [
     "HeldOut",
     "RewardConfig",
     "RewardWrapper",
+    "StepReward",
     "TextRewardConfig",
     "TextRewardFitter",
     "cross_validate",

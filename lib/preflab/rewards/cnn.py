@@ -14,11 +14,15 @@ from preflab.nn.ensemble import StackedMLP
 from preflab.rewards.step_reward import StepReward, Steps
 
 IMAGES_AT_ONCE = 256
+MAX_BACKGROUND_IMAGES = 512
 VECTOR_GAIN = 12.0  # or the action's few numbers are lost among the image's thousands
 
 
 class CNNReward(StepReward):
     kind = "CNN reward model"
+    options = ("hidden_sizes",)
+    learning_rate = 5e-4
+    reads_pixels = True
     background: Tensor
 
     def __init__(
@@ -30,6 +34,12 @@ class CNNReward(StepReward):
         sizes = [N_IMAGE_FEATURES + self.n_inputs, *hidden_sizes, len(self.heads)]
         self.members = StackedMLP(ensemble_size, sizes, torch.Generator().manual_seed(seed), leak=0.01)
         self.register_buffer("background", torch.zeros(n_channels, 84, 84))  # the mean image
+
+    def fit_scaling(self, vectors: np.ndarray, images: np.ndarray | None) -> None:
+        super().fit_scaling(vectors, images)
+        assert images is not None
+        sample = images[:: -(-len(images) // MAX_BACKGROUND_IMAGES)]
+        self.background.copy_(torch.from_numpy(np.asarray(sample.mean(axis=0))))
 
     def network(self, steps: Steps) -> Tensor:
         assert steps.images is not None

@@ -99,6 +99,9 @@ class Feedback:
         used = replace(self, parts=parts, n_labels={q: n for q, n in self.n_labels.items() if q in parts})
         if not used.pairs():
             raise InputError("No reward can be learned: no label with a weight above 0 prefers anything.")
+        has_pairs = any(isinstance(part, Comparisons) for part in parts.values())
+        if config.loss != RewardConfig.loss and not has_pairs:
+            raise InputError("loss is for comparisons, and there are none. Ratings have a loss of their own.")
         return used
 
     def within(self, fold: int) -> Self:

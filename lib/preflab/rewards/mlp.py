@@ -13,6 +13,7 @@ from preflab.rewards.step_reward import StepReward, Steps
 
 class MLPReward(StepReward):
     kind = "MLP reward model"
+    options = ("hidden_sizes",)
 
     def __init__(
         self, *spaces: Space, ensemble_size: int, hidden_sizes: Sequence[int], seed: int = 0, **shared: Any

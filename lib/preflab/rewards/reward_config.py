@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import get_args
 
 from gymnasium import Space
 
@@ -10,13 +10,16 @@ from preflab.data.labels.label import FeedbackType
 from preflab.errors import InputError, check_choice, check_range
 from preflab.nn.devices import Precision
 from preflab.nn.encoders import Modality, pick_modality
-
-Structure = Literal["auto", "mlp", "transformer", "transformer1", "transformer2", "transformer3", "cnn"]
+from preflab.nn.losses import pick_loss
+from preflab.protocols import Part, name_of
+from preflab.rewards.step_reward import StepReward
+from preflab.rewards.structures import pick_structure
 
 
 @dataclass(frozen=True, kw_only=True)
 class RewardConfig:
-    structure: Structure = "auto"  # auto: cnn for pixels, or else mlp. transformer is transformer1
+    structure: Part = "auto"  # auto: cnn for pixels, or else mlp. transformer is transformer1
+    loss: Part = "bradley_terry"  # of comparisons
     modality: Modality = "auto"
     ensemble_size: int = 3
     hidden_sizes: Sequence[int] = (64, 64)  # a transformer's width is the first
@@ -39,21 +42,40 @@ class RewardConfig:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("structure", self.structure, get_args(Structure))
         check_range(1, ensemble_size=self.ensemble_size, n_epochs=self.n_epochs, context=self.context)
         check_range(1, batch_size=self.batch_size, chunk_length=self.chunk_length)
         check_range(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
         check_range(0, 1, dropout=self.dropout, label_smoothing=self.label_smoothing)
-        if self.chunk_length is not None and not self.structure.startswith("transformer"):
-            raise InputError(f"chunk_length is for transformers, and structure is {self.structure!r}.")
+        pick_loss(self.loss, self.ensemble_size)
+        if "chunk_length" in self.unused() and self.chunk_length is not None:
+            raise InputError(
+                f"chunk_length is for transformers, and structure is {name_of(self.structure)!r}."
+            )
         for kind, weight in self.feedback_weights.items():
             check_choice("feedback_weights: the type", kind, get_args(FeedbackType))
             check_range(0, **{f"feedback_weights[{kind!r}]": weight})
 
+    @property
+    def variant(self) -> int:
+        """Of the transformer."""
+        return {"transformer2": 2, "transformer3": 3}.get(name_of(self.structure), 1)
+
+    def ensemble_class(self, modality: Modality = "state") -> type[StepReward]:
+        usual = "cnn" if modality == "pixels" else "mlp"
+        return pick_structure(usual if self.structure == "auto" else self.structure)
+
+    def unused(self) -> dict[str, str]:
+        """The settings that this structure does not read, each with the reason."""
+        names = {"hidden_sizes", "context", "chunk_length", "dropout"} - set(self.ensemble_class().options)
+        return dict.fromkeys(sorted(names), f"structure {name_of(self.structure)!r} does not read it")
+
     def modality_for(self, observation_space: Space) -> Modality:
-        modality, structure = pick_modality(self.modality, observation_space), self.structure
-        if self.modality == "auto" and structure != "auto":
-            return "pixels" if structure == "cnn" else "state" if modality == "pixels" else modality
-        if structure != "auto" and (structure == "cnn") != (modality == "pixels"):
-            raise InputError(f"structure {structure!r} cannot read {modality}: pixels and cnn go together.")
-        return modality
+        modality = pick_modality(self.modality, observation_space)
+        reads_pixels = self.ensemble_class(modality).reads_pixels
+        if reads_pixels == (modality == "pixels"):
+            return modality
+        if self.modality == "auto":
+            return "pixels" if reads_pixels else "state"
+        raise InputError(
+            f"structure {name_of(self.structure)!r} cannot read {modality}: pixels and cnn go together."
+        )

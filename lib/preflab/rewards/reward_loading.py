@@ -7,19 +7,17 @@ import numpy as np
 
 from preflab.data import Episode
 from preflab.errors import InputError
-from preflab.files import StrPath, find_artifact
+from preflab.files import StrPath, find_artifact, read_json
 from preflab.lm.backend import Messages, transcript
 from preflab.nn.devices import Precision, pick_device
 from preflab.nn.weights import TEXT_REWARD_KIND, load_model, saved_kind
 from preflab.protocols import RewardModel, is_reference, load_part
-from preflab.rewards.cnn import CNNReward
-from preflab.rewards.mlp import MLPReward
 from preflab.rewards.step_reward import StepReward
-from preflab.rewards.transformer import TransformerReward
+from preflab.rewards.structures import STRUCTURES, pick_structure, saved_structure
 
 
 def load_reward(path: StrPath, *, device: str = "cpu", precision: Precision = "auto") -> RewardModel:
-    """A saved reward model, the one in a `reward_learning` run, or your own as `module:name`.
+    """A saved reward model, the one in a run, or your own as `module:name`.
 
     `precision` is for a text reward model.
     """
@@ -29,11 +27,13 @@ def load_reward(path: StrPath, *, device: str = "cpu", precision: Precision = "a
             raise InputError(f"{path} is no reward model: it has no predict(episodes) method.")
         return model
     folder = find_artifact(path, "reward_model")
-    if saved_kind(folder) == TEXT_REWARD_KIND:
+    if (kind := saved_kind(folder)) == TEXT_REWARD_KIND:
         from preflab.rewards.text_reward import TextReward  # it loads transformers
 
         return TextReward.load(folder, device, precision)
-    return load_model(folder, "reward_model", MLPReward, TransformerReward, CNNReward).to(pick_device(device))
+    own = read_json(folder / "config.json").get("structure") if kind else None
+    classes = [saved_structure(own, folder)] if own else map(pick_structure, STRUCTURES)
+    return load_model(folder, "reward_model", *classes).to(pick_device(device))
 
 
 def load_chat_reward(

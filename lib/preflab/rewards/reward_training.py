@@ -1,95 +1,96 @@
-"""Fitting a reward to feedback of any types at once."""
+"""Fitting a reward to feedback of any types at once: labels, steps, rewards, scores, losses, an update."""
 
 import math
-import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from preflab.data.labels.comparisons import Comparisons
 from preflab.data.labels.spans import Spans
 from preflab.errors import InputError, warn
 from preflab.nn.adam import Adam, cosine_decay
+from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import pick_device, pick_dtype
 from preflab.nn.encoders import set_compute_dtype
-from preflab.nn.weights import check_finite, load_checkpoint, save_checkpoint
-from preflab.progress import progress
-from preflab.rewards.cnn import CNNReward
+from preflab.nn.losses import pick_loss
 from preflab.rewards.feedback import Feedback, Question
-from preflab.rewards.feedback_losses import BradleyTerry, Ordinal, Saliency
+from preflab.rewards.feedback_losses import OrdinalLoss, saliency_loss, segment_sums, smoothed
 from preflab.rewards.marks import Boxes, Keypoints, Ratings
-from preflab.rewards.mlp import MLPReward
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import StepReward
 from preflab.rewards.step_table import StepTable
-from preflab.rewards.transformer import TransformerReward
 from preflab.seeds import derive_seed, stream
 
 # Up to this many distinct steps, all labels make one batch, which gains most from their overlap.
 MAX_STEPS_IN_ONE_BATCH = 8192
 DEFAULT_BATCH_SIZE = 64
 IMAGES_IN_A_BATCH = 256
-LEARNING_RATES = {MLPReward: 5e-3, TransformerReward: 3e-3, CNNReward: 5e-4}
-CHECKPOINT_SECONDS = 30.0
+
+
+def fit_reward(
+    comparisons: Comparisons | Feedback, config: RewardConfig, *, checkpoint: Path | None = None
+) -> tuple[StepReward, list[float]]:
+    """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
+    fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
+    loop = ResumableLoop(checkpoint, learner=fitter)
+    orders = ([rng.permutation(len(part)) for part in fitter.parts.values()] for _ in range(config.n_epochs))
+    for _ in range(loop.done):
+        next(orders)
+    for epoch, _ in loop.rounds(range(1, config.n_epochs + 1), "reward epochs", config.seed, "reward noise"):
+        loop.history.append(fitter.run_epoch(epoch, next(orders)))
+        check_finite(loop.history[-1], f"in epoch {epoch + 1} of reward learning")
+    return fitter.finish(), loop.history
 
 
 def make_reward(feedback: Feedback, config: RewardConfig) -> StepReward:
-    episodes, structure = feedback.episodes, config.structure
-    modality = config.modality_for(episodes.observation_space)
-    names = ["ensemble_size", "hidden_sizes", "use_action", "use_next_observation", "bounded"]
-    settings: dict[str, Any] = {"modality": modality, "heads": dict.fromkeys(feedback.heads, 1.0)}
-    kind: Any = CNNReward if modality == "pixels" else MLPReward
-    if structure.startswith("transformer"):
-        kind, names = TransformerReward, [*names, "context", "chunk_length", "dropout"]
-        settings["variant"] = int(structure.removeprefix("transformer") or 1)
-    settings |= {name: getattr(config, name) for name in names}
-    seed = derive_seed(config.seed, "reward weights")
-    model = kind(episodes.observation_space, episodes.action_space, seed=seed, **settings)
+    spaces = feedback.episodes.observation_space, feedback.episodes.action_space
+    modality = config.modality_for(spaces[0])
+    kind = config.ensemble_class(modality)
+    names = ["ensemble_size", "use_action", "use_next_observation", "bounded", *kind.options]
+    settings = {name: getattr(config, name) for name in names}
+    seed, heads = derive_seed(config.seed, "reward weights"), dict.fromkeys(feedback.heads, 1.0)
+    model = kind(*spaces, seed=seed, modality=modality, heads=heads, **settings)
     model.reweigh(config.attribute_weights)
     return model
 
 
 class Fitter(nn.Module):
-    """A new model, a loss for each question, and one optimiser for them all."""
+    """A new model, the inputs of the labelled steps, and one optimiser for all questions."""
 
     def __init__(self, feedback: Feedback, config: RewardConfig) -> None:
         super().__init__()
         device, self.config = pick_device(config.device), config
         self.model = make_reward(feedback := feedback.used_by(config), config)
         self.parts = {question: part for question, part in feedback.parts.items() if len(part)}
-        longest = max(int((part.stops - part.starts).max()) for part in self.parts.values())
-        if (config.chunk_length or 0) > longest:
-            warn(
-                f"chunk_length is {config.chunk_length}, but no label shows more than {longest} steps, "
-                "so the model will score longer chunks than it learned from."
-            )
-        self.losses = nn.ModuleList(self._make_loss(*pair) for pair in self.parts.items())
+        self._check_chunks()
+        rows = np.concatenate([part.rows for part in self.parts.values()])
+        self.table = StepTable(feedback.episodes, rows, self.model.inputs, self.model.history)
+        self.model.fit_scaling(self.table.vectors(rows), self.table.images)
+        self.preference_loss = pick_loss(config.loss, config.ensemble_size)
+        self.losses = nn.ModuleDict()  # those with weights of their own, by the question's place
+        for place, part in enumerate(self.parts.values()):
+            if isinstance(part, Ratings):
+                self.losses[str(place)] = OrdinalLoss(part.targets, config.ensemble_size)
         set_compute_dtype(self.to(device), pick_dtype(config.precision, device))
-        self.table = StepTable(
-            self.model, feedback.episodes, np.concatenate([p.rows for p in self.parts.values()])
-        )
-        self.optimizer = Adam(list(self.parameters()), config.weight_decay)
-        self.n_batches = self._count_batches(
-            sum(feedback.n_labels.get(q, len(p)) for q, p in self.parts.items())
-        )
+        self.optimizer = Adam(self.parameters(), config.weight_decay)
+        n_labels = sum(feedback.n_labels.get(question, len(part)) for question, part in self.parts.items())
+        self.n_batches = self._count_batches(n_labels)
         self.draws = [self._draw(question, len(part)).to(device) for question, part in self.parts.items()]
 
     def run_epoch(self, epoch: int, orders: list[np.ndarray]) -> float:
         """The members' mean loss."""
         config, n_batches, total = self.config, self.n_batches, torch.zeros(())
-        rate = LEARNING_RATES[type(self.model)] if config.learning_rate is None else config.learning_rate
-        splits = [np.array_split(order, n_batches) for order in orders]
-        for index in range(n_batches):
+        rate = self.model.learning_rate if config.learning_rate is None else config.learning_rate
+        for index, chosen in enumerate(zip(*(np.array_split(x, n_batches) for x in orders), strict=True)):
             terms = []
-            for part, loss, draws, split in zip(
-                self.parts.values(), self.losses, self.draws, splits, strict=True
-            ):
-                if len(items := split[index]):
-                    batch, weights = (part.select(items), draws[:, items]) if n_batches > 1 else (part, draws)
-                    terms.append((loss(self.table, batch) * weights).mean(dim=1).sum())
+            for place, (question, batch) in enumerate(self.parts.items()):
+                if len(items := chosen[place]):
+                    weights = self.draws[place]
+                    if n_batches > 1:
+                        batch, weights = batch.select(items), weights[:, items]
+                    terms.append((self.loss(place, question, batch) * weights).mean(dim=1).sum())
             if terms:
                 summed = torch.stack(terms).sum()
                 decay = cosine_decay(epoch * n_batches + index, config.n_epochs * n_batches)
@@ -98,69 +99,66 @@ class Fitter(nn.Module):
                 total = total + summed.detach()
         return total.item() / n_batches / config.ensemble_size
 
-    @torch.no_grad()
-    def scale_heads(self) -> None:
-        """A head's scale says how sure its labels were. Give each the same, so that weights compare."""
-        if len(self.model.heads) > 1:
-            parts = [
-                part.select(np.arange(0, len(part), -(-len(part) // 256))) for part in self.parts.values()
-            ]
-            outputs = torch.cat([self.table.outputs(part)[0].mean(dim=0) for part in parts])
-            self.model.settings["head_scales"] = (outputs.std(dim=0, correction=0) + 1e-8).tolist()
+    def loss(self, place: int, question: Question, batch: Spans) -> Tensor:
+        """For each member and item."""
+        if isinstance(batch, Boxes):
+            return saliency_loss(*self._outputs_with_swapped_backgrounds(batch, self.parts[question]))
+        outputs, batch = self._outputs(batch)
+        sums = segment_sums(outputs[..., self.model.heads.index(question.head)], batch)
+        if isinstance(batch, Ratings):
+            return self.losses[str(place)](sums, batch.targets, self.config.label_smoothing)
+        left, right = sums.unbind(dim=2)
+        return self.preference_loss(left, right, smoothed(batch.targets, self.config.label_smoothing, left))
 
-    def _make_loss(self, question: Question, part: Spans) -> nn.Module:
-        if isinstance(part, Boxes):
-            return Saliency(part)
-        if isinstance(part, Keypoints) and self.model.history is None:
+    @torch.no_grad()
+    def finish(self) -> StepReward:
+        set_compute_dtype(self.eval(), torch.float32)  # so that it predicts the same before and after saving
+        if len(self.model.heads) > 1:
+            # A head's scale says how sure its labels were. Give each the same, so that weights compare.
+            few = [part.select(np.arange(0, len(part), -(-len(part) // 256))) for part in self.parts.values()]
+            outputs = torch.cat([self._outputs(part)[0].mean(dim=0) for part in few])
+            self.model.settings["head_scales"] = (outputs.std(dim=0, correction=0) + 1e-8).tolist()
+        return self.model
+
+    def _outputs(self, batch: Spans) -> tuple[Tensor, Spans]:
+        """As (members, rows, heads), and the batch whose rows those are."""
+        inputs, places, batch = self.table.read(batch)
+        return self.model(self.model.as_steps(inputs))[:, places], batch
+
+    def _outputs_with_swapped_backgrounds(self, batch: Spans, boxes: Spans) -> list[Tensor]:
+        """For the frames, for them with a random donor's background, and for the donors."""
+        donors = boxes.select(torch.randint(len(boxes), (len(batch),)).numpy())
+        own, other = (self.table.take(part.rows[part.starts[:, 0]]) for part in (batch, donors))
+        # What the donor's own boxes hold stays out, since that does matter.
+        swapped = [*own[:2], np.where((batch.targets | donors.targets)[:, None], own[2], other[2])]
+        return [self.model(self.model.as_steps(inputs)) for inputs in (own, swapped, other)]
+
+    def _check_chunks(self) -> None:
+        longest = max(int((part.stops - part.starts).max()) for part in self.parts.values())
+        if (self.config.chunk_length or 0) > longest:
+            warn(
+                f"chunk_length is {self.config.chunk_length}, but no label shows more than {longest} steps, "
+                "so the model will score longer chunks than it learned from."
+            )
+        if self.model.history is None and any(isinstance(part, Keypoints) for part in self.parts.values()):
             raise InputError(
                 "Keypoints are about single steps, which chunks cannot score. Unset chunk_length."
             )
-        head, smoothing = self.model.heads.index(question.head), self.config.label_smoothing
-        if isinstance(part, Ratings):
-            return Ordinal(head, smoothing, part, self.config.ensemble_size)
-        return BradleyTerry(head, smoothing)
 
     def _count_batches(self, n_labels: int) -> int:
         if self.config.batch_size is not None:
             return math.ceil(n_labels / self.config.batch_size)
-        n_steps = sum(len(part.rows) for part in self.parts.values())
-        if isinstance(self.model, CNNReward):
+        if self.model.reads_pixels:
             n_shown = sum(int((part.stops - part.starts).sum()) for part in self.parts.values())
             return min(n_labels, math.ceil(n_shown / IMAGES_IN_A_BATCH))
+        n_steps = sum(len(part.rows) for part in self.parts.values())
         return 1 if n_steps <= MAX_STEPS_IN_ONE_BATCH else math.ceil(n_labels / DEFAULT_BATCH_SIZE)
 
-    def _draw(self, question: Question, n_items: int) -> torch.Tensor:
+    def _draw(self, question: Question, n_items: int) -> Tensor:
         """How much each item counts for each member."""
         config = self.config
         counts: np.ndarray = np.ones((config.ensemble_size, n_items))
         if config.bootstrap:
             rng = stream(config.seed, "bootstrap", question.feedback_type, question.text)
             counts = rng.multinomial(n_items, counts[0] / n_items, size=config.ensemble_size)
-        return torch.tensor(
-            counts * config.feedback_weights.get(question.feedback_type, 1), dtype=torch.float32
-        )
-
-
-def fit_reward(
-    comparisons: Comparisons | Feedback, config: RewardConfig, *, checkpoint: Path | None = None
-) -> tuple[StepReward, list[float]]:
-    """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
-    fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
-    losses, saved_at = load_checkpoint(checkpoint, fitter).get("losses", []), time.monotonic()
-    for epoch in progress(range(config.n_epochs), "reward epochs", leave=False):
-        orders = [rng.permutation(len(part)) for part in fitter.parts.values()]
-        if epoch < len(losses):
-            continue
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(derive_seed(config.seed, "reward noise", epoch))
-            losses.append(fitter.run_epoch(epoch, orders))
-        check_finite(losses[-1], f"in epoch {epoch + 1} of reward learning")
-        if checkpoint and (
-            time.monotonic() - saved_at >= CHECKPOINT_SECONDS or len(losses) == config.n_epochs
-        ):
-            save_checkpoint(checkpoint, fitter, losses=losses)
-            saved_at = time.monotonic()
-    # So that the model predicts the same before and after saving.
-    set_compute_dtype(fitter.eval(), torch.float32)
-    fitter.scale_heads()
-    return fitter.model, losses
+        return torch.tensor(counts * config.feedback_weights.get(question.feedback_type, 1)).float()

@@ -11,8 +11,10 @@ from torch import Tensor
 from preflab.data import Episode, Episodes
 from preflab.data.episodes.trees import features
 from preflab.errors import InputError, check_choice
+from preflab.files import StrPath
 from preflab.nn.encoders import n_features, read_episode
 from preflab.nn.weights import SavedModel, Standardizer
+from preflab.protocols import reference_of
 
 OVERALL = "overall"  # the head of all feedback but attributes
 
@@ -24,8 +26,17 @@ class Steps(NamedTuple):
 
 
 class StepReward(SavedModel):
-    """An ensemble with one or more heads. The reward is the heads' weighted sum."""
+    """An ensemble with one or more heads. The reward is the heads' weighted sum.
 
+    A subclass is a `structure` that makes all members at once. It takes `seed`, `ensemble_size` and its
+    `options` as keywords, passes all but `seed` on to this class, and has a `network`.
+    """
+
+    kind = "reward model"
+    options: tuple[str, ...] = ()  # the settings of `RewardConfig` that only some structures read
+    learning_rate = 5e-3  # unless one is given
+    reads_pixels = False
+    member: type | None = None  # the user's network that `ModuleEnsemble` is made of
     history: int | None = 0  # the earlier steps that a step's reward reads; None: it reads later ones too
 
     def __init__(
@@ -66,6 +77,16 @@ class StepReward(SavedModel):
     def forward(self, steps: Steps) -> Tensor:
         outputs = self.network(steps._replace(vectors=self.standardize(steps.vectors)))
         return outputs.tanh() if self.settings["bounded"] else outputs
+
+    def save(self, path: StrPath, **config: Any) -> None:
+        if not (structure := reference_of(self.member or type(self))).startswith("preflab."):
+            config["structure"] = structure
+        super().save(path, **config)
+
+    def fit_scaling(self, vectors: np.ndarray, images: np.ndarray | None) -> None:
+        """From the labelled steps, before training."""
+        if self.modality != "text":  # a rare word would be scaled up a thousand times
+            self.standardize.fit(torch.from_numpy(vectors))
 
     def inputs(self, episode: Episode) -> list[np.ndarray]:
         """The parts of `Steps`."""

@@ -1,6 +1,5 @@
 """Fitting a reward to pairs of replies, and testing it on prompts that it has not seen."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +10,21 @@ import torch
 
 from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError, check_range
-from preflab.files import StrPath, atomic
+from preflab.files import StrPath
+from preflab.nn.adam import cosine_decay
+from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import Precision
-from preflab.nn.weights import check_finite
-from preflab.progress import progress
+from preflab.nn.losses import pick_loss
+from preflab.protocols import Part
 from preflab.seeds import derive_seed, stream
 
-CHECKPOINT_INTERVAL = 50  # updates
+CHECKPOINT_EVERY = 50  # updates
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextRewardConfig:
+    loss: Part = "bradley_terry"
+    label_smoothing: float = 0.0  # the share of a target that is spread over both answers
     heldout_share: float = 0.2  # of the prompts
     max_length: int = 2048  # tokens of a prompt and its reply
     n_epochs: int = 1
@@ -38,6 +41,7 @@ class TextRewardConfig:
 
     def __post_init__(self) -> None:
         check_range(0, 0.9, heldout_share=self.heldout_share)
+        check_range(0, 1, label_smoothing=self.label_smoothing)
         check_range(32, max_length=self.max_length)
         check_range(1, n_epochs=self.n_epochs, batch_size=self.batch_size)
         check_range(1e-12, learning_rate=self.learning_rate, lora_alpha=self.lora_alpha)
@@ -85,6 +89,19 @@ class TextHeldOut:
         return text
 
 
+@dataclass(frozen=True)
+class LearnedWeights:
+    """What a checkpoint holds of a text reward: not the pretrained weights that stay as they are."""
+
+    model: Any
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return self.model.learned()
+
+    def load_state_dict(self, weights: dict[str, torch.Tensor]) -> None:
+        self.model.load_state_dict(weights, strict=False)
+
+
 class TextRewardFitter:
     """Making one loads the model, and tokenizes and splits the pairs. `test` replaces the split."""
 
@@ -100,7 +117,7 @@ class TextRewardFitter:
             raise InputError(
                 f"test_labels share {len(shared):,} prompts with labels, so they are not held out."
             )
-        self._config = config
+        self._config, self._loss = config, pick_loss(config.loss)
         spec = ModelSpec.read(model, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit)
         torch.manual_seed(derive_seed(config.seed, "adapter"))
         names = ("lora_rank", "lora_alpha", "max_length", "device", "precision")
@@ -121,37 +138,32 @@ class TextRewardFitter:
         return self._description
 
     def fit(self, scratch: StrPath | None = None) -> list[float]:
-        """Train, or resume from `scratch`. Returns the Bradley-Terry loss of each update."""
+        """Train, or resume from `scratch`. Returns the loss of each update."""
         config, model = self._config, self.reward_model
         batches = [
             order[start : start + config.batch_size]
             for order in (stream(config.seed, x).permutation(len(self.train)) for x in range(config.n_epochs))
             for start in range(0, len(order), config.batch_size)
         ]
-        weights = model.learned()
-        optimizer = torch.optim.AdamW(weights.values(), weight_decay=config.weight_decay)
-        losses: list[float] = []
+        weights = model.learned().values()
+        optimizer = torch.optim.AdamW(weights, weight_decay=config.weight_decay)
         checkpoint = Path(scratch) / "text_reward.pt" if scratch else None
-        if checkpoint and checkpoint.is_file():
-            saved, state, losses = torch.load(checkpoint, weights_only=True)
-            model.load_state_dict(saved, strict=False)
-            optimizer.load_state_dict(state)
-        for step in progress(range(len(losses), len(batches)), "Fitting the reward"):
-            optimizer.param_groups[0]["lr"] = (
-                config.learning_rate * math.cos(step / len(batches) * math.pi / 2) ** 2
-            )
-            rewards = model(self._rows([self.train[index] for index in batches[step]])).view(-1, 2)
-            loss = torch.nn.functional.softplus(rewards[:, 1] - rewards[:, 0]).mean()
+        loop = ResumableLoop(checkpoint, learner=LearnedWeights(model), optimizer=optimizer)
+        for step, _ in loop.rounds(
+            range(1, len(batches) + 1), "updates", config.seed, every=CHECKPOINT_EVERY
+        ):
+            optimizer.param_groups[0]["lr"] = config.learning_rate * cosine_decay(step, len(batches))
+            chosen, rejected = model(self._rows([self.train[index] for index in batches[step]])).view(-1, 2).T
+            loss = self._loss(
+                chosen, rejected, torch.full_like(chosen, 1 - config.label_smoothing / 2)
+            ).mean()
             optimizer.zero_grad()
             loss.backward()
-            norm = torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            norm = torch.nn.utils.clip_grad_norm_(weights, 1.0)
             check_finite(loss.item() + norm.item(), f"at update {step + 1}")
             optimizer.step()
-            losses.append(loss.item())
-            if checkpoint and len(losses) % CHECKPOINT_INTERVAL == 0:
-                with atomic(checkpoint) as partial, partial.open("wb") as file:
-                    torch.save((weights, optimizer.state_dict(), losses), file)
-        return losses
+            loop.history.append(loss.item())
+        return loop.history
 
     def test(self) -> TextHeldOut | None:
         if not self.heldout:

@@ -27,6 +27,8 @@ N_ATTENTION_HEADS = 4
 
 class TransformerReward(StepReward):
     kind = "transformer reward model"
+    options = ("hidden_sizes", "variant", "context", "chunk_length", "dropout")
+    learning_rate = 3e-3
 
     def __init__(
         self,

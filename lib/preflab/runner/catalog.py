@@ -8,14 +8,19 @@ from typing import Any
 from preflab.errors import InputError, suggest
 from preflab.files import read_json
 from preflab.runs.folder import project_root, short_hash
-from preflab.runs.parameters import COMPUTED, Parameter, check_declarations, check_values, parse_parameters
+from preflab.runs.notebook import SHIPPED
+from preflab.runs.parameters import (
+    COMPUTED,
+    Parameter,
+    check_declarations,
+    check_values,
+    moved_parameters,
+    parse_parameters,
+)
 
 STAGE_SUFFIX = ".ipynb"
 STUDY_SUFFIXES = (".yaml", ".yml")
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel has the notebooks inside the package. In a clone they lie beside lib/.
-SHIPPED = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parents[1]) / "notebooks"
 _START_RUN = re.compile(r"""^[^#\n]*\bstart_run\(\s*(?:(?:stage\s*=\s*)?(["'])(.+?)\1)?""", re.MULTILINE)
 
 
@@ -72,13 +77,16 @@ def read_stage(path: Path) -> Stage:
     call = _START_RUN.search("\n".join(sources))
     if call is None:
         raise InputError(f"{path} is not a stage: it never calls preflab.start_run.")
-    literals = {name: item.default for name, item in parameters.items() if item.default is not COMPUTED}
+    name = call[2] or path.stem
+    moved = {key: own for key, own in moved_parameters(name).items() if key not in parameters}
+    parameters |= moved
+    literals = {key: item.default for key, item in parameters.items() if item.default is not COMPUTED}
     try:
         defaults = check_values(literals, parameters, path.stem)
     except InputError as error:
         raise InputError(f"{path} has a bad default. {error}") from error
     summary = _first_sentence("\n\n".join(source for kind, source, _ in cells if kind == "markdown"))
-    return Stage(call[2] or path.stem, notebook, summary, parameters, defaults, short_hash(sources))
+    return Stage(name, notebook, summary, parameters, defaults, short_hash(sources))
 
 
 def _search(folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from preflab.runner.catalog import SHIPPED, Stage
+from preflab.runner.catalog import Stage
 from preflab.runner.console import tell
 from preflab.runner.plan import PlannedRun, Sweep
+from preflab.runs.notebook import SHIPPED
 
 # An input may also name an environment, a model on a hub, a Minari dataset or module:name.
 _SURELY_A_PATH = re.compile(
@@ -88,7 +89,7 @@ def _texts(value: Any) -> Iterator[str]:
 def _is_for_people(run: PlannedRun, name: str) -> bool:
     """The folder that people label into is made when they begin."""
     watches = any(isinstance(node, ast.Attribute) and node.attr == "watch" for node in _nodes(run.job.stage))
-    return watches and name == "labels" and run.job.parameters.get("teacher", "human") == "human"
+    return name == "labels" and run.job.parameters.get("teacher", "human" if watches else None) == "human"
 
 
 def _place(sweep: Sweep, run: PlannedRun, name: str) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Union
 
 from pydantic import BeforeValidator, PlainValidator, TypeAdapter
 
+from preflab.protocols import is_reference
 from preflab.runs.yaml_text import read_value
 
 _SCALARS = {"int": int, "float": float, "bool": bool, "str": str}
@@ -55,6 +56,10 @@ def _build(node: ast.expr, converts: bool) -> Any:
         return Annotated[Any, PlainValidator(partial(_choose, choices, converts))]
     if name in _SCALARS:
         return converting(_SCALARS[name], _path_to_text if name == "str" else _read_text)
+    if name == "Part":
+        return Annotated[
+            Any, PlainValidator(lambda value: value if is_reference(value) else _require_object(value))
+        ]
     if name == "Any":
         return Any
     if name not in ("Union", "Optional", "list", "dict", "tuple"):

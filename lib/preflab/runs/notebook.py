@@ -1,24 +1,33 @@
 """The notebook around a run: where its parameters are declared, and what happens in its cells."""
 
+import hashlib
+import inspect
 import re
 import sys
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
+from pathlib import Path
+from textwrap import dedent
 from typing import Any, ClassVar
 
 from preflab.errors import InputError, InputWarning
 from preflab.progress import is_headless
+from preflab.protocols import load_reference
 from preflab.runs.parameters import (
     Parameter,
     Typed,
     check_declarations,
     check_names,
     check_values,
+    moved_parameters,
     parse_parameters,
 )
 from preflab.runs.yaml_text import read_value
 
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has the notebooks inside the package. In a clone they lie beside lib/.
+SHIPPED = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parents[1]) / "notebooks"
 # The first line of the cell that each of them injects.
 PAPERMILL_HEADER = "# Parameters\n"
 RUNNER_HEADER = "# Parameters, from preflab run\n"
@@ -41,7 +50,12 @@ def read_parameters(shell: Any, stage: str) -> tuple[dict[str, Parameter], dict[
     check_declarations(parameters, stage)
     if undefined := [name for name in parameters if name not in shell.user_ns]:
         raise InputError(f"The parameter {undefined[0]} has no value. Run the parameters cell again.")
-    values = {name: shell.user_ns[name] for name in parameters}
+    values, moved = {name: shell.user_ns[name] for name in parameters}, moved_parameters(stage)
+    # A moved parameter counts only where it is set, since any variable might have its name by now.
+    for name, parameter in moved.items():
+        is_set = name in shell.user_ns and re.search(rf"^{name}\s*=", next_cell, re.MULTILINE)
+        values.setdefault(name, shell.user_ns[name] if is_set else parameter.default)
+    own, parameters = list(parameters), moved | parameters
     if next_cell.startswith((PAPERMILL_HEADER, RUNNER_HEADER)):
         injected = parse_parameters(next_cell)
         check_names(injected, parameters, stage)
@@ -52,8 +66,31 @@ def read_parameters(shell: Any, stage: str) -> tuple[dict[str, Parameter], dict[
             elif isinstance(values[name], str) and values[name].startswith(TEXT_TAG):
                 values[name] = read_value(values[name].removeprefix(TEXT_TAG))
     values = check_values(values, parameters, stage)
-    shell.user_ns.update(values)
+    shell.user_ns.update({name: values[name] for name in own})
     return parameters, values
+
+
+def hash_own_code(shell: Any, parameters: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    """For each parameter that is a class or function of this notebook, the hash of the cell that made it."""
+    hashes = {}
+    for name, value in parameters.items():
+        if isinstance(value, str) and value.startswith("__main__:"):
+            own = re.escape(value.partition(":")[2].partition(".")[0])
+            makes = re.compile(rf"\b{name} *=.*\blambda\b" if "lambda" in own else rf"(def|class) +{own}\b")
+            cell = next(filter(makes.search, reversed(shell.history_manager.input_hist_parsed)), "")
+            hashes[name] = {value: hashlib.sha256(cell.encode()).hexdigest()}
+    return hashes
+
+
+def show_source(thing: Any, matching: str = "") -> None:
+    """Show the installed code of a function, class or `module:name`; or its lines `matching` a pattern."""
+    from IPython.display import Markdown, display
+
+    # A notebook's own class has no file, and is in view already. Code that has moved stops no run.
+    with suppress(OSError, TypeError, InputError):
+        source = inspect.getsource(load_reference(thing) if isinstance(thing, str) else thing)
+        lines = "".join(line for line in source.splitlines(keepends=True) if re.search(matching, line))
+        display(Markdown(f"````python\n{dedent(lines)}````"))
 
 
 def is_plain_papermill(shell: Any) -> bool:

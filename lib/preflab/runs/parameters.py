@@ -12,7 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from preflab import compat
 from preflab.errors import InputError, suggest
+from preflab.protocols import reference_of
 from preflab.runs.annotations import fit
 from preflab.runs.yaml_text import read_value
 
@@ -53,9 +55,8 @@ class Parameter:
             if any(isinstance(leaf, float) and math.isnan(leaf) for leaf in leaves(fitted)):
                 raise InputError(f"The parameter {self.name} must not be or hold NaN.")
             return fitted
-        raise InputError(
-            f"The parameter {self.name} must be {self.annotation}, not {_SHORT.repr(readings[0])}."
-        )
+        wanted = re.sub(r"\bPart\b", "module:name of your own", self.annotation)
+        raise InputError(f"The parameter {self.name} must be {wanted}, not {_SHORT.repr(readings[0])}.")
 
 
 def parse_parameters(source: str) -> dict[str, Parameter]:
@@ -79,6 +80,13 @@ def parse_parameters(source: str) -> dict[str, Parameter]:
         meaning = " ".join(comments[line].lstrip("# ") for line in lines if line in comments)
         parameters[name] = Parameter(name, annotation, default, ast.unparse(value), meaning)
     return parameters
+
+
+def moved_parameters(stage: str) -> dict[str, Parameter]:
+    lines = compat.MOVED_PARAMETERS.get(stage, "").strip().splitlines()
+    return parse_parameters(
+        "".join(f"{line}  # for a notebook that was split off {stage}\n" for line in lines)
+    )
 
 
 def check_declarations(parameters: Mapping[str, Parameter], stage: str) -> None:
@@ -127,8 +135,7 @@ def to_json(value: Any) -> Any:
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    named = value if hasattr(value, "__qualname__") else type(value)
-    return f"{named.__module__}:{named.__qualname__}"
+    return reference_of(value)
 
 
 def _refuse_secrets(name: str, value: Any) -> None:

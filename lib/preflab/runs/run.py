@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from preflab.errors import InputError
+from preflab.errors import InputError, warn
 from preflab.files import remove, write_json
 from preflab.progress import is_headless
 from preflab.runs import folder, provenance
 from preflab.runs.curves import Curves
+from preflab.runs.handover import Handover
 from preflab.runs.hashing import hash_inputs
-from preflab.runs.notebook import Watcher, current_shell, is_plain_papermill, read_parameters
-from preflab.runs.parameters import COMPUTED, check_names, to_json
+from preflab.runs.notebook import Watcher, current_shell, hash_own_code, is_plain_papermill, read_parameters
+from preflab.runs.parameters import COMPUTED, check_names, moved_parameters, to_json
 from preflab.runs.report import Report
 from preflab.runs.results import RESULT_COLUMNS, write_results
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _OWN_FILES = (*folder.OUTPUTS, folder.RECORD, folder.NOTEBOOK, folder.TRACEBACK, folder.SIDECAR)
 _held_until_exit = ExitStack()
+T = TypeVar("T")
 
 
 def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
@@ -35,6 +38,9 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     `inputs` names the parameters that hold paths or `module:name`. Their content is hashed, so that
     a study knows when to run the stage again.
     """
+    if Handover.run:
+        return Handover.run
+    Handover.end()
     Watcher.stop()
     _held_until_exit.close()
     shell = current_shell()
@@ -52,7 +58,7 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
         "stage": stage,
         "status": "running",
         "parameters": parameters,
-        "inputs": hash_inputs(values, inputs),
+        "inputs": hash_inputs(parameters, inputs) | hash_own_code(shell, parameters),
         "versions": provenance.versions(),
         "commit": provenance.commit(),
         "hardware": provenance.hardware(),
@@ -64,15 +70,21 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
 
             _held_until_exit.enter_context(locked(directory))
         # In this order, a kill leaves no checkpoint or result under a record that did not make it.
-        if earlier is not None and earlier.get("inputs") != record["inputs"]:
+        if earlier is not None and _hashes(earlier) != _hashes(record):
             remove(directory / folder.SCRATCH)
         write_json(directory / folder.RECORD, record)
         folder.clear_outputs(directory)
     except OSError as error:
         raise InputError(f"output_dir {directory} cannot be written: {error}") from error
     run = Run(directory, record)
+    run._parameters = values
     Watcher(shell, run._report.enter_cell, run._fail, run._report.warn)
     return run
+
+
+def _hashes(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Without inputs that name no file, of which a later notebook may list more."""
+    return {name: hashes for name, hashes in record.get("inputs", {}).items() if hashes}
 
 
 def _check_earlier_steps(directory: Path, inputs: list[Any]) -> None:
@@ -97,6 +109,7 @@ class Run:
         self.task: str = record["stage"]
         self.title: str = record["stage"]
         self._record = dict(record)
+        self._parameters: Mapping[str, Any] = record["parameters"]
         self._status = "running"
         self._clock = time.monotonic()
         self._artifacts: set[str] = set()
@@ -107,6 +120,50 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run of {self._record['stage']} in {self.dir}: {self._status}>"
+
+    def configure(self, make: Callable[..., T], /, *arguments: Any, **others: Any) -> T:
+        """Call `make`, such as a configuration's class, with each of the run's parameters that it names.
+
+        `arguments` and `others` come first. If the result has `unused()`, those must have their defaults.
+        """
+        signature = inspect.signature(make)
+        owner = getattr(make, "__self__", None)  # a class method may pass its keywords on to the class
+        names = {
+            *signature.parameters,
+            *(inspect.signature(owner).parameters if isinstance(owner, type) else ()),
+        }
+        names -= set(signature.bind_partial(*arguments).arguments)
+        made = make(*arguments, **{name: x for name, x in self._parameters.items() if name in names} | others)
+        for name, why in getattr(made, "unused", dict)().items():
+            self.refuse_unused(why, **{name: getattr(type(made), name)})
+        return made
+
+    def refuse_unused(self, why: str, /, **defaults: Any) -> None:
+        """Refuse those of these parameters that are set, since nothing would read them.
+
+        The runs of a study share parameters between methods, so there it is a warning.
+        """
+        self._refuse(why, defaults, is_strict=not (self.dir / folder.SIDECAR).is_file())
+
+    def hand_over(self, successor: str | None, unused: Mapping[str, Any], allow: Iterable[str] = ()) -> None:
+        """For a stage that was split: run `successor` in its place, or else refuse the moved parameters.
+
+        `unused` has the defaults of the stage's own parameters, for those that `successor` lacks.
+        `allow` names moved parameters that may have any value.
+        """
+        stage = self._record["stage"]
+        moved = {name: own.default for name, own in moved_parameters(stage).items() if name not in allow}
+        if successor is None:
+            return self.refuse_unused(f"it is for a notebook that was split off {stage}", **moved)
+        handover = Handover(stage, successor, self._parameters)
+        lacking = {
+            name: x for name, x in (moved | dict(unused)).items() if name not in handover.taken.values()
+        }
+        # A grid may vary the teacher, but not whether labels are on dialogues.
+        is_strict = successor == "text_reward" or not (self.dir / folder.SIDECAR).is_file()
+        self._refuse(f"{successor} does this job, and does not take it from {stage}", lacking, is_strict)
+        self._parameters = handover.values
+        handover.execute(self)
 
     def path(self, name: str, *, fresh: bool = False) -> Path:
         """Where to write the artifact `name`. `finish` refuses if it is then missing.
@@ -215,6 +272,13 @@ class Run:
         self._curves.close(self._final_values())
         self._set_status("finished", ending)
         print(self.dir / folder.REPORT_HTML)
+
+    def _refuse(self, why: str, defaults: Mapping[str, Any], is_strict: bool) -> None:
+        for name, default in defaults.items():
+            if to_json(self._parameters.get(name)) not in (None, to_json(default)):
+                if is_strict:
+                    raise InputError(f"{name} cannot apply: {why}. Leave it at its default.")
+                warn(f"{name} has no effect on this run: {why}.")
 
     def _curve_name(self, task: object, method: object, metric: str) -> str:
         own = (self.task, self._record["parameters"]["method"], None)

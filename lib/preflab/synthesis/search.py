@@ -12,8 +12,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
 from preflab.errors import InputError, check_choice, check_range
-from preflab.nn.weights import load_checkpoint, save_checkpoint
-from preflab.progress import progress
+from preflab.nn.checkpoints import ResumableLoop
 from preflab.seeds import derive_seed, stream
 from preflab.synthesis.curriculum_policy import CurriculumPolicy, new_policy
 from preflab.synthesis.env import CurriculumEnv
@@ -62,32 +61,23 @@ def search_curriculum(
     Each span starts from its own seed, so that with `checkpoint` a search resumes exactly.
     """
     config.check_episodes(env.config.max_episode_steps)
-    policy = new_policy(env)
-    saved = load_checkpoint(checkpoint, policy)
-    log = Log("search", record, saved.get("rows", []))
-    with progress(None, "steps", total=config.num_iter, initial=len(log.rows), leave=False) as bar:
-        searcher = (_Ppo if config.search == "ppo" else _RandomSearch)(_Logged(env, log, bar), policy, config)
-        if saved:
-            searcher.load_state_dict(saved["searcher"])
-        while len(log.rows) < config.num_iter:
-            searcher.collect(derive_seed(config.seed, "collection", len(log.rows)))
-            if checkpoint:
-                save_checkpoint(checkpoint, policy, searcher=searcher.state_dict(), rows=log.rows)
+    policy, logged = new_policy(env), _Logged(env)
+    searcher = (_Ppo if config.search == "ppo" else _RandomSearch)(logged, policy, config)
+    loop = ResumableLoop(checkpoint, learner=policy, searcher=searcher)
+    logged.log, span = Log("search", record, loop.history), config.span(env.config.max_episode_steps)
+    for start, _ in loop.rounds(range(span, config.num_iter + 1, span), "steps", config.seed, every=1):
+        searcher.collect(derive_seed(config.seed, "collection", start))
     env.reset()
-    return policy, log.to_frame()
+    return policy, logged.log.to_frame()
 
 
 class _Logged(gym.Wrapper):
     env: CurriculumEnv
-
-    def __init__(self, env: CurriculumEnv, log: Log, bar: Any) -> None:
-        super().__init__(env)
-        self._log, self._bar = log, bar
+    log: Log
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._log.add(len(self._log.rows) + 1, reward=reward, **info)
-        self._bar.update()
+        self.log.add(len(self.log.rows) + 1, reward=reward, **info)
         return observation, reward, terminated, truncated, {}
 
 

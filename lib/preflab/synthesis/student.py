@@ -17,8 +17,8 @@ from preflab.files import StrPath, atomic
 from preflab.lm.pretrained import load_config, load_network, load_tokenizer, reading
 from preflab.lm.spec import ModelSpec
 from preflab.nn.adam import Adam
+from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import Precision, pick_device, pick_dtype
-from preflab.nn.weights import check_finite
 from preflab.seeds import derive_seed
 from preflab.synthesis import small_model
 from preflab.synthesis.decoding import sample_attempts

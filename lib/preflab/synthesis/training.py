@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from preflab.errors import check_range
-from preflab.nn.weights import load_checkpoint, save_checkpoint
-from preflab.progress import progress
+from preflab.nn.checkpoints import ResumableLoop
 from preflab.seeds import derive_seed
 from preflab.synthesis.grading import Grade
 from preflab.synthesis.rule_weights import Weights, read_weights
@@ -37,25 +36,21 @@ def train_student(
     check_range(1, 10**9, n_programs=n_programs, n_rounds=n_rounds)
     check_range(0, 1, learning_rate=learning_rate)
     trainer = classroom  # the argument keeps its name of version 1
-    n_rounds, student = min(n_rounds, n_programs), trainer.student
-    log = Log(name, record, load_checkpoint(checkpoint, student.state).get("rows", []))
-    rows, grade = log.rows, trainer.grade(trainer.tasks.reward)
-    if not rows:
+    n_rounds, loop = min(n_rounds, n_programs), ResumableLoop(checkpoint, learner=trainer.student.state)
+    log, grade = Log(name, record, loop.history), trainer.grade(trainer.tasks.reward)
+    if not log.rows:
         log.add(0, **grade.summary())
-    with progress(None, "programs", total=n_programs, initial=rows[-1]["step"], leave=False) as bar:
-        for index in range(len(rows) - 1, n_rounds):
-            given = weights(grade, index / n_rounds) if callable(weights) else weights
-            own = read_weights(trainer.language, given)
-            count = n_programs * (index + 1) // n_rounds - rows[-1]["step"]
+    stops = [n_programs * (index + 1) // n_rounds for index in range(n_rounds)]
+    for start, stop in loop.rounds(stops, "programs", seed, every=1):
+        index = stops.index(stop)
+        given = weights(grade, index / n_rounds) if callable(weights) else weights
+        own = read_weights(trainer.language, given)
 
-            def rate(share: float, index: int = index) -> float:
-                done = (index + share) / n_rounds
-                return learning_rate * min(0.1 + done / RISE, 1, 2 * (1 - done))
+        def rate(share: float, index: int = index) -> float:
+            done = (index + share) / n_rounds
+            return learning_rate * min(0.1 + done / RISE, 1, 2 * (1 - done))
 
-            loss = trainer.teach(own, count, rate, derive_seed(seed, name, index))
-            grade = trainer.grade(trainer.tasks.reward)
-            log.add(rows[-1]["step"] + count, **grade.summary(), loss=loss, weights=own)
-            if checkpoint:
-                save_checkpoint(checkpoint, student.state, rows=rows)
-            bar.update(count)
+        loss = trainer.teach(own, stop - start, rate, derive_seed(seed, name, index))
+        grade = trainer.grade(trainer.tasks.reward)
+        log.add(stop, **grade.summary(), loss=loss, weights=own)
     return log.to_frame()

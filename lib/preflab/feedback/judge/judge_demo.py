@@ -1,4 +1,4 @@
-"""The small text inputs that `labeling` makes for a judge that is given none."""
+"""The small text inputs that `judge` makes when it is given none."""
 
 import numpy as np
 from gymnasium import spaces

@@ -1,6 +1,8 @@
 """What the training loop asks of an offline algorithm."""
 
 import copy
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from gymnasium import spaces
@@ -9,14 +11,44 @@ from torch import Tensor, nn
 from preflab.nn.ensemble import StackedMLP
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
-from preflab.policies.offline.replay_buffer import Batch
 from preflab.seeds import derive_seed
 
 
-class Algorithm(nn.Module):
-    """The loop takes one backward pass through all losses, so each must reach only what it trains."""
+class Pairs(NamedTuple):
+    """Labelled pairs of segments, with all their steps end to end."""
 
-    critics: StackedMLP
+    states: Tensor
+    actions: Tensor
+    segments: Tensor  # of each step: 2 * its pair, and 1 more on the right
+    preference: Tensor  # of each pair: the probability that left is better
+
+    def sums(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """From a value for each step to the sums of the left segments and of the right ones."""
+        totals = values.new_zeros(2 * len(self.preference)).index_add(0, self.segments, values)
+        return totals[0::2], totals[1::2]
+
+
+class Batch(NamedTuple):
+    states: Tensor  # standardised
+    actions: Tensor  # one-hot, or scaled to [-1, 1]
+    next_states: Tensor
+    rewards: Tensor
+    continues: Tensor  # 0 after termination only: a time limit does not end the future
+    pairs: Callable[[int], Pairs]  # draws that many labelled pairs
+
+
+class Algorithm(nn.Module):
+    """Trains `self.policy`. A subclass has `losses`, and may take options after `policy` and `config`.
+
+    Networks that it keeps as attributes are trained and checkpointed. The loop takes one backward pass
+    through all losses, so each must reach only what it trains: detach the rest.
+    """
+
+    action_spaces: tuple[type, ...] = (spaces.Box, spaces.Discrete)
+    options: tuple[str, ...] = ()  # the settings of `PolicyConfig` that only some algorithms read
+    uses_reward = True
+    uses_labels = False  # whether it calls `batch.pairs`
+    own_spread = False  # whether the policy's network also gives each action's spread
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__()
@@ -25,17 +57,18 @@ class Algorithm(nn.Module):
         self.generator = torch.Generator().manual_seed(derive_seed(config.seed, "critic weights"))
 
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        """Where there are critics, the policy is updated only at steps that give a `policy_loss`."""
+        """Named numbers, whose sum is minimised. One without a gradient is only logged."""
         raise NotImplementedError
 
     def after_update(self, step: int) -> None:
         return None
 
     def policy_parameters(self) -> list[nn.Parameter]:
+        """They learn at `policy_rate`, when a loss reaches them. All others learn at learning_rate."""
         return list(self.policy.parameters())
 
-    def critic_parameters(self) -> list[nn.Parameter]:
-        return list(self.critics.parameters()) if hasattr(self, "critics") else []
+    def policy_rate(self, step: int) -> float:
+        return self.config.policy_rate(step)
 
     def make_critics(self, n_members: int) -> StackedMLP:
         """Networks from a state and an action to a value."""
@@ -46,6 +79,7 @@ class Algorithm(nn.Module):
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator).to(self.policy.log_std.device)
 
-
-def target_of(network: StackedMLP) -> StackedMLP:
-    return copy.deepcopy(network).requires_grad_(False)
+    @staticmethod
+    def target_of(network: StackedMLP) -> StackedMLP:
+        """A copy that no optimiser moves."""
+        return copy.deepcopy(network).requires_grad_(False)

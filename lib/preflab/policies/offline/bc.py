@@ -2,10 +2,11 @@
 
 from torch import Tensor
 
-from preflab.policies.offline.algorithm import Algorithm
-from preflab.policies.offline.replay_buffer import Batch
+from preflab.policies.offline.algorithm import Algorithm, Batch
 
 
 class BehaviourCloning(Algorithm):
+    uses_reward = False
+
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
         return {"policy_loss": -self.policy.log_prob(batch.states, batch.actions).mean()}

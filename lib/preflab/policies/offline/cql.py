@@ -10,32 +10,33 @@ The policy runs once on each state, and all its samples come from that one outpu
 import math
 
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, softplus
 
-from preflab.policies.offline.algorithm import Algorithm, target_of
+from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
-from preflab.policies.offline.replay_buffer import Batch
 
 MAX_MULTIPLIER = 1e6
 
 
 class CQL(Algorithm):
+    action_spaces = (spaces.Box,)
+    options = ("cql_weight", "n_action_samples", "lagrange_gap", "max_backup", "penalty_floor")
+    own_spread = True
+
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__(policy, config)
         self.critics = self.make_critics(2)
         for network in (self.critics, policy.network):
             network.orthogonalize(self.generator)
-        self.targets = target_of(self.critics)
+        self.targets = self.target_of(self.critics)
         self.log_temperature = nn.Parameter(torch.zeros(()))  # of the policy's entropy
         self.log_multiplier = nn.Parameter(torch.ones(()))  # of the penalty, with lagrange_gap
 
     def policy_parameters(self) -> list[nn.Parameter]:
         return [*self.policy.parameters(), self.log_temperature]
-
-    def critic_parameters(self) -> list[nn.Parameter]:
-        return [*self.critics.parameters(), self.log_multiplier]
 
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
         outputs = self.policy.network(batch.states)[0]

@@ -4,20 +4,25 @@ Double DQN, whose network also pays for valuing other actions above the dataset'
 policy: it gives each action's value, and the best one is played.
 """
 
+from dataclasses import replace
+
 import torch
+from gymnasium import spaces
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from preflab.policies.offline.algorithm import Algorithm, target_of
+from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
-from preflab.policies.offline.replay_buffer import Batch
 
 
 class DiscreteCQL(Algorithm):
+    action_spaces = (spaces.Discrete,)
+    options = ("cql_weight",)
+
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
-        super().__init__(policy, config)
-        self.targets = target_of(policy.network)
+        super().__init__(policy, replace(config, policy_learning_rate=None))  # it learns as a critic
+        self.targets = self.target_of(policy.network)
 
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
         with torch.no_grad():

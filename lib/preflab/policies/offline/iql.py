@@ -12,21 +12,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from preflab.policies.offline.algorithm import Algorithm, target_of
+from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
-from preflab.policies.offline.replay_buffer import Batch
 
 MAX_WEIGHT = 100.0
 
 
 class IQL(Algorithm):
+    options = ("expectile", "beta", "deterministic")
     rates: Tensor
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__(policy, config)
         self.critics = self.make_critics(3)
-        self.targets = target_of(self.critics)
+        self.targets = self.target_of(self.critics)
         # The targets of Q1 and Q2 trail them; that of V is V itself.
         self.register_buffer("rates", torch.tensor([config.polyak, config.polyak, 1.0]).view(3, 1, 1))
 
@@ -46,7 +46,7 @@ class IQL(Algorithm):
         backup = torch.addcmul(batch.rewards, batch.continues, next_v, value=config.discount)
         weights = (config.beta * advantage.detach()).exp().clamp(max=MAX_WEIGHT)
         if config.deterministic and not self.policy.is_discrete:
-            misfit = (self.policy.network(batch.states)[0].tanh() - batch.actions).square().sum(dim=1)
+            misfit = (self.policy.mean_action(batch.states) - batch.actions).square().sum(dim=1)
         else:
             misfit = -self.policy.log_prob(batch.states, batch.actions)
         return {

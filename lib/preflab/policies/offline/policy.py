@@ -85,6 +85,10 @@ class Policy(SavedModel, Actor):
         rows = features(self.action_space, actions)
         return rows if self.is_discrete else ((rows - self.centre) / self.radius).astype(np.float32)
 
+    def mean_action(self, states: Tensor) -> Tensor:
+        """For Box actions: the encoded action that it plays."""
+        return self.network(states)[0].tanh()
+
     def log_prob(self, states: Tensor, actions: Tensor) -> Tensor:
         """Of encoded actions, in standardized states."""
         outputs = self.network(states).squeeze(0)

@@ -1,15 +1,26 @@
 """The settings of offline training. The defaults suit short runs; the presets are Uni-RLHF's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
-from preflab.errors import check_choice, check_range
+from gymnasium import Space, spaces
+
+from preflab.errors import InputError, check_choice, check_range
 from preflab.nn.adam import cosine_decay
 from preflab.nn.devices import Precision
 from preflab.nn.encoders import Modality
+from preflab.protocols import Part, find_part, name_of
 
-AlgorithmName = Literal["iql", "cql", "td3bc", "bc", "discrete_iql", "discrete_cql"]
+ALGORITHMS = {
+    "iql": "preflab.policies:IQL",
+    "cql": "preflab.policies:CQL",
+    "td3bc": "preflab.policies:TD3BC",
+    "bc": "preflab.policies:BehaviourCloning",
+    "cpl": "preflab.policies:CPL",
+    "discrete_iql": "preflab.policies:IQL",
+    "discrete_cql": "preflab.policies.offline.discrete_cql:DiscreteCQL",
+}
 Preset = Literal["mujoco", "hopper", "hopper-medium-expert", "antmaze", "adroit"]
 
 _SHARED = {"hidden_sizes": (256, 256), "learning_rate": 3e-4, "polyak": 0.005}
@@ -41,7 +52,8 @@ _BY_DOMAIN: dict[tuple[str, str], dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyConfig:
-    algorithm: AlgorithmName = "iql"
+    algorithm: Part = "iql"
+    algorithm_kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)  # its own options
     modality: Modality = "auto"
     n_frames: int = 4  # pixels: how many of the last images the policy sees
     n_updates: int = 10_000
@@ -74,23 +86,54 @@ class PolicyConfig:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("algorithm", self.algorithm, get_args(AlgorithmName))
+        find_algorithm(self.algorithm)
         check_range(1, n_updates=self.n_updates, batch_size=self.batch_size)
         check_range(1, n_frames=self.n_frames, n_action_samples=self.n_action_samples)
         check_range(0, learning_rate=self.learning_rate, policy_learning_rate=self.policy_learning_rate)
         check_range(0, beta=self.beta, cql_weight=self.cql_weight, q_weight=self.q_weight)
         check_range(0, 1, discount=self.discount, expectile=self.expectile, polyak=self.polyak)
 
+    def algorithm_class(self, action_space: Space) -> Any:
+        is_discrete, name = isinstance(action_space, spaces.Discrete), name_of(self.algorithm)
+        kind = find_algorithm("discrete_cql" if self.algorithm == "cql" and is_discrete else self.algorithm)
+        fitting = (spaces.Discrete,) if self.algorithm == "discrete_iql" else kind.action_spaces
+        if (spaces.Discrete if is_discrete else spaces.Box) not in fitting:
+            raise InputError(
+                f"algorithm {name!r} needs {'continuous' if is_discrete else 'discrete'} actions, and the "
+                f"dataset's are {action_space}. iql, cql, bc and cpl take either kind."
+                + ("" if is_discrete else " If they are choices, save them as integers.")
+            )
+        return kind
+
+    def unused(self) -> dict[str, str]:
+        """The settings that this algorithm does not read, each with the reason."""
+        named = {option for name in ALGORITHMS for option in find_algorithm(name).options}
+        why = f"algorithm {name_of(self.algorithm)!r} does not read it (its own go in algorithm_kwargs)"
+        return dict.fromkeys(sorted(named - set(find_algorithm(self.algorithm).options)), why)
+
     def policy_rate(self, step: int) -> float:
         rate = self.learning_rate if self.policy_learning_rate is None else self.policy_learning_rate
         return rate * cosine_decay(step, self.n_updates) if self.lr_decay else rate
 
     @classmethod
-    def of(cls, preset: Preset | None, algorithm: AlgorithmName = "iql", **given: Any) -> Self:
+    def of(cls, preset: Preset | None, algorithm: Part = "iql", **given: Any) -> Self:
         """The paper's settings for a domain, or else the defaults, under those `given` that are not None."""
         settings: dict[str, Any] = {}
         if preset is not None:
             check_choice("preset", preset, get_args(Preset))
-            family = algorithm.removeprefix("discrete_")
+            kind = find_algorithm(algorithm)  # a variant gets the settings of what it subclasses
+            family = next((name for name in ALGORITHMS if issubclass(kind, find_algorithm(name))), "")
+            family = family.removeprefix("discrete_")
             settings = _SHARED | _BY_ALGORITHM.get(family, {}) | _BY_DOMAIN.get((preset, family), {})
         return cls(algorithm=algorithm, **settings | {k: v for k, v in given.items() if v is not None})
+
+
+def find_algorithm(algorithm: Part) -> Any:
+    from preflab.policies.offline.algorithm import Algorithm  # which imports this module
+
+    kind, what = find_part("algorithm", algorithm, ALGORITHMS), f"algorithm {name_of(algorithm)}"
+    if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
+        raise InputError(f"{what} must be a subclass of preflab.policies.Algorithm, and not an instance.")
+    if kind.losses is Algorithm.losses:
+        raise InputError(f"{what} needs a method losses(batch, step).")
+    return kind

@@ -1,88 +1,108 @@
 """The training loop that all offline algorithms share."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from gymnasium import Space, spaces
+from gymnasium import Space
 from torch import Tensor, nn
 
 from preflab.data import Episodes
-from preflab.errors import InputError, check_range
+from preflab.data.labels.comparisons import Comparisons
+from preflab.errors import InputError, check_range, warn
 from preflab.nn.adam import Adam
+from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import pick_device, pick_dtype
 from preflab.nn.encoders import pick_modality, set_compute_dtype
-from preflab.nn.weights import check_finite, load_checkpoint, save_checkpoint
-from preflab.policies.offline.algorithm import Algorithm
-from preflab.policies.offline.bc import BehaviourCloning
-from preflab.policies.offline.cql import CQL
-from preflab.policies.offline.discrete_cql import DiscreteCQL
-from preflab.policies.offline.iql import IQL
+from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
-from preflab.policies.offline.replay_buffer import Batch, Transitions
-from preflab.policies.offline.td3bc import TD3BC
-from preflab.progress import progress
+from preflab.policies.offline.replay_buffer import ReplayBuffer
+from preflab.protocols import check_call, name_of
 from preflab.seeds import derive_seed, stream
 
-FOR_BOX: dict[str, type[Algorithm]] = {"iql": IQL, "cql": CQL, "td3bc": TD3BC, "bc": BehaviourCloning}
-FOR_DISCRETE: dict[str, type[Algorithm]] = {"iql": IQL, "cql": DiscreteCQL, "bc": BehaviourCloning}
-FOR_DISCRETE |= {"discrete_iql": IQL, "discrete_cql": DiscreteCQL}
 BLOCK = 250  # updates between looks at the losses
 CHECKPOINT_EVERY = 8 * BLOCK
-CHECKPOINT_SECONDS = 30.0  # or sooner, where updates are slow
 
 
-def pick_algorithm(name: str, action_space: Space) -> type[Algorithm]:
-    is_discrete = isinstance(action_space, spaces.Discrete)
-    if name not in (fitting := FOR_DISCRETE if is_discrete else FOR_BOX):
+def make_algorithm(observation_space: Space, action_space: Space, config: PolicyConfig) -> Algorithm:
+    kind, what = config.algorithm_class(action_space), f"algorithm {name_of(config.algorithm)}"
+    options = {name: x for name, x in config.algorithm_kwargs.items() if name not in kind.options}
+    config = replace(
+        config, **{name: x for name, x in config.algorithm_kwargs.items() if name not in options}
+    )
+    check_call(f"With these algorithm_kwargs, {what}", kind, "policy", "config", **options)
+    policy = Policy(
+        observation_space,
+        action_space,
+        hidden_sizes=config.hidden_sizes,
+        modality=pick_modality(config.modality, observation_space),
+        n_frames=config.n_frames,
+        own_spread=kind.own_spread,
+        seed=derive_seed(config.seed, "policy weights"),
+    )
+    layout = _layout(policy)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(derive_seed(config.seed, "algorithm weights"))
+        algorithm = kind(policy, config, **options)
+    if getattr(algorithm, "policy", None) is not policy or _layout(policy) != layout:
         raise InputError(
-            f"algorithm {name!r} needs {'continuous' if is_discrete else 'discrete'} actions, and the "
-            f"dataset's are {action_space}. Choose from: {', '.join(fitting)}."
-            + ("" if is_discrete else " If they are choices, save them as integers.")
+            f"{what} must call super().__init__(policy, config), and keep that policy and its layers, "
+            "since they are what is saved. Its own networks go in other attributes."
         )
-    return fitting[name]
+    check_call(f"The losses of {what}", algorithm.losses, "batch", "step")
+    return algorithm
+
+
+def _layout(policy: Policy) -> dict[str, torch.Size]:
+    return {name: weight.shape for name, weight in policy.state_dict().items()}
 
 
 class Learner(nn.Module):
-    """A new policy and its algorithm, with an optimiser for the policy and one for the critics."""
+    """A new policy and its algorithm, with an optimiser for the policy and one for all other networks."""
 
     def __init__(self, observation_space: Space, action_space: Space, config: PolicyConfig) -> None:
         super().__init__()
-        kind, device = pick_algorithm(config.algorithm, action_space), pick_device(config.device)
-        policy = Policy(
-            observation_space,
-            action_space,
-            hidden_sizes=config.hidden_sizes,
-            modality=pick_modality(config.modality, observation_space),
-            n_frames=config.n_frames,
-            own_spread=kind is CQL,
-            seed=derive_seed(config.seed, "policy weights"),
-        )
-        if kind is DiscreteCQL:  # its policy is its critic
-            config = replace(config, policy_learning_rate=None)
-        self.config, self.algorithm = config, kind(policy, config).to(device)
-        set_compute_dtype(self.algorithm, pick_dtype(config.precision, device))
-        self.policy_optimizer = Adam(self.algorithm.policy_parameters())
-        self.critic_optimizer = Adam(own) if (own := self.algorithm.critic_parameters()) else None
+        device, self.config = pick_device(config.device), config
+        self.algorithm = algorithm = make_algorithm(observation_space, action_space, config).to(device)
+        set_compute_dtype(algorithm, pick_dtype(config.precision, device))
+        self.policy_optimizer = Adam(algorithm.policy_parameters())
+        # Networks before single numbers, which is the order in a checkpoint.
+        owned = [*(x for part in algorithm.children() for x in part.parameters()), *algorithm.parameters()]
+        taken = set(self.policy_optimizer.trained)
+        others = [x for x in dict.fromkeys(owned) if x.requires_grad and x not in taken]
+        self.critic_optimizer = Adam(others) if others else None
+        self._trained, self._is_checked = [*self.policy_optimizer.trained, *others], False
 
     def update(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        config, losses = self.config, self.algorithm.losses(batch, step)
-        steps = [(self.critic_optimizer, config.learning_rate)] if self.critic_optimizer else []
-        if "policy_loss" in losses or not steps:
-            steps.append((self.policy_optimizer, config.policy_rate(step)))
-        trained = [parameter for optimizer, _ in steps for parameter in optimizer.trained]
-        gradients = torch.autograd.grad(list(losses.values()), trained, materialize_grads=True)
-        for optimizer, rate in steps:
-            optimizer.step(gradients[: len(optimizer.trained)], rate)
-            gradients = gradients[len(optimizer.trained) :]
+        losses = self.algorithm.losses(batch, step)
+        if not self._is_checked:
+            self._check(losses)
+        terms = [loss for loss in losses.values() if loss.requires_grad]
+        gradients = torch.autograd.grad(terms, self._trained, allow_unused=True) if terms else ()
+        n_own = len(self.policy_optimizer.trained)
+        self.policy_optimizer.step(gradients[:n_own], self.algorithm.policy_rate(step))
+        if self.critic_optimizer:
+            self.critic_optimizer.step(gradients[n_own:], self.config.learning_rate)
         self.algorithm.after_update(step)
         return losses
+
+    def _check(self, losses: Any) -> None:
+        wanted = f"The losses of algorithm {name_of(self.config.algorithm)} must be a dict of single numbers"
+        if not isinstance(losses, dict):
+            raise InputError(f"{wanted} as tensors, such as {{'policy_loss': x.mean()}}, not {losses!r:.60}.")
+        for name, loss in losses.items():
+            if not torch.is_tensor(loss) or loss.numel() != 1:
+                found = f"has shape {tuple(loss.shape)}" if torch.is_tensor(loss) else "is no tensor"
+                raise InputError(f"{wanted} as tensors, but {name!r} {found}.")
+        if not any(loss.requires_grad for loss in losses.values()):
+            raise InputError(f"{wanted}, of which one at least has a gradient.")
+        self._is_checked = True
 
 
 @dataclass(frozen=True)
@@ -97,44 +117,43 @@ def train_policy(
     rewards: np.ndarray,
     config: PolicyConfig,
     *,
+    comparisons: Comparisons | None = None,
     evaluate: Callable[[Policy], Sequence[float]] | None = None,
     n_evaluations: int = 5,
     checkpoint: Path | None = None,
 ) -> Training:
-    """Train, calling `evaluate` for returns at even intervals. With `checkpoint`, it resumes exactly."""
+    """Train, calling `evaluate` for returns at even intervals. With `checkpoint`, it resumes exactly.
+
+    `comparisons` are for an algorithm that learns from labels.
+    """
     check_range(0, n_evaluations=n_evaluations)
     learner = Learner(episodes.observation_space, episodes.action_space, config)
-    policy = learner.algorithm.policy
+    algorithm, policy, what = learner.algorithm, learner.algorithm.policy, name_of(config.algorithm)
+    if algorithm.uses_labels != (comparisons is not None):
+        raise InputError(f"algorithm {what!r} {'needs' if algorithm.uses_labels else 'takes no'} labels.")
     rewards = config.reward_scale * np.asarray(rewards) + config.reward_shift
-    transitions = Transitions(episodes, rewards, policy, config.normalize_states)
-    saved, saved_at = load_checkpoint(checkpoint, learner), time.monotonic()
-    done, history = saved.get("done", 0), saved.get("history", [])
-
+    buffer = ReplayBuffer(episodes, rewards, policy, config.normalize_states, comparisons)
     evaluations = {math.ceil(config.n_updates * (i + 1) / n_evaluations) for i in range(n_evaluations)}
-    with progress(None, "updates", total=config.n_updates, initial=done, leave=False) as bar:
-        for start in range(done, config.n_updates, BLOCK):
-            # Streams for each block, so that a checkpoint needs no random state.
-            learner.algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
-            drawn = stream(config.seed, "batches", start).integers(
-                len(transitions), size=(BLOCK, config.batch_size)
-            )
-            batches = torch.from_numpy(drawn[: config.n_updates - start]).to(transitions.table.device)
-            for done, rows in enumerate(batches, start + 1):
-                losses = learner.update(transitions.batch(rows), done - 1)
-                if evaluate and done in evaluations:
-                    _check(losses, policy, done)
-                    history += [(done, i, "return", float(value)) for i, value in enumerate(evaluate(policy))]
-                bar.update()
-            _check(losses, policy, done)
-            history += [(done, None, name, loss.item()) for name, loss in losses.items()]
-            is_due = done % CHECKPOINT_EVERY == 0 or time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            if checkpoint and is_due:
-                save_checkpoint(checkpoint, learner, done=done, history=history)
-                saved_at = time.monotonic()
-    # So that the policy acts the same before and after saving.
-    set_compute_dtype(policy, torch.float32)
-    frame = pd.DataFrame(history, columns=["step", "unit", "metric", "value"]).astype({"unit": "Int64"})
-    return Training(policy, frame, episodes.n_steps - len(transitions))
+    loop = ResumableLoop(checkpoint, learner=learner)
+    stops = [*range(BLOCK, config.n_updates, BLOCK), config.n_updates]
+    for start, stop in loop.rounds(stops, "updates", config.seed, "global noise", CHECKPOINT_EVERY):
+        algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
+        drawn = stream(config.seed, "batches", start).integers(len(buffer), size=(BLOCK, config.batch_size))
+        for done, rows in enumerate(
+            torch.from_numpy(drawn[: stop - start]).to(buffer.table.device), start + 1
+        ):
+            losses = learner.update(buffer.batch(rows), done - 1)
+            if evaluate and done in evaluations:
+                _check(losses, policy, done)
+                loop.history += [(done, i, "return", float(x)) for i, x in enumerate(evaluate(policy))]
+            loop.advance()
+        _check(losses, policy, stop)
+        loop.history += [(stop, None, name, loss.item()) for name, loss in losses.items()]
+    if not learner.policy_optimizer.count:
+        warn(f"No loss of algorithm {what!r} reached the policy, so it is untrained.")
+    set_compute_dtype(policy, torch.float32)  # so that it acts the same before and after saving
+    frame = pd.DataFrame(loop.history, columns=["step", "unit", "metric", "value"]).astype({"unit": "Int64"})
+    return Training(policy, frame, episodes.n_steps - len(buffer))
 
 
 def _check(losses: dict[str, Tensor], policy: Policy, done: int) -> None:

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,9 @@ import torch
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe
 from preflab.errors import check_range, warn
-from preflab.nn.weights import load_checkpoint, save_checkpoint
+from preflab.nn.checkpoints import ResumableLoop
 from preflab.policies.online.expert_config import ExpertConfig
 from preflab.policies.online.game_policy import GamePolicy
-from preflab.progress import progress
 from preflab.seeds import derive_seed
 
 
@@ -37,28 +35,25 @@ def train_expert(
     size = config.steps_per_collection
     n_collections = math.ceil(config.n_steps / size)
     with closing(_make_learner(env, config)) as learner:
-        saved = load_checkpoint(checkpoint, learner)
-        done, curve = saved.get("done", 0), saved.get("curve", [])
-        if snapshots and not saved:
+        loop = ResumableLoop(checkpoint, learner=learner)
+        if snapshots and not loop.done:
             learner.policy().save(snapshots / "step-0")
         stops = np.unique(np.linspace(0, n_collections, config.n_evaluations + 1).round().astype(int))
-        with progress(None, "steps", total=n_collections * size, initial=done * size, leave=False) as bar:
-            for start, stop in pairwise(stops[stops >= done].tolist()):
-                learner.restart(derive_seed(config.seed, "round", start))
-                for index in range(start, stop):
-                    learner.improve(config.learning_rate * (1 - config.lr_decay * index / n_collections))
-                    bar.update(size)
-                played = roll_out(env, learner.policy(), n_curve_episodes, seed=config.seed, purpose="curve")
-                returns = played.returns.tolist()
-                curve += [(stop * size, unit, "return", value) for unit, value in enumerate(returns)]
-                if snapshots:
-                    learner.policy().save(snapshots / f"step-{stop * size}")
-                if checkpoint:
-                    save_checkpoint(checkpoint, learner, done=stop, curve=curve)
+        for start, stop in loop.rounds(
+            stops.tolist(), f"collections of {size:,} steps", config.seed, every=1
+        ):
+            learner.restart(derive_seed(config.seed, "round", start))
+            for index in range(start, stop):
+                learner.improve(config.learning_rate * (1 - config.lr_decay * index / n_collections))
+                loop.advance()
+            played = roll_out(env, learner.policy(), n_curve_episodes, seed=config.seed, purpose="curve")
+            loop.history += [(stop * size, i, "return", x) for i, x in enumerate(played.returns.tolist())]
+            if snapshots:
+                learner.policy().save(snapshots / f"step-{stop * size}")
         policy = learner.policy()
     if (tokenizer := getattr(policy, "tokenize", None)) and tokenizer.n_cut:
         warn(f"max_length cut {tokenizer.n_cut:,} of the {tokenizer.n_read:,} sentences that were read.")
-    return policy, pd.DataFrame(curve, columns=["step", "unit", "metric", "value"])
+    return policy, pd.DataFrame(loop.history, columns=["step", "unit", "metric", "value"])
 
 
 def _make_learner(env: EnvRecipe, config: ExpertConfig) -> Any:

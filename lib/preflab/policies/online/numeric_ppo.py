@@ -16,8 +16,9 @@ from preflab.data import EnvRecipe
 from preflab.data.episodes.trees import features, stack
 from preflab.envs import make_env
 from preflab.envs.games.built_in import game_name
+from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import pick_device
-from preflab.nn.weights import Standardizer, check_finite
+from preflab.nn.weights import Standardizer
 from preflab.policies.online.expert_config import ExpertConfig
 from preflab.policies.online.game_policy import GamePolicy
 from preflab.protocols import Turn

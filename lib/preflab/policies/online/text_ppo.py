@@ -19,8 +19,8 @@ from torch import Tensor, distributions, nn
 from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.envs.games.built_in import game_name
+from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import pick_device
-from preflab.nn.weights import check_finite
 from preflab.policies.online.expert_config import ExpertConfig
 from preflab.policies.online.game_policy import GamePolicy
 from preflab.policies.online.sentence_encoders import Sentence
