@@ -45,6 +45,15 @@ def test_a_stage_runs_once_with_its_values_unchanged(project, monkeypatch):
     assert "seed was 0 and is now 1" in project.call(*command, "-p", "seed", "1", status=1)
 
 
+def test_commands_that_run_nothing_do_not_import_nbformat(project):
+    project.write_study("stages:\n  first: {stage: toy}\n")
+    project.call("run", "demo", "--out", "out")
+    for command in (["--help"], ["status", "out"], ["run", "demo", "--out", "out"]):
+        traced = [sys.executable, "-X", "importtime", "-m", "preflab", *command]
+        imports = subprocess.run(traced, check=True, capture_output=True, text=True).stderr
+        assert "preflab.cli" in imports and "nbformat" not in imports
+
+
 def test_plain_papermill_and_the_runner_share_the_default_folder(project):
     papermill = [sys.executable, "-m", "papermill", "notebooks/toy.ipynb", "out.ipynb", "-k", "python3"]
     subprocess.run(
