@@ -10,7 +10,7 @@ from typing import Any
 
 from preflab.errors import InputError
 from preflab.files import read_json
-from preflab.runs.folder import EVENTS_PREFIX, SIDECAR
+from preflab.runs.folder import SIDECAR
 
 WANDB_VARIABLE = "PREFLAB_WANDB"  # holds the project's name
 WANDB_FOLDER = ".wandb"
@@ -21,7 +21,7 @@ class Curves:
     """A point that was recorded for several units, such as episodes, is their mean."""
 
     def __init__(self, directory: Path, record: Mapping[str, Any]) -> None:
-        self._path = directory / f"{EVENTS_PREFIX}{int(time.time())}.preflab"
+        self._directory = directory.absolute()
         self._points: dict[tuple[int, str], dict[str, float]] = defaultdict(dict)
         self._unsent: set[tuple[int, str]] = set()
         self._events: Any = None
@@ -39,10 +39,16 @@ class Curves:
     def send(self) -> None:
         if not self._unsent:
             return
+        # Imported here, so that a run without curves does not pay for it.
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
+        self._events = self._events or EventFileWriter(str(self._directory), filename_suffix=".preflab")
         for step, name in sorted(self._unsent):
             values = self._points[step, name].values()
             mean = sum(values) / len(values)
-            self._write_event(name, step, mean)
+            summary = {"value": [{"tag": name, "simple_value": mean}]}
+            self._events.add_event(Event(wall_time=time.time(), step=step, summary=summary))
             if self._wandb is not None:
                 self._wandb.log({name: mean, WANDB_STEP: step})
         self._unsent.clear()
@@ -56,18 +62,6 @@ class Curves:
             self._wandb.summary.update(dict(final_values))
             self._wandb.finish(exit_code=int(has_failed))
         self._events = self._wandb = None
-
-    def _write_event(self, name: str, step: int, value: float) -> None:
-        # Imported here, so that a run without curves does not pay for it.
-        from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
-        if self._events is None:
-            self._events = RecordWriter(self._path.open("ab"))
-            self._events.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
-        event = Event(wall_time=time.time(), step=step)
-        event.summary.value.add(tag=name, simple_value=value)
-        self._events.write(event.SerializeToString())
 
 
 def check_wandb() -> None:
