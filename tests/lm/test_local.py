@@ -14,6 +14,7 @@ import transformers as hf
 from preflab.errors import InputError
 from preflab.lm import ModelPool
 from preflab.lm.local import _choose
+from preflab.lm.token_sampler import sample_tokens
 from preflab.protocols import LanguageModel, Prompt
 
 RULES = "You play a long game of cards, by rules that take quite a few words to explain to anyone who asks."
@@ -106,6 +107,15 @@ def test_samples_follow_the_temperature_and_top_p():
     logits, rng = torch.tensor([0.5, 0.3, 0.15, 0.05]).log() * 2, np.random.default_rng(0)
     drawn = [_choose(logits, chat("", temperature=2.0, top_p=0.7), rng) for _ in range(3000)]
     np.testing.assert_allclose(np.bincount(drawn, minlength=4) / 3000, [0.625, 0.375, 0, 0], atol=0.03)
+
+
+@pytest.mark.parametrize("shape", [(4000,), (4000, 4)])
+def test_both_kinds_of_noise_follow_top_k_and_the_rows(shape):
+    logits, rows = torch.tensor([[0.1, 0.2, 0.6, 0.1], [0.1, 0.1, 0.4, 0.4]]).log(), torch.arange(4000) % 2
+    noise = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    drawn = sample_tokens(logits, noise if len(shape) == 1 else -noise.log(), 1.0, 1.0, 2, rows)
+    shares = [np.bincount(drawn[row::2], minlength=4) / 2000 for row in (0, 1)]
+    np.testing.assert_allclose(shares, [[0, 0.25, 0.75, 0], [0, 0, 0.5, 0.5]], atol=0.03)
 
 
 def test_an_option_that_would_merge_with_the_prompt_keeps_its_tokens(tiny_model):

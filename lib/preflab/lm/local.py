@@ -16,6 +16,7 @@ from preflab.lm.kv_cache import Reader
 from preflab.lm.pretrained import fitting_in_memory
 from preflab.lm.shared_weights import Weights
 from preflab.lm.spec import ModelSpec
+from preflab.lm.token_sampler import sample_tokens
 from preflab.nn.devices import Precision, pick_device, pick_dtype
 from preflab.protocols import Prompt
 from preflab.seeds import stream
@@ -145,11 +146,6 @@ class LocalBackend:
 def _choose(logits: torch.Tensor, prompt: Prompt, rng: np.random.Generator) -> int:
     if prompt.temperature == 0:
         return int(logits.argmax())
-    chances = ((logits - logits.max()) / prompt.temperature).softmax(dim=0)
-    if prompt.top_p < 1:
-        ordered, order = chances.sort(descending=True)
-        chances[order[ordered.cumsum(dim=0) - ordered >= prompt.top_p]] = 0
-    # A race between the tokens: unlike one draw on their running sum, rounding seldom changes its winner.
     # Drawn in 64 bits, because in 32 one of a large vocabulary's times is often exactly 0.
-    times = torch.from_numpy(rng.standard_exponential(len(chances))).float()
-    return int((chances / times.to(chances.device)).argmax())
+    times = torch.from_numpy(rng.standard_exponential((1, len(logits)))).to(logits)
+    return int(sample_tokens(logits[None], times, prompt.temperature, prompt.top_p))

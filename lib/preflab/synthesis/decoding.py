@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from preflab.lm.kv_cache import Reader
+from preflab.lm.token_sampler import sample_tokens
 
 TOP_K, TOP_P = 50, 0.95
 
@@ -31,7 +32,7 @@ def sample_attempts(
     rows, logits = Reader(network, end_id).read(list(prompts))
     n_words = logits.shape[1]
     for position in range(n_new):
-        chosen = _pick(logits / temperature, row_of, uniforms[active, position])
+        chosen = sample_tokens(logits, uniforms[active, position], temperature, TOP_P, TOP_K, row_of)
         written[active, position] = chosen
         going = chosen != end_id
         if not going.any() or position == n_new - 1:
@@ -41,10 +42,3 @@ def sample_attempts(
         active, row_of = active[going], torch.tensor(order, device=device).argsort()[row_of]
         logits = rows.feed((branches[order] % n_words)[:, None], 1)[:, 0]
     return [[token for token in attempt if token >= 0] for attempt in written.tolist()]
-
-
-def _pick(logits: torch.Tensor, rows: torch.Tensor, uniforms: torch.Tensor) -> torch.Tensor:
-    best, words = logits.topk(min(TOP_K, logits.shape[1]))
-    chances = best.softmax(1)
-    totals = (chances * (chances.cumsum(1) - chances < TOP_P)).cumsum(1)[rows]
-    return words[rows, (totals < uniforms[:, None] * totals[:, -1:]).sum(1)]
