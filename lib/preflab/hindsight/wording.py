@@ -7,6 +7,7 @@ import yaml
 
 from preflab.hindsight.catalogue import ABSENT, PRESENT
 from preflab.hindsight.scenario import Need, Option, Scenario
+from preflab.lm.backend import fill_template
 
 
 @cache
@@ -15,7 +16,7 @@ def _templates() -> dict[str, str]:
 
 
 def fill(template: str, **values: object) -> str:
-    return _templates()[template].format(**values)
+    return fill_template(_templates()[template], **values)
 
 
 def listing(scenario: Scenario) -> str:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from string import Template
 from typing import Any, Protocol
 
+from preflab.errors import InputError
 from preflab.protocols import Prompt
 
 Messages = Sequence[Mapping[str, str]]
@@ -47,6 +49,18 @@ class Backend(Protocol):
 def said(**turns: str) -> list[dict[str, str]]:
     """Messages from their text by role, in the order given: `said(system=rules, user=question)`."""
     return [{"role": role, "content": content} for role, content in turns.items()]
+
+
+def fill_template(template: str, /, **values: object) -> str:
+    """A prompt's text, with each `$name` replaced by its value."""
+    try:
+        return Template(template).substitute(values)
+    except (KeyError, ValueError) as error:
+        names = ", ".join(f"${name}" for name in values) or "nothing"
+        raise InputError(
+            f"prompts: the text {template!r:.60} may name only {names}, and needs $$ for a dollar sign "
+            f"({error})."
+        ) from error
 
 
 def without_oldest(messages: Messages) -> Messages | None:

@@ -1,15 +1,14 @@
 """The agents' prompts and worked examples, from files whose keys users can replace."""
 
 import json
-from collections.abc import Mapping
-from string import Template
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from preflab.actors.prompt_files import read_prompts
 from preflab.errors import InputError
 from preflab.files import StrPath
+from preflab.lm.backend import fill_template
 
 
 class _Strict(BaseModel):
@@ -42,9 +41,11 @@ class Style(_Strict):
     memory: Literal["summary", "reflection", "exploration"] = "summary"
 
     def word(self, example: Worked) -> str:
-        parts = [fill(self.thought, question=q, answer=a) for q, a in example.thoughts.items()]
-        action = json.dumps(example.action)
-        return fill(self.reply, thoughts="\n".join(parts), code=example.code.strip(), action=action)
+        parts = [
+            fill_template(self.thought, question=q, answer=a).strip() for q, a in example.thoughts.items()
+        ]
+        values = {"code": example.code.strip(), "action": json.dumps(example.action)}
+        return fill_template(self.reply, thoughts="\n".join(parts), **values).strip()
 
 
 class AgentWording(_Strict):
@@ -58,7 +59,7 @@ class AgentWording(_Strict):
         return read_prompts(cls, path)
 
     def say(self, template: str, **values: object) -> str:
-        return fill(self.templates[template], **values)
+        return fill_template(self.templates[template], **values).strip()
 
     def examples_of(self, game: str) -> list[Worked]:
         if not self.game_examples.get(game):
@@ -66,17 +67,3 @@ class AgentWording(_Strict):
                 f"Level 5 needs examples of {game}. Add them to game_examples, in a prompts file."
             )
         return self.game_examples[game]
-
-
-def fill(template: str, **values: Any) -> str:
-    try:
-        return Template(template).substitute(values).strip()
-    except (KeyError, ValueError) as error:
-        raise InputError(
-            f"prompts: the text {template!r:.60} may name only {_names(values)}, and needs $$ for a dollar "
-            f"sign ({error})."
-        ) from error
-
-
-def _names(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"${name}" for name in values) or "nothing"
