@@ -1,7 +1,7 @@
 """The forward pass that TRL's trainers ask for, without the work that they do not use.
 
 On a CPU, TRL scores the whole vocabulary at every position, prompts included. Everywhere, it reads
-a pair's prompt twice.
+a pair's prompt twice. benchmarks/plumbing.py measures the difference.
 """
 
 from collections.abc import Callable

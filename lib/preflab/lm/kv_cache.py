@@ -1,4 +1,7 @@
-"""A batch of prompts that a network has read once, and that can be continued many ways."""
+"""A batch of prompts that a network has read once, and that can be continued many ways.
+
+benchmarks/plumbing.py compares this KV cache with transformers' `generate`.
+"""
 
 import copy
 import inspect
@@ -20,7 +23,7 @@ TOKENS_READ_AT_ONCE_ON_CPU = 768
 
 
 class RoomyLayer(DynamicLayer):
-    """Grows in place. The library's layer copies itself for every token, which takes most of a CPU's time."""
+    """Grows in place. The library's layer copies itself for every token, which is slow on a CPU."""
 
     room: list[torch.Tensor] | None = None
 

@@ -1,7 +1,8 @@
 """Minari's HDF5 layout, read and written with h5py.
 
 Minari's own storage class reopens the file for every read, decodes all stored frames with an episode,
-and builds the environment that a dataset names if its spaces are missing.
+and builds the environment that a dataset names if its spaces are missing. It writes half as fast, and
+cannot compress frames without loss (benchmarks/plumbing.py).
 """
 
 import io
