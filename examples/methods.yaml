@@ -17,7 +17,11 @@ stages:
   reward:
     stage: reward_learning
     inputs: {labels: labels}
-    parameters: {loss: "robust_loss:generalised", structure: "gated_network:Gated", n_epochs: 100}
+    parameters:
+      loss: "robust_loss:generalised"
+      structure: "gated_network:Gated"
+      n_epochs: 100
+      learning_rate: 0.03
 
   awr:
     stage: offline_rl
@@ -25,7 +29,8 @@ stages:
     parameters:
       dataset: runs/log
       algorithm: "awr:AWR"
-      algorithm_kwargs: {temperature: 0.2}
+      algorithm_kwargs: {temperature: 1.0}
+      discount: 0.8
       n_updates: $n_updates
 
   cpl:
