@@ -98,7 +98,7 @@ def test_queries_about_episodes_need_a_dataset(tmp_path, make_episodes):
 
 
 def test_a_headless_widget_is_plain_text_and_starts_no_thread(tmp_path, monkeypatch):
-    monkeypatch.setattr("preflab.widgets.labeling.is_headless", lambda: True)
+    monkeypatch.setattr("preflab.widgets.base.is_headless", lambda: True)
     before = set(threading.enumerate())
     shown, _ = LabelingWidget(store(tmp_path, reply_pairs(3)), annotator="a")._repr_mimebundle_()
     assert list(shown) == ["text/plain"] and shown["text/plain"].startswith("Waiting for people")

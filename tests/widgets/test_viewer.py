@@ -82,7 +82,7 @@ def test_bad_arguments_are_refused(make_episodes):
 
 
 def test_a_headless_viewer_is_plain_text(make_episodes, monkeypatch):
-    monkeypatch.setattr("preflab.widgets.viewer.is_headless", lambda: True)
+    monkeypatch.setattr("preflab.widgets.base.is_headless", lambda: True)
     shown, _ = EpisodeViewer({"a": make_episodes(2), "b": make_episodes(1)})._repr_mimebundle_()
     assert list(shown) == ["text/plain"] and "3 in all" in shown["text/plain"]
 

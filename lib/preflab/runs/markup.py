@@ -108,6 +108,11 @@ def to_html(markdown: str, folder: Path) -> str:
     return parser.render(markdown)
 
 
+def without_math(content: str) -> str:
+    """HTML for a notebook, in which MathJax does not read "$5 or $6" as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+
+
 def to_page(title: str, markdown: str, folder: Path) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'

@@ -13,7 +13,7 @@ from typing import Any
 from preflab.errors import InputError
 from preflab.files import atomic
 from preflab.runs.folder import FIGURES, REPORT_HTML, REPORT_MARKDOWN, safe_name, write_text
-from preflab.runs.markup import escape, frame_table, table, to_html, to_page
+from preflab.runs.markup import escape, frame_table, table, to_html, to_page, without_math
 from preflab.runs.parameters import leaves
 
 FIGURE_DPI = 130
@@ -114,9 +114,7 @@ class Report:
     def _display(self, markdown: str, plain: str) -> None:
         from IPython.display import display
 
-        # The classes keep MathJax from reading "$5 or $6" as a formula.
-        page = f'<div class="tex2jax_ignore mathjax_ignore">{to_html(markdown, self._folder)}</div>'
-        display({"text/html": page, "text/plain": plain}, raw=True)
+        display({"text/html": without_math(to_html(markdown, self._folder)), "text/plain": plain}, raw=True)
 
 
 def _draw(figure: Any) -> bytes:

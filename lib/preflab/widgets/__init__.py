@@ -4,8 +4,7 @@ from preflab.feedback.annotation import Example, LabelingTask
 from preflab.widgets.explorer import RunExplorer
 from preflab.widgets.labeling import LabelingWidget
 from preflab.widgets.shop import CustomerWidget
-from preflab.widgets.static import preview
-from preflab.widgets.still import episode_step
+from preflab.widgets.stills import episode_step, preview
 from preflab.widgets.viewer import EpisodeViewer
 
 __all__ = [

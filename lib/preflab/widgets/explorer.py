@@ -13,8 +13,8 @@ import pandas as pd
 from preflab.errors import InputError, InputWarning
 from preflab.files import StrPath
 from preflab.progress import is_headless
-from preflab.runs.markup import MAX_TABLE_ROWS, frame_table, to_html
-from preflab.widgets.bundle import bundle
+from preflab.runs.markup import MAX_TABLE_ROWS, frame_table, to_html, without_math
+from preflab.widgets.base import bundle
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,7 @@ class RunExplorer:
         text = "Run this notebook in JupyterLab to filter and compare the runs."
         if is_headless():
             still = _table(self._selection.runs(), N_STILL_ROWS)
-            return {"text/plain": text, "text/html": _page(f"{still}<p>{text}</p>")}
+            return {"text/plain": text, "text/html": without_math(f"{still}<p>{text}</p>")}
         self._box = self._box or self._build()
         return self._box._repr_mimebundle_(**options) | {"text/plain": text}
 
@@ -89,8 +89,9 @@ class RunExplorer:
             finally:
                 self._is_drawing = False
         notes = dict.fromkeys(str(one.message) for one in caught if one.category is InputWarning)
-        self._notes.value = _page("".join(f"<p class='pl-remark'>{html.escape(note)}</p>" for note in notes))
-        self._tables.value = _page("".join(map(_table, tables)))
+        remarks = "".join(f"<p class='pl-remark'>{html.escape(note)}</p>" for note in notes)
+        self._notes.value = without_math(remarks)
+        self._tables.value = without_math("".join(map(_table, tables)))
         self._image.layout.display = "none" if figure is None else None
         self._pair.layout.display = None if self._view.value == "Compare" else "none"
 
@@ -132,8 +133,3 @@ def _png(figure: "Figure") -> bytes:
 
 def _table(frame: pd.DataFrame, limit: int = MAX_TABLE_ROWS) -> str:
     return to_html(frame_table(frame, limit=limit), Path())
-
-
-def _page(content: str) -> str:
-    # The classes keep MathJax from reading "$5 or $6" as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

@@ -14,10 +14,12 @@ def goal(episode: Episode) -> str:
     return value if isinstance(value, str) else ""
 
 
-def flag(episode: Episode, name: str) -> bool:
-    """A fact about the whole episode."""
-    value = episode.infos.get(name)
-    return isinstance(value, bool | np.bool_) and bool(value)
+def outcome(episode: Episode) -> str:
+    for name in ("success", "death"):
+        value = episode.infos.get(name)
+        if isinstance(value, bool | np.bool_) and value:
+            return name
+    return "ended" if episode.terminations[-1] else "cut off"
 
 
 def per_step(episode: Episode, name: str) -> Sequence[Any] | np.ndarray:

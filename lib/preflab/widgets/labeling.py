@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-import anywidget
 import traitlets
 
 from preflab.data import Box, Episodes, Query, Segment
@@ -13,15 +12,14 @@ from preflab.errors import InputError
 from preflab.feedback.annotation import LabelingTask, Session
 from preflab.feedback.annotation.session import MAX_NOTE_LENGTH
 from preflab.files import StrPath
-from preflab.progress import is_headless
-from preflab.widgets.bundle import bundle
-from preflab.widgets.delivery import Delivery, Json, explain
+from preflab.widgets.base import Json, PageWidget, bundle, explain
 from preflab.widgets.media import Media
+from preflab.widgets.prefetcher import Prefetcher
 
 NO_NEWS = {"text": "", "failed": False}
 
 
-class LabelingWidget(anywidget.AnyWidget):
+class LabelingWidget(PageWidget):
     """Asks `annotator` the queries stored in `folder`, and stores each answer there before moving on.
 
     `dataset` holds the episodes that the queries are about. `retrain` gets a button: it is called in a
@@ -45,10 +43,9 @@ class LabelingWidget(anywidget.AnyWidget):
         first = session.current
         if dataset is None and first and isinstance(first.query.items[0], Segment):
             raise InputError(f"dataset is needed: the queries in {folder} are about episodes.")
-        self._delivery = Delivery(Media(dataset), self.send, needs_frames=task.feedback_type == "visual")
+        self._prefetcher = Prefetcher(Media(dataset), self.send, needs_frames=task.feedback_type == "visual")
         self._retrain, self._is_retraining, self._news = retrain, False, NO_NEWS
         self._session_lock = threading.Lock()
-        self._is_headless = is_headless()
         super().__init__(
             _task={
                 "type": task.feedback_type,
@@ -62,9 +59,8 @@ class LabelingWidget(anywidget.AnyWidget):
                 "maxNote": MAX_NOTE_LENGTH,
             }
         )
-        self.on_msg(self._receive)
         if first and not self._is_headless:
-            self._delivery.warm_up(first)
+            self._prefetcher.warm_up(first)
 
     def __repr__(self) -> str:
         session = self._session
@@ -73,33 +69,30 @@ class LabelingWidget(anywidget.AnyWidget):
             f"and has {session.n_remaining:,} left. Run this notebook in JupyterLab to go on."
         )
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        return ({"text/plain": repr(self)}, {}) if self._is_headless else super()._repr_mimebundle_(**kwargs)
-
     def close(self) -> None:
         # Also called on a widget whose constructor refused its input.
-        if hasattr(self, "_delivery"):
-            self._delivery.close()
+        if hasattr(self, "_prefetcher"):
+            self._prefetcher.close()
         super().close()
 
-    def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
+    def _receive(self, message: Json) -> None:
         if message["type"] == "want":
-            self._delivery.request(message["keys"])
+            self._prefetcher.request(message["keys"])
             current, hindsight = self._session.current, self._session.task.hindsight
             if current and hindsight:  # made ready, but not offered until the first answer is stored
-                self._delivery.warm_up(replace(current, hindsight=hindsight))
+                self._prefetcher.warm_up(replace(current, hindsight=hindsight))
             return
         with self._session_lock:
             error = ""
             try:
-                self._obey(message)
+                self._handle(message)
             except Exception as cause:  # otherwise it would go to a log that nobody has open
                 error = explain(cause)
                 if message["type"] in ("answer", "undo"):
                     error = f"Not saved. {error}"
             self._send_state(request=message.get("request"), error=error)
 
-    def _obey(self, message: Json) -> None:
+    def _handle(self, message: Json) -> None:
         session, kind = self._session, message["type"]
         if kind == "hello":
             session.refresh()
@@ -112,9 +105,10 @@ class LabelingWidget(anywidget.AnyWidget):
         elif kind == "answer":
             value = self._from_page(message["value"])
             session.answer(message["turn"], value, note=message["note"], duration=message["duration"])
+        elif kind == "examples":
+            session.show_examples()
         else:
-            moves = {"undo": session.undo, "back": session.back, "forward": session.forward}
-            (moves | {"examples": session.show_examples})[kind]()
+            {"undo": session.undo, "back": session.back, "forward": session.forward}[kind]()
 
     def _run_retrain(self, retrain: Callable[[], tuple[str, Sequence[Query]]]) -> None:
         news = {"text": "Retraining stopped.", "failed": True}
@@ -139,7 +133,7 @@ class LabelingWidget(anywidget.AnyWidget):
             "error": error,
             "turn": session.turn,
             "mode": "done",
-            "keys": self._delivery.offer([current, *session.upcoming()] if current else []),
+            "keys": self._prefetcher.offer([current, *session.upcoming()] if current else []),
             "answered": session.n_answered,
             "remaining": session.n_remaining,
             "canUndo": session.can_undo,

@@ -29,14 +29,6 @@ TEXT_STEPS_PER_SECOND = 1.0
 TURNS_PER_SECOND = 2.0
 
 
-@dataclass(frozen=True)
-class Sequel:
-    """The steps that hindsight adds to a clip."""
-
-    start: int  # the segment's last moment
-    is_last: bool  # they reach the episode's end
-
-
 @dataclass
 class Clip:
     """A segment of L steps has L + 1 moments. Each list is empty, or has an entry for every moment."""
@@ -49,7 +41,8 @@ class Clip:
     traces: dict[str, np.ndarray] = field(default_factory=dict)
     remark: str = ""
     goal: str = ""
-    sequel: Sequel | None = None
+    # With hindsight: `start` is the segment's last moment, and `isLast` says that the episode's end is shown.
+    sequel: dict[str, int | bool] | None = None
 
     def frame_layout(self) -> dict[str, Any]:
         """What a page needs to cut apart and place the frames, which it is sent end to end."""
@@ -80,7 +73,7 @@ class Media:
             raise InputError("It is about steps of a dataset, and no dataset was given.")
         locator = self._locator
         parts = zip(locator.rows(query), locator.following(query, hindsight), strict=True)
-        return [_segment(locator, rows, following if hindsight else None) for rows, following in parts]
+        return [_clip(locator, rows, following if hindsight else None) for rows, following in parts]
 
     def blind(self, message: str, query: Query) -> str:
         """A message without the names and numbers by which an annotator could know an item."""
@@ -92,30 +85,16 @@ class Media:
         return message[:1].upper() + message[1:]
 
 
-def _segment(locator: Locator, rows: np.ndarray, following: np.ndarray | None) -> Clip:
+def _clip(locator: Locator, rows: np.ndarray, following: np.ndarray | None) -> Clip:
     if len(rows) > MAX_STEPS:
         raise InputError(f"It has {len(rows):,} steps, and a clip may have {MAX_STEPS:,}.")
-    if following is None:
-        return _clip(locator.episodes, _stretches(locator, rows))
-    stretches = _stretches(locator, np.concatenate([rows, following]))
-    clip, last = _clip(locator.episodes, stretches), stretches[-1]
-    is_last = bool(last.stop == locator.episodes.lengths[last.episode])
-    clip.sequel = Sequel(clip.n_moments - 1 - len(following), is_last)
-    return clip
-
-
-def _stretches(locator: Locator, rows: np.ndarray) -> list[Stretch]:
-    """An imported segment may cross from one episode into the next."""
-    last = locator.episode_of(rows[-1])
-    return [
-        Stretch(index, steps[0], steps[-1] + 1, steps[-1] + 1 + int(index == last))
-        for index, steps in locator.by_episode(rows)
-    ]
-
-
-def _clip(episodes: Episodes, stretches: list[Stretch]) -> Clip:
-    clip = Clip(n_moments=sum(stretch.end - stretch.start for stretch in stretches))
-    clip.goal = infos.goal(episodes[stretches[0].episode])
+    episodes = locator.episodes
+    stretches = _stretches(locator, rows if following is None else np.concatenate([rows, following]))
+    episode, last = episodes[stretches[0].episode], stretches[-1]
+    clip = Clip(n_moments=sum(stretch.end - stretch.start for stretch in stretches), goal=infos.goal(episode))
+    if following is not None:
+        is_last = bool(last.stop == episodes.lengths[last.episode])
+        clip.sequel = {"start": clip.n_moments - 1 - len(following), "isLast": is_last}
     remarks = ["This clip runs on into the next episode."] if len(stretches) > 1 else []
     add_texts(clip, episodes, stretches)
     try:
@@ -126,8 +105,17 @@ def _clip(episodes: Episodes, stretches: list[Stretch]) -> Clip:
             if n_hidden := _add_traces(clip, episodes, stretches):
                 remarks.append(f"{n_hidden:,} more traces are not drawn.")
     clip.remark = " ".join(remarks)
-    clip.steps_per_second = pace(clip, episodes[stretches[0].episode])
+    clip.steps_per_second = pace(clip, episode)
     return clip
+
+
+def _stretches(locator: Locator, rows: np.ndarray) -> list[Stretch]:
+    """An imported segment may cross from one episode into the next."""
+    last = locator.episode_of(rows[-1])
+    return [
+        Stretch(index, steps[0], steps[-1] + 1, steps[-1] + 1 + int(index == last))
+        for index, steps in locator.by_episode(rows)
+    ]
 
 
 def pace(clip: Clip, episode: Episode) -> float:
@@ -191,10 +179,8 @@ def _add_traces(clip: Clip, episodes: Episodes, stretches: list[Stretch]) -> int
     parts = []
     for stretch in stretches:
         episode = episodes[stretch.episode]
-        observations, more_observations = traces(
-            episode.observations, "obs", slice(stretch.start, stretch.end)
-        )
-        actions, more_actions = traces(episode.actions, "action", slice(stretch.start, stretch.stop))
+        observations, more_observations = traces(episode.observations, "obs", stretch.start, stretch.end)
+        actions, more_actions = traces(episode.actions, "action", stretch.start, stretch.stop)
         parts.append(observations | actions)
     clip.traces = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return more_observations + more_actions

@@ -1,17 +1,12 @@
 """The customer widget: it passes messages between the page and a `Participant`."""
 
-from typing import Any
-
-import anywidget
 import traitlets
 
 from preflab.hindsight.customer_study import CustomerStudy, Participant
-from preflab.progress import is_headless
-from preflab.widgets.bundle import bundle
-from preflab.widgets.delivery import Json, explain
+from preflab.widgets.base import Json, PageWidget, bundle, explain
 
 
-class CustomerWidget(anywidget.AnyWidget):
+class CustomerWidget(PageWidget):
     """`annotator` plays the customer in `study`. Each answer is on disk before the page moves on."""
 
     _esm = bundle("dom.js", "keys.js", "kernel.js", "customer/*.js")
@@ -20,9 +15,7 @@ class CustomerWidget(anywidget.AnyWidget):
 
     def __init__(self, study: CustomerStudy, *, annotator: str) -> None:
         self._participant = Participant(study, annotator)
-        self._is_headless = is_headless()
         super().__init__(_annotator=annotator)
-        self.on_msg(self._receive)
 
     @property
     def is_finished(self) -> bool:
@@ -36,10 +29,7 @@ class CustomerWidget(anywidget.AnyWidget):
             "visits. Run this notebook in JupyterLab to go on."
         )
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        return ({"text/plain": repr(self)}, {}) if self._is_headless else super()._repr_mimebundle_(**kwargs)
-
-    def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
+    def _receive(self, message: Json) -> None:
         error = ""
         try:
             if message["type"] == "answer":

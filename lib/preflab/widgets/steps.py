@@ -39,18 +39,6 @@ def read_steps(episodes: Episodes, index: int, start: int, end: int) -> tuple[li
     return [_step(episode, step, text) for step, text in zip(steps, texts, strict=True)], clip
 
 
-def outcome(episode: Episode) -> str:
-    if infos.flag(episode, "success"):
-        return "success"
-    if infos.flag(episode, "death"):
-        return "death"
-    return "ended" if episode.terminations[-1] else "cut off"
-
-
-def invalid_steps(episode: Episode) -> list[int]:
-    return [step for step, is_invalid in enumerate(infos.per_step(episode, "invalid")) if is_invalid]
-
-
 def check_index(name: str, value: object, count: int) -> None:
     if not isinstance(value, Integral) or not 0 <= int(value) < count:
         raise InputError(f"{name} must be a whole number from 0 to {count - 1:,}, not {value!r}.")

@@ -10,12 +10,12 @@ from preflab.data.episodes.trees import Tree, leaves
 MAX_TRACES = 48  # of observations, and again of actions
 
 
-def traces(tree: Tree, name: str, steps: slice) -> tuple[dict[str, np.ndarray], int]:
+def traces(tree: Tree, name: str, start: int, stop: int) -> tuple[dict[str, np.ndarray], int]:
     """A curve for each number in `tree`, up to the limit, and how many more there are."""
     curves: dict[str, np.ndarray] = {}
     total = 0
     for path, leaf in _named_leaves(tree, name):
-        values = np.asarray(leaf[steps])
+        values = np.asarray(leaf[start:stop])
         if values.dtype.kind not in "biuf":
             continue
         columns = values.reshape(len(values), -1).T

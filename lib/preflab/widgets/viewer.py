@@ -2,25 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
 
-import anywidget
 import traitlets
 
 from preflab.data import Episodes, load_episodes
 from preflab.errors import InputError
 from preflab.files import StrPath
-from preflab.progress import is_headless
 from preflab.widgets import infos
-from preflab.widgets.bundle import bundle
-from preflab.widgets.delivery import Json, explain
+from preflab.widgets.base import Json, PageWidget, bundle, explain
 from preflab.widgets.media import pace
-from preflab.widgets.steps import check_index, invalid_steps, outcome, read_steps
+from preflab.widgets.steps import check_index, read_steps
 
 CHUNK_STEPS = 32
 
 
-class EpisodeViewer(anywidget.AnyWidget):
+class EpisodeViewer(PageWidget):
     """Steps through episodes: screen, text, action, reward, and a model's prompt, reply and probabilities.
 
     `dataset` may map names to datasets, one for each task. `episode` is the first to show, of the first.
@@ -40,18 +36,13 @@ class EpisodeViewer(anywidget.AnyWidget):
         check_index("episode", episode, len(datasets[0]))
         names = list(dataset) if isinstance(dataset, Mapping) else [datasets[0].task]
         tasks = [{"name": str(name), "episodes": len(d)} for name, d in zip(names, datasets, strict=True)]
-        self._is_headless = is_headless()
         super().__init__(_contents={"tasks": tasks, "episode": int(episode), "chunkSteps": CHUNK_STEPS})
-        self.on_msg(self._receive)
 
     def __repr__(self) -> str:
         n_episodes = sum(map(len, self._datasets))
         return f"Run this notebook in JupyterLab to step through the episodes ({n_episodes:,} in all)."
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        return ({"text/plain": repr(self)}, {}) if self._is_headless else super()._repr_mimebundle_(**kwargs)
-
-    def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
+    def _receive(self, message: Json) -> None:
         reply: Json = {}
         buffers: list[bytes] = []
         if message["type"] == "chunk":
@@ -72,12 +63,8 @@ def _chunk(episodes: Episodes, index: int, number: int) -> tuple[Json, list[byte
         "goal": infos.goal(episode),
         "actor": episode.actor,
         "return": "" if episode.rewards is None else f"{sum(episode.rewards):.4g}",
-        "outcome": outcome(episode),
-        "invalid": invalid_steps(episode),
+        "outcome": infos.outcome(episode),
+        "invalid": [step for step, is_invalid in enumerate(infos.per_step(episode, "invalid")) if is_invalid],
     }
-    return {
-        "summary": summary,
-        "steps": [asdict(step) for step in steps],
-        **clip.frame_layout(),
-        "remark": clip.remark,
-    }, [b"".join(clip.frames)]
+    reply = {"summary": summary, "steps": [asdict(step) for step in steps], "remark": clip.remark}
+    return reply | clip.frame_layout(), [b"".join(clip.frames)]

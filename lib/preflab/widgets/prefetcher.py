@@ -8,18 +8,17 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import lru_cache, partial
-from typing import Any
 
 from preflab.data import Dialogue, Query
 from preflab.errors import InputError
 from preflab.feedback.annotation import Showing
+from preflab.widgets.base import Json, explain
 from preflab.widgets.media import Clip, Media
 
 CACHED_QUERIES = 8
-Json = dict[str, Any]
 
 
-class Delivery:
+class Prefetcher:
     """The page knows a query only by a key that says nothing about it."""
 
     def __init__(
@@ -82,10 +81,6 @@ class Delivery:
         return [_describe(item, partial(self._media.blind, query=query)) for item in items], buffers
 
 
-def explain(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-
-
 def _describe(item: Clip | Dialogue, blind: Callable[[str], str]) -> Json:
     if isinstance(item, Dialogue):
         return asdict(item)
@@ -94,7 +89,7 @@ def _describe(item: Clip | Dialogue, blind: Callable[[str], str]) -> Json:
         "rate": item.steps_per_second,
         **item.frame_layout(),
         "goal": item.goal,
-        "sequel": item.sequel and {"start": item.sequel.start, "isLast": item.sequel.is_last},
+        "sequel": item.sequel,
         "texts": item.texts,
         "actions": item.actions,
         "traces": [
