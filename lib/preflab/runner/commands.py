@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from preflab.errors import InputError
+from preflab.errors import InputError, first_few
+from preflab.runner import study_folder
 from preflab.runner.catalog import STAGE_SUFFIX, find, known_stages, known_studies, read_stage
 from preflab.runner.console import tell, tell_failure
 from preflab.runner.inputs import check_inputs
@@ -22,8 +23,6 @@ from preflab.runner.schedule import Executor, run_all
 from preflab.runner.script import write_script
 from preflab.runner.status_table import folder_statuses, live_status, run_statuses, tabulate, tally
 from preflab.runner.study_file import read_content, read_study
-from preflab.runner.study_lock import claim_study
-from preflab.runner.summary import check_study_folder, close_study, read_study_record, withdraw_summary
 from preflab.runner.update import keep
 from preflab.runs.curves import WANDB_VARIABLE, check_wandb
 from preflab.runs.folder import RECORD, REPORT_HTML, SIDECAR, check_folder, choose_folder, read_record
@@ -56,8 +55,8 @@ def run(
     opener = local_executor if ray is None else partial(ray_executor, ray)
     with opener(sweep.runs, jobs, environment) as executor:
         _check_needs(sweep, executor)
-        with claim_study(sweep) as launch_id:
-            outcomes = run_all(sweep.runs, executor, launch_id, partial(withdraw_summary, sweep))
+        with study_folder.claim_study(sweep) as launch_id:
+            outcomes = run_all(sweep.runs, executor, launch_id, partial(study_folder.withdraw_summary, sweep))
             return _close(sweep, outcomes)
 
 
@@ -77,14 +76,14 @@ def dry_run(target: str, overrides: Mapping[str, str], out: Path | None) -> str:
 def emit(target: str, overrides: Mapping[str, str], out: Path | None, wandb: str | None = None) -> str:
     """Make the study's folder ready, and return the commands that fill it."""
     environment, sweep = _environment(wandb), _plan_sweep(_find(target, needs_study=True), overrides, out)
-    with claim_study(sweep):
+    with study_folder.claim_study(sweep):
         return write_script(sweep, environment)
 
 
 def status(folder: Path) -> str:
     """Every run in the folder of a study or a run, with its state and the reason."""
     folder = folder.expanduser().resolve()
-    record = read_study_record(folder)
+    record = study_folder.read_study_record(folder)
     if record is None:
         if not (folder / RECORD).is_file():
             raise InputError(f"{folder} is not the folder of a study or a run.")
@@ -103,24 +102,23 @@ def status(folder: Path) -> str:
 def combine(folder: Path) -> Path | None:
     """Write a study's results and report from its runs as they are. Returns the report if all finished."""
     folder = folder.expanduser().resolve()
-    record = read_study_record(folder)
+    record = study_folder.read_study_record(folder)
     if record is None:
         raise InputError(f"{folder} is not the folder of a study.")
-    with _replanned(folder, record) as sweep, claim_study(sweep):
+    with _replanned(folder, record) as sweep, study_folder.claim_study(sweep):
         outcomes: dict[str, Outcome] = {}
         statuses = run_statuses(sweep.runs)
         if name := next((name for name, run_status in statuses.items() if run_status.is_outdated), None):
             raise InputError(f"{name} is stale: {statuses[name].reason}. Run or emit the study again first.")
-        for run, run_status in zip(sweep.runs, statuses.values(), strict=True):
-            if run_status.state == "finished":
+        for run in sweep.runs:
+            state, reason = statuses[run.name].state, statuses[run.name].reason
+            if state == "finished":
                 keep(run)
                 outcomes[run.name] = Outcome("finished")
             elif any(outcomes[need].status in ("failed", "blocked") for need in run.needs):
                 outcomes[run.name] = Outcome("blocked")
             else:
-                outcomes[run.name] = Outcome(
-                    "failed" if run_status.state == "failed" else "missing", run_status.reason
-                )
+                outcomes[run.name] = Outcome("failed" if state == "failed" else "missing", reason)
         return _close(sweep, outcomes)
 
 
@@ -177,9 +175,8 @@ def _environment(wandb: str | None) -> dict[str, str]:
 
 def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Job:
     stage = read_stage(path)
-    values = check_values(
-        {name: Typed(text) for name, text in overrides.items()}, stage.parameters, path.stem
-    )
+    typed = {name: Typed(text) for name, text in overrides.items()}
+    values = check_values(typed, stage.parameters, path.stem)
     if "output_dir" in values and out is not None:
         raise InputError("--out and -p output_dir mean the same. Give one of them.")
     parameters = to_json(stage.defaults | values)
@@ -215,7 +212,7 @@ def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None) -> S
             f"--ray and --emit take a study, and {path.stem} is a stage. Make it a study's step."
         )
     sweep = Sweep.of(path, overrides, out)
-    check_study_folder(sweep)
+    study_folder.check_study_folder(sweep)
     check_inputs(sweep)
     return sweep
 
@@ -243,7 +240,7 @@ def _check_needs(sweep: Sweep, executor: Executor) -> None:
 
 
 def _close(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> Path | None:
-    close_study(sweep, outcomes)
+    study_folder.close_study(sweep, outcomes)
     counts = Counter(outcomes[run.name].status for run in sweep.runs)
     endings = ", ".join(f"{n} {_ENDINGS.get(status, status)}" for status, n in counts.items())
     tell(f"{sweep.study.name}: {endings}")
@@ -259,10 +256,8 @@ def _tell_failures(planned: list[PlannedRun], outcomes: Mapping[str, Outcome]) -
     for run in planned:
         if outcomes[run.name].status == "failed":
             by_cause.setdefault(outcomes[run.name].cause, []).append(run)
-    for cause, (first, *others) in list(by_cause.items())[:MAX_FAILURES_SHOWN]:
-        tell_failure(
-            f"{first.name} and {len(others)} more" if others else first.name, cause, first.job.folder
-        )
+    for cause, runs in list(by_cause.items())[:MAX_FAILURES_SHOWN]:
+        tell_failure(first_few((run.name for run in runs), 1), cause, runs[0].job.folder)
 
 
 def _listing(files: Mapping[str, Path], summarise: Callable[[Path], str]) -> str:

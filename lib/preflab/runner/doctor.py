@@ -18,7 +18,7 @@ from typing import Any, Literal
 from packaging.requirements import Requirement
 
 import preflab
-from preflab.runs.provenance import processor_name, usable_cores
+from preflab.runs.provenance import output_of, processor_name, usable_cores
 
 TIMEOUT_SECONDS = 180  # a first import from a network file system is slow
 
@@ -130,10 +130,10 @@ def check_torch() -> Iterator[Finding]:
         yield Finding("device", "PROBLEM", f"{text} torch cannot use the {gpus[0]}.", remedy)
     else:
         yield Finding("device", "ok", text)
-    precision = (
-        "bf16, which this device has natively." if found["is_bf16"] else "fp32: no native bf16 was found."
-    )
-    yield Finding("precision", "ok", precision)
+    if found["is_bf16"]:
+        yield Finding("precision", "ok", "bf16, which this device has natively.")
+    else:
+        yield Finding("precision", "ok", "fp32: no native bf16 was found.")
 
 
 def check_kernel() -> Iterator[Finding]:
@@ -205,13 +205,7 @@ def _pip_install(requirements: Iterable[Requirement], *options: str) -> str:
 
 
 def _nvidia_gpus() -> list[str]:
-    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-    try:
-        return subprocess.run(
-            command, capture_output=True, text=True, check=True, timeout=30
-        ).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
-        return []
+    return output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader", timeout=30).splitlines()
 
 
 def _trial(code: str) -> Any:

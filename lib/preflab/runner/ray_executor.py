@@ -115,7 +115,7 @@ class RayExecutor:
 def _connect(address: str) -> None:
     if address == "auto":
         address = os.environ.get("RAY_ADDRESS") or address
-    is_loopback = address != "auto" and _knock(address)
+    is_loopback = address != "auto" and _check_reachable(address)
     refusal = f"The Ray cluster at {address} cannot be joined"
     # Ray would wait for a minute for a node to appear here.
     if not any(process.info["name"] in ("raylet", "raylet.exe") for process in psutil.process_iter(["name"])):
@@ -136,7 +136,7 @@ def _connect(address: str) -> None:
         ) from error
 
 
-def _knock(address: str) -> bool:
+def _check_reachable(address: str) -> bool:
     """Refuse an address where nothing listens. Returns whether it is this machine's loopback."""
     host, _, port = address.rpartition(":")
     if not (host and "/" not in host and port.isdecimal() and int(port) < 2**16):

@@ -10,7 +10,7 @@ from typing import Protocol
 from preflab.runner.console import tell
 from preflab.runner.job import Outcome
 from preflab.runner.plan import PlannedRun
-from preflab.runner.update import settled
+from preflab.runner.update import known_outcome
 from preflab.runs.lock import LOCK, is_held
 
 POLL_SECONDS = 0.25
@@ -52,7 +52,7 @@ def run_all(
         run = runs[positions[name]]
         if not all(outcomes[need].succeeded for need in run.needs):
             conclude(name, Outcome("blocked"))
-        elif outcome := settled(run, launch_id):
+        elif outcome := known_outcome(run, launch_id):
             conclude(name, outcome)
         else:
             if not queues:

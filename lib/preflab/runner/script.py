@@ -17,7 +17,7 @@ from preflab.runner.plan import PlannedRun, Sweep
 from preflab.runner.resources import GPU_VARIABLE, thread_limits
 from preflab.runner.run_state import ATTEMPT, STAMP
 from preflab.runner.status_table import run_statuses
-from preflab.runner.summary import withdraw_summary
+from preflab.runner.study_folder import withdraw_summary
 from preflab.runner.update import make_room
 from preflab.runs.folder import NOTEBOOK, write_text
 from preflab.runs.lock import locked
@@ -31,7 +31,7 @@ MAX_INLINE_LENGTH = 50_000  # Linux refuses an argument of 128 kB
 def write_script(sweep: Sweep, environment: Mapping[str, str]) -> str:
     """A line for each run that is not up to date, whose folder is made ready; then one that combines them."""
     statuses = run_statuses(sweep.runs)
-    if running := [name for name, run_status in statuses.items() if run_status.state == "running"]:
+    if running := [name for name, status in statuses.items() if status.state == "running"]:
         raise InputError(f"{running[0]} is running in {sweep.folder}. Wait for it, or stop it.")
     due = [run for run in sweep.runs if not statuses[run.name].is_current]
     if due:
@@ -42,9 +42,9 @@ def write_script(sweep: Sweep, environment: Mapping[str, str]) -> str:
         lines.append(f"# {step} cores {math.ceil(runs[0].cores)} gpus {math.ceil(runs[0].gpus or 0)}")
         for run in runs:
             with locked(run.job.folder):
-                run_status = statuses[run.name]
+                status = statuses[run.name]
                 # One whose input may change will run again for certain, so it is kept like any stale run.
-                make_room(run, replace(run_status, is_outdated=run_status.state == "stale"))
+                make_room(run, replace(status, is_outdated=status.state == "stale"))
                 remove(run.job.folder / STAMP)
                 remove(run.job.folder / ATTEMPT)
             lines.append(_command(run, sweep.study.notebooks[step], environment))

@@ -8,7 +8,7 @@ from typing import Any
 
 from preflab.errors import InputError, suggest
 from preflab.runner.catalog import Stage
-from preflab.runner.study_file import Study
+from preflab.runner.study_file import Study, check_step
 from preflab.runs.parameters import Typed, check_names, check_values, to_json
 from preflab.runs.results import as_label
 from preflab.runs.yaml_text import read_value
@@ -104,9 +104,8 @@ def _read_axis(name: str, given: Any, stage: Stage) -> Axis:
             raise InputError("An axis of variants needs a name of letters, digits and '_', other than seed.")
         points = [_read_variant(str(label), sets, stage) for label, sets in content.items()]
     else:
-        checked = [
-            _check({name: value}, stage) for value in (content if isinstance(content, list) else [given])
-        ]
+        values = content if isinstance(content, list) else [given]
+        checked = [_check({name: value}, stage) for value in values]
         points = [Point(to_json(sets[name]), sets) for sets in checked]
     axis: Axis = {}
     for point in points:
@@ -123,8 +122,8 @@ def _read_variant(label: str, sets: Any, stage: Stage) -> Point:
 
 def _override(study: Study, settings: Mapping[str, Settings], target: str, text: Typed) -> None:
     step, _, name = target.rpartition(".")
-    if step and step not in settings:
-        raise InputError(f"There is no step {step!r}. {suggest(step, settings)}")
+    if step:
+        check_step(step, settings)
     candidates = [step] if step else list(settings)
     names = {key: [*study.stages[key].parameters, *settings[key].axes] for key in candidates}
     steps = [key for key in candidates if name in names[key]]

@@ -17,18 +17,16 @@ MAX_REASON_LENGTH = 200
 def run_statuses(runs: list[PlannedRun]) -> dict[str, RunStatus]:
     statuses: dict[str, RunStatus] = {}
     for run in runs:
-        run_status = live_status(run.job.folder, run.job.examine)
+        status = live_status(run.job.folder, run.job.examine)
         unfinished = next((need for need in run.needs if statuses[need].state != "finished"), None)
         repeating = next((need for need in run.needs if statuses[need].repeats), None)
-        if unfinished and run_status.state == "pending":
-            run_status = RunStatus("pending", f"it waits for {unfinished} ({statuses[unfinished].state})")
-        elif unfinished and run_status.state == "finished":
-            run_status = RunStatus(
-                "stale", f"{unfinished} ({statuses[unfinished].state}) may change its input"
-            )
-        elif repeating and run_status.is_current:
-            run_status = RunStatus("finished", f"{repeating} may change its input", repeats=True)
-        statuses[run.name] = run_status
+        if unfinished and status.state == "pending":
+            status = RunStatus("pending", f"it waits for {unfinished} ({statuses[unfinished].state})")
+        elif unfinished and status.state == "finished":
+            status = RunStatus("stale", f"{unfinished} ({statuses[unfinished].state}) may change its input")
+        elif repeating and status.is_current:
+            status = RunStatus("finished", f"{repeating} may change its input", repeats=True)
+        statuses[run.name] = status
     return statuses
 
 
@@ -39,11 +37,11 @@ def folder_statuses(folders: list[Path]) -> dict[str, RunStatus]:
 
 def live_status(folder: Path, examination: Callable[[], RunStatus]) -> RunStatus:
     try:
-        run_status = examination()
+        status = examination()
     except (InputError, OSError) as error:
-        run_status = RunStatus("failed", str(error))
-    if run_status.state == "finished" or not is_held(folder / LOCK):
-        return run_status
+        status = RunStatus("failed", str(error))
+    if status.state == "finished" or not is_held(folder / LOCK):
+        return status
     attempt = read_attempt(folder)
     is_known = attempt and "status" not in attempt
     return RunStatus(
@@ -54,13 +52,13 @@ def live_status(folder: Path, examination: Callable[[], RunStatus]) -> RunStatus
 def tabulate(statuses: Mapping[str, RunStatus]) -> list[str]:
     width = max(map(len, statuses), default=0)
     return [
-        f"{name:<{width}}  {run_status.state:<11}  {_one_line(run_status.reason)}".rstrip()
-        for name, run_status in statuses.items()
+        f"{name:<{width}}  {status.state:<11}  {_one_line(status.reason)}".rstrip()
+        for name, status in statuses.items()
     ]
 
 
 def tally(statuses: Mapping[str, RunStatus]) -> str:
-    counts = Counter(run_status.state for run_status in statuses.values())
+    counts = Counter(status.state for status in statuses.values())
     return ", ".join(f"{counts[state]:,} {state}" for state in get_args(State) if counts[state]) or "no runs"
 
 

@@ -1,7 +1,7 @@
 """Reading a study file, with errors that name the place in it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 
 from preflab.errors import InputError, suggest
 from preflab.files import check_version
@@ -32,9 +32,7 @@ def _check_share(amount: float) -> float:
     return amount
 
 
-class Step(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Step(BaseModel, extra="forbid", strict=True):
     stage: str
     parameters: dict[str, Any] = {}
     grid: dict[str, Any] = {}
@@ -48,9 +46,7 @@ class Step(BaseModel):
         return [name for names in self.collect.values() for name in names]
 
 
-class Content(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Content(BaseModel, extra="forbid", strict=True):
     version: int
     description: str = ""
     parameters: dict[str, Any] = {}
@@ -127,10 +123,9 @@ def read_study(path: Path) -> Study:
                 raise InputError(f"{file} is not a notebook.")
             stages[name], notebooks[name] = read(file), file.absolute()
         _check_wiring(name, content, stages[name], places)
-    if content.report is not None and content.report not in steps:
-        raise places.error(
-            ("report",), f"There is no step {content.report!r}. {suggest(content.report, steps)}"
-        )
+    if content.report is not None:
+        with places.at("report"):
+            check_step(content.report, steps)
     needs = {name: [*step.inputs.values(), *step.collected] for name, step in steps.items()}
     try:
         order = list(TopologicalSorter(needs).static_order())
@@ -138,6 +133,11 @@ def read_study(path: Path) -> Study:
         cycle = error.args[1]
         raise places.error(("stages", cycle[0]), f"The steps form a cycle: {' -> '.join(cycle)}.") from error
     return Study(path.stem, content, {name: stages[name] for name in order}, notebooks, places)
+
+
+def check_step(name: str, steps: Collection[str]) -> None:
+    if name not in steps:
+        raise InputError(f"There is no step {name!r}. {suggest(name, steps)}")
 
 
 def _check_wiring(name: str, content: Content, stage: Stage, places: Places) -> None:
@@ -148,7 +148,6 @@ def _check_wiring(name: str, content: Content, stage: Stage, places: Places) -> 
             with places.at("stages", name, section, parameter):
                 check_names([parameter], stage.parameters, stage.name)
                 for source in sources:
-                    if source not in content.stages:
-                        raise InputError(f"There is no step {source!r}. {suggest(source, content.stages)}")
+                    check_step(source, content.stages)
                 if len(set(sources)) < len(sources):
                     raise InputError("A step is collected twice.")

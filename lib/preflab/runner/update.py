@@ -16,13 +16,13 @@ from preflab.runs.lock import LOCK, FolderInUse, locked
 REPLACED = ".replaced"
 
 
-def settled(run: PlannedRun, launch_id: str) -> Outcome | None:
+def known_outcome(run: PlannedRun, launch_id: str) -> Outcome | None:
     """The outcome of a run that needs no kernel. This takes no lock, since `finished` is written last."""
     try:
-        run_status = _look(run, launch_id)
+        status = _outcome_or_status(run, launch_id)
     except (InputError, OSError):  # perhaps in mid-change. A second look, under the lock, will tell
         return None
-    return run_status if isinstance(run_status, Outcome) else None
+    return status if isinstance(status, Outcome) else None
 
 
 def bring_up_to_date(
@@ -30,10 +30,10 @@ def bring_up_to_date(
 ) -> Outcome:
     try:
         with locked(run.job.folder, timeout=0):
-            run_status = _look(run, launch_id)
-            if isinstance(run_status, Outcome):
-                return run_status
-            make_room(run, run_status)
+            status = _outcome_or_status(run, launch_id)
+            if isinstance(status, Outcome):
+                return status
+            make_room(run, status)
             return run.job.execute(lifeline, environment, launch_id)
     except FolderInUse:
         return Outcome("busy")
@@ -41,11 +41,11 @@ def bring_up_to_date(
         return Outcome("failed", str(error))
 
 
-def make_room(run: PlannedRun, run_status: RunStatus) -> None:
+def make_room(run: PlannedRun, status: RunStatus) -> None:
     """Ready the folder for a new attempt. The caller holds its lock."""
-    if run_status.is_outdated:
+    if status.is_outdated:
         _set_aside(run.job.folder)
-    elif run_status.state == "pending":
+    elif status.state == "pending":
         runs.check_unused(run.job.folder)
     _write_sidecar(run)
 
@@ -58,13 +58,13 @@ def keep(run: PlannedRun) -> None:
         write_json(folder / STAMP, stamp)
 
 
-def _look(run: PlannedRun, launch_id: str) -> Outcome | RunStatus:
+def _outcome_or_status(run: PlannedRun, launch_id: str) -> Outcome | RunStatus:
     attempt = read_attempt(run.job.folder)
     if attempt.get("launch_id") == launch_id and "status" in attempt:
         return Outcome("shared" if attempt["status"] == "finished" else "failed", attempt["cause"])
-    run_status = run.job.examine()
-    if not run_status.is_current:
-        return run_status
+    status = run.job.examine()
+    if not status.is_current:
+        return status
     keep(run)
     return Outcome("unchanged")
 

@@ -1,7 +1,6 @@
 """The lock of a run folder. The operating system frees it when its holder dies."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,19 +15,12 @@ class FolderInUse(InputError):
     pass
 
 
-@contextmanager
-def locked(folder: Path, timeout: float = PATIENCE_SECONDS) -> Iterator[None]:
-    """A negative `timeout` waits for as long as it takes."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK)
+def locked(folder: Path, timeout: float = PATIENCE_SECONDS) -> AbstractContextManager[object]:
+    """Makes the folder if need be. A negative `timeout` waits for as long as it takes."""
     try:
-        lock.acquire(timeout)
+        return FileLock(folder / LOCK).acquire(timeout)
     except Timeout:
         raise FolderInUse(f"Another preflab run is using {folder}. Wait for it, or stop it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def is_held(path: Path) -> bool:

@@ -53,9 +53,9 @@ def usable_cores() -> int:
     return cores
 
 
-def output_of(*command: str) -> str:
+def output_of(*command: str, timeout: float = 10) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, check=True, timeout=10)
+        done = subprocess.run(command, capture_output=True, check=True, timeout=timeout)
     except (OSError, subprocess.SubprocessError):
         return ""
     return done.stdout.decode(errors="replace").strip()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from preflab.errors import InputError, warn
-from preflab.files import StrPath, check_version, find_artifact, read_json
+from preflab.files import StrPath, check_version, find_artifact, one_or_many, read_json
 from preflab.runs.folder import RESULTS, SIDECAR, STUDY_RECORD, VERSION
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ def read_with_sources(paths: StrPath | Iterable[StrPath]) -> tuple[pd.DataFrame,
     import numpy as np
     import pandas as pd
 
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    given = [Path(source).expanduser() for source in one_or_many(paths)]
     if not given:
         raise InputError("No results were given: the list of paths is empty.")
-    unique = {Path(source).expanduser().resolve(): Path(source).expanduser() for source in given}
+    unique = {source.resolve(): source for source in given}
     tables = [_read_one(source) for source in unique.values()]
     sizes = [len(table["value"]) for table in tables]
     columns = {}
@@ -65,10 +65,8 @@ def _keep_apart(rows: pd.DataFrame, sources: pd.CategoricalIndex) -> pd.DataFram
         "source. Give each run its own method."
     )
     common = os.path.commonpath([Path(source).absolute() for source in sources.unique()])
-    names = sources.astype(object).map(
-        {source: os.path.relpath(source, common) for source in sources.unique()}
-    )
-    return rows.assign(source=names.where(rows["method"].isin(methods), ""))
+    names = {source: os.path.relpath(source, common) for source in sources.unique()}
+    return rows.assign(source=sources.astype(object).map(names).where(rows["method"].isin(methods), ""))
 
 
 def write_results(frame: pd.DataFrame, path: Path) -> None:

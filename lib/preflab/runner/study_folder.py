@@ -1,10 +1,14 @@
-"""The files of a study's own folder: its record, its combined results and its report."""
+"""A study's own folder: the runners that share it, its record, its combined results and its report."""
 
 import shutil
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+from filelock import FileLock
 
 from preflab.errors import InputError
 from preflab.files import atomic, check_version, read_json, write_json
@@ -12,10 +16,12 @@ from preflab.runner.job import Outcome
 from preflab.runner.plan import PlannedRun, Sweep
 from preflab.runner.study_file import Study
 from preflab.runs import folder as runs
-from preflab.runs.lock import locked
+from preflab.runs.lock import is_held, locked
 from preflab.runs.markup import escape, table, to_page
 from preflab.runs.provenance import processor_name
 from preflab.runs.results import RESULT_COLUMNS, read_results, write_results
+
+RUNNERS = ".runners"  # a lock for each, named <plan>-<launch_id>-<runner>
 
 
 def read_study_record(folder: Path) -> dict[str, Any] | None:
@@ -41,10 +47,28 @@ def check_study_folder(sweep: Sweep) -> None:
             raise InputError(message) from None
 
 
-def open_study(sweep: Sweep) -> None:
-    """Claim the folder, and note how the study was started. The caller holds the folder's lock."""
-    record = read_study_record(sweep.folder) or _blank_record(sweep)
-    write_json(sweep.folder / runs.STUDY_RECORD, record | {"command": _command(sweep)})
+@contextmanager
+def claim_study(sweep: Sweep) -> Iterator[str]:
+    """Claim the folder, note how the study was started, and yield the launch id.
+
+    Runners at work at the same time share that id until the last leaves. Under it, each run is tried once.
+    """
+    plan = runs.short_hash([[run.name, run.job.stage.code_hash, run.job.parameters] for run in sweep.runs])
+    runner = uuid.uuid4().hex[:12]
+    check_study_folder(sweep)  # before the lock, which would leave a file
+    with locked(sweep.folder, timeout=-1):
+        check_study_folder(sweep)
+        others = [path.name.split("-") for path in _living_runners(sweep.folder)]
+        if others and others[0][0] != plan:
+            raise InputError(
+                f"Another preflab run is using {sweep.folder} with other parameters or code. "
+                "Wait for it, or stop it."
+            )
+        launch_id = others[0][1] if others else runner
+        _write_record(sweep, read_study_record(sweep.folder) or {})
+        presence = FileLock(sweep.folder / RUNNERS / f"{plan}-{launch_id}-{runner}").acquire()
+    with presence:
+        yield launch_id
 
 
 def withdraw_summary(sweep: Sweep) -> None:
@@ -61,8 +85,16 @@ def close_study(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> None:
             _summarise(sweep, outcomes)
 
 
+def _living_runners(folder: Path) -> Iterator[Path]:
+    for path in (folder / RUNNERS).glob("*-*-*"):
+        if is_held(path):
+            yield path
+        else:
+            path.unlink(missing_ok=True)
+
+
 def _withdraw(sweep: Sweep) -> None:
-    write_json(sweep.folder / runs.STUDY_RECORD, _blank_record(sweep))
+    _write_record(sweep, {})
     runs.clear_outputs(sweep.folder)
 
 
@@ -71,28 +103,24 @@ def _summarise(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> None:
 
     folder, study = sweep.folder, sweep.study
     finished = [run for run in sweep.runs if outcomes[run.name].succeeded]
-    empty = pd.DataFrame(columns=[*RESULT_COLUMNS, "run"])
-    write_results(
-        read_results([run.job.folder for run in finished]) if finished else empty, folder / runs.RESULTS
-    )
+    folders = [run.job.folder for run in finished]
+    results = read_results(folders) if folders else pd.DataFrame(columns=[*RESULT_COLUMNS, "run"])
+    write_results(results, folder / runs.RESULTS)
     rows = [_describe_run(run, outcomes[run.name]) for run in sweep.runs]
     opening = _opening(folder, study, finished, len(sweep.runs))
     runs.write_text(folder / runs.REPORT_MARKDOWN, opening + _runs_section(folder, rows, linked=False))
     page = opening + _runs_section(folder, rows, linked=True)
     runs.write_text(folder / runs.REPORT_HTML, to_page(study.name, page, folder))
     status = "finished" if len(finished) == len(sweep.runs) else "failed"
-    ending = {"status": status, "runs": rows, "summary": _fingerprint(sweep, outcomes)}
-    write_json(folder / runs.STUDY_RECORD, _blank_record(sweep) | ending)
+    _write_record(sweep, {"status": status, "runs": rows, "summary": _fingerprint(sweep, outcomes)})
 
 
-def _blank_record(sweep: Sweep) -> dict[str, Any]:
-    record = {"version": runs.VERSION, "study": sweep.study.name, "status": "running"}
-    return record | {"command": _command(sweep), "runs": []}
-
-
-def _command(sweep: Sweep) -> dict[str, Any]:
+def _write_record(sweep: Sweep, known: dict[str, Any]) -> None:
+    """The record of a running study, or what is `known` in its place; always with the latest command."""
     file = str(sweep.study.places.path.absolute())
-    return {"file": file, "parameters": dict(sweep.overrides), "directory": str(Path.cwd())}
+    command = {"file": file, "parameters": dict(sweep.overrides), "directory": str(Path.cwd())}
+    blank = {"version": runs.VERSION, "study": sweep.study.name, "status": "running", "runs": []}
+    write_json(sweep.folder / runs.STUDY_RECORD, blank | known | {"command": command})
 
 
 def _fingerprint(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> str:
@@ -102,16 +130,12 @@ def _fingerprint(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> str:
         found = [path.stat() for name in names if (path := folder / name).exists()]
         return [(status.st_size, status.st_mtime_ns) for status in found]
 
-    parts = [
-        sweep.study.content.description,
-        sweep.study.content.report,
-        versions(sweep.folder, *runs.OUTPUTS),
-    ]
+    content = sweep.study.content
+    parts = [content.description, content.report, versions(sweep.folder, *runs.OUTPUTS)]
     for run in sweep.runs:
         ending = outcomes[run.name].succeeded or outcomes[run.name].status
-        parts.append(
-            [run.name, run.varied, ending, versions(run.job.folder, runs.RESULTS, runs.REPORT_MARKDOWN)]
-        )
+        files = versions(run.job.folder, runs.RESULTS, runs.REPORT_MARKDOWN)
+        parts.append([run.name, run.varied, ending, files])
     return runs.short_hash(parts)
 
 
