@@ -116,10 +116,10 @@ def _write_trl(labels: Labels, path: Path, locator: Locator | None, left_out: Co
     with path.open("w", encoding="utf-8") as file:
         for label, query in _comparisons(labels, left_out, ties=False):
             chats = [item.messages for item in query.items if isinstance(item, Dialogue)]
-            if not chats and locator is None:
-                left_out["segments, which need the dataset"] += 1
-                continue
-            if not chats and locator:
+            if not chats:
+                if locator is None:
+                    left_out["segments, which need the dataset"] += 1
+                    continue
                 chats = [_chat(locator, rows) for rows in locator.rows(query)]
             if len(chats) != 2 or not all(chats):
                 left_out["items without text"] += 1

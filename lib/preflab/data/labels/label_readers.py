@@ -4,6 +4,7 @@ from pathlib import Path
 
 from preflab.data.labels.label import Labels
 from preflab.data.labels.label_store import read_store
+from preflab.data.labels.text_labels import read_text_labels
 from preflab.data.labels.unirlhf import label_files, read_unirlhf
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, find_artifact
@@ -43,39 +44,33 @@ def _read_folder(folder: Path) -> Labels:
     if is_unirlhf:
         return read_unirlhf(folder)
     if is_export:
-        return _read_export(folder / "label.csv")
+        from preflab.data.labels.platform_export import read_export
+
+        return read_export(folder / "meta_data.json", folder / "label.csv")
     raise InputError(f"{folder} holds no labels, only {', '.join(names)[:200]}. Name {_FORMATS}.")
 
 
 def _read_file(path: Path) -> Labels:
     suffix = path.suffix.lower()
-    if path.name == "meta_data.json":
-        return _read_export(path.with_name("label.csv"))
-    if suffix == ".csv" and _is_export_table(path):
-        return _read_export(path)
-    if suffix == ".zip":
-        from preflab.data.labels.platform_export import read_zipped_export
-
-        return read_zipped_export(path)
-    if suffix in (".csv", ".tsv", ".txt"):
-        from preflab.data.labels.label_table import read_label_table
-
-        return read_label_table(path)
     if suffix == ".jsonl" and _is_store_file(path):
         return read_store(path)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        from preflab.data.labels.text_labels import read_text_labels
-
+    if suffix in (".jsonl", ".ndjson", ".json") and path.name != "meta_data.json":
         return read_text_labels(path)
+
+    from preflab.data.labels.label_table import read_label_table
+    from preflab.data.labels.platform_export import read_export, read_zipped_export
+
+    if path.name == "meta_data.json":
+        return read_export(path, path.with_name("label.csv"))
+    if suffix == ".csv" and _is_export_table(path):
+        return read_export(path.with_name("meta_data.json"), path)
+    if suffix == ".zip":
+        return read_zipped_export(path)
+    if suffix in (".csv", ".tsv", ".txt"):
+        return read_label_table(path)
     if suffix == ".pkl":
         raise InputError(f"{path} is a pickle. For Uni-RLHF's labels, name the folder with all three files.")
     raise InputError(f"{path} is not in a format for labels. Name {_FORMATS}.")
-
-
-def _read_export(table: Path) -> Labels:
-    from preflab.data.labels.platform_export import read_export
-
-    return read_export(table.with_name("meta_data.json"), table)
 
 
 def _is_export_table(path: Path) -> bool:

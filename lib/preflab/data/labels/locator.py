@@ -17,7 +17,7 @@ class Locator:
     def __init__(self, episodes: Episodes, source: str = "the queries") -> None:
         self.episodes = episodes
         self.source = source
-        self._checked_tasks: set[str | None] = {None}
+        self._checked_tasks: set[str] = set()
 
     def rows(self, query: Query) -> list[np.ndarray]:
         """For each of the query's segments, its rows in order."""
@@ -82,18 +82,16 @@ class Locator:
         """Imported labels have no fingerprint, so the task in their file names is all there is to check."""
         if task is None or task in self._checked_tasks:
             return
-        env = self.episodes.env
-        family = _letters(task.split("-")[0])
-        if family in _letters(self.episodes.task) or (env is None and family in _letters(self.episodes.name)):
-            self._checked_tasks.add(task)
-            return
-        if env is not None:
+        episodes, family = self.episodes, _letters(task.split("-")[0])
+        is_recognised = family in _letters(episodes.task)
+        if not is_recognised and episodes.env is not None:
             raise InputError(
                 f"{self.source} belong to another dataset: they were made for {task}, "
-                f"and {self.episodes.name} holds episodes of {env.name}."
+                f"and {episodes.name} holds episodes of {episodes.env.name}."
             )
         self._checked_tasks.add(task)
-        warn(f"{self.source} were made for {task}, and nothing shows that {self.episodes.name} is that data.")
+        if not is_recognised and family not in _letters(episodes.name):
+            warn(f"{self.source} were made for {task}, and nothing shows that {episodes.name} is that data.")
 
     @cached_property
     def _by_fingerprint(self) -> dict[str, int]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from preflab.data.labels.label import Choice, Indexing, Label, Labels, Query, Segment
+from preflab.data.labels.label import Choice, Indexing, Label, Labels, Query, Segment, Source
 from preflab.errors import InputError
 
 MAX_PICKLE_BYTES = 64 * 2**20
@@ -22,6 +22,10 @@ _NAME = re.compile(
 _CODES: dict[str, dict[Any, Choice]] = {
     "human_label": {(0,): "left", (1,): "right", (-1,): "tie"},
     "fake_label": {(1, 0): "left", (0, 1): "right", (0.5, 0.5): "tie"},
+}
+_AUTHORS: dict[str, tuple[str, Source]] = {
+    "human_label": ("crowd", "person"),
+    "fake_label": ("scripted", "script"),
 }
 
 
@@ -46,7 +50,8 @@ def read_unirlhf(folder: Path) -> Labels:
             raise InputError(f"{folder / name[0]} has no human_label or fake_label file beside it.")
         if name["kind"] not in _CODES:
             continue
-        by_people, length = name["kind"] == "human_label", int(name["length"])
+        (annotator, source), length = _AUTHORS[name["kind"]], int(name["length"])
+        indexing = indexing_of(name["domain"])
         values = _read_choices(folder / name[0], _CODES[name["kind"]])
         sides = [_read_starts(folder / f"indices_{side}_{name['set']}", len(values)) for side in (1, 2)]
         for first, second, value in zip(*sides, values, strict=True):
@@ -55,18 +60,8 @@ def read_unirlhf(folder: Path) -> Labels:
             # A repeated pair is a query of its own, or its second label would replace its first.
             query_id = pair if (count := seen[name["kind"], pair]) == 1 else f"{pair}-{count}"
             items = (Segment(start=first, length=length), Segment(start=second, length=length))
-            queries.append(
-                Query(id=query_id, items=items, indexing=indexing_of(name["domain"]), task=tasks[0])
-            )
-            labels.append(
-                Label(
-                    query_id=query_id,
-                    annotator="crowd" if by_people else "scripted",
-                    value=value,
-                    source="person" if by_people else "script",
-                    time=0.0,
-                )
-            )
+            queries.append(Query(id=query_id, items=items, indexing=indexing, task=tasks[0]))
+            labels.append(Label(query_id=query_id, annotator=annotator, value=value, source=source, time=0.0))
     return Labels(labels, queries)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from preflab.data.labels.label import Dialogue, Label, Labels, Message, Query
 from preflab.data.labels.text_labels import read_messages
-from preflab.errors import InputError, check_range, omissions
+from preflab.errors import InputError, check_range, first_few, omissions
 from preflab.files import StrPath, find_artifact, one_or_many, read_json_lines
 from preflab.seeds import derive_seed, stream
 
@@ -164,7 +164,7 @@ def are_dialogues(labels: Labels) -> bool:
 def _name_of(names: Sequence[str]) -> str:
     if not names:
         raise InputError("The list of inputs is empty.")
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+    return first_few(names, 1)
 
 
 def _across_shards(votes: list[_Vote], left_out: Counter[str]) -> list[_Vote]:

@@ -93,11 +93,9 @@ def _read_step(step: Any, earned: float, where: str) -> Step:
     if total is None or (reward is None and not isinstance(step["reward"], str)):
         key = "cum_reward" if total is None else "reward"
         raise InputError(f"{where}: {key} must be a number, not {step[key]!r:.40}.")
-    # The original's prose often names the wrong cell, so only the totals are trusted.
-    earning = (
-        {"reward": total - earned, "reward_text": step["reward"]} if reward is None else {"reward": reward}
-    )
-    return step | earning | {"cum_reward": total, "action": _read_action(step, where)}
+    if reward is None:  # the original's prose often names the wrong cell, so only the totals are trusted
+        reward, step = total - earned, step | {"reward_text": step["reward"]}
+    return step | {"reward": reward, "cum_reward": total, "action": _read_action(step, where)}
 
 
 def _read_action(step: Step, where: str) -> int | list[float]:
