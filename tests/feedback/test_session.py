@@ -161,19 +161,20 @@ def test_examples_come_first_and_are_never_asked(tmp_path):
 
 def test_added_queries_go_first_also_after_a_restart(tmp_path):
     session = Session(store(tmp_path, 10), "a")
+    shown = session.current.query.id
     session.add(make_queries(2, first=10))
     session.add(make_queries(3, first=20))
-    assert answer(session) == "q20"
+    assert [answer(session), answer(session)] == [shown, "q20"]
     other = Session(tmp_path, "b")
     assert {other.current.query.id, other.upcoming()[0].query.id} == {"q21", "q22"}
     asked = finish(Session(tmp_path, "a"))
-    assert asked[:4] == ["q21", "q22", "q10", "q11"] and len(asked) == 14
+    assert asked[:4] == ["q21", "q22", "q10", "q11"] and len(asked) == 13
 
 
-def test_adding_can_leave_the_query_on_screen(tmp_path):
+def test_adding_leaves_the_query_on_screen(tmp_path):
     session = Session(store(tmp_path, 10), "a")
     turn, shown = session.turn, session.current.query.id
-    session.add(make_queries(1, first=10), keep_current=True)
+    session.add(make_queries(1, first=10))
     assert session.turn == turn
     asked = finish(session)
     assert asked[:2] == [shown, "q10"] and len(asked) == 11

@@ -115,8 +115,7 @@ class LabelingWidget(PageWidget):
         try:
             message, queries = retrain()
             with self._session_lock:
-                # The annotator may be halfway through the query on screen.
-                self._session.add(queries, keep_current=True)
+                self._session.add(queries)
             news = {"text": str(message), "failed": False}
         except Exception as error:
             news = {"text": f"Retraining failed. {explain(error)}", "failed": True}

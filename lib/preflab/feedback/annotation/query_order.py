@@ -65,11 +65,10 @@ class QueryOrder:
             self._batches[query_id] = (number, place if is_own else None)
             self._push(query_id)
 
-    def replan(self, *, keep_first: bool) -> None:
+    def replan(self) -> None:
+        """Order the queries again, but for the one on screen."""
         for query_id in self._plan:
             self._push(query_id)
-        if not keep_first:
-            self._held = None
         self._plan = [] if self._held is None else [self._held]
 
     def put_first(self, query_id: str) -> None:

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -82,8 +83,7 @@ class Session:
     @property
     def pace(self) -> float | None:
         """The median seconds of the latest answers."""
-        latest = zip(range(PACE_WINDOW), reversed(self._history), strict=False)
-        durations = [self._latest.duration(query_id) for _, query_id in latest]
+        durations = map(self._latest.duration, islice(reversed(self._history), PACE_WINDOW))
         known = [duration for duration in durations if duration is not None]
         return statistics.median(known) if known else None
 
@@ -115,8 +115,8 @@ class Session:
         if self.current is None and self.n_remaining:
             self._ask()
 
-    def add(self, queries: Iterable[Query], *, keep_current: bool = False) -> None:
-        """Store more queries, to be asked before the unanswered ones."""
+    def add(self, queries: Iterable[Query]) -> None:
+        """Store more queries, to be asked next. The one on screen stays: its answer may be half given."""
         unique = {query.id: query for query in queries}
         if not unique:
             return
@@ -125,8 +125,8 @@ class Session:
         self._writer.add(queries=[query for query in unique.values() if query.id not in self._queries])
         self._batches.add(self.annotator, list(unique))
         self._read()
-        self._query_order.replan(keep_first=keep_current)
-        if self.current is None or not keep_current:
+        self._query_order.replan()
+        if self.current is None:
             self._ask()
 
     def answer(self, turn: int, value: Any, *, note: str = "", duration: float | None = None) -> bool:
