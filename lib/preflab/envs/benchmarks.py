@@ -77,11 +77,9 @@ def make_registered(name: str, **options: Any) -> gym.Env:
     if env_id.startswith(ATARI_PREFIX):
         _import_extra("ale_py", "atari", name)
         return gym.make(env_id, **options) if "obs_type" in options else _small_atari(env_id, options)
-    if env_id.startswith("AdroitHand"):
+    if is_adroit := env_id.startswith("AdroitHand"):
         _import_extra("gymnasium_robotics", "mujoco", name)
-    if env_id.startswith("AdroitHand") or ".mujoco." in str(
-        getattr(gym.registry.get(env_id), "entry_point", "")
-    ):
+    if is_adroit or ".mujoco." in str(getattr(gym.registry.get(env_id), "entry_point", "")):
         mujoco = _import_extra("mujoco", "mujoco", name)
         mujoco.set_mju_user_warning(mujoco.get_mju_user_warning() or _warn_of_physics)
     # By its spec, since an older version's id draws a warning.

@@ -13,7 +13,7 @@ _RESULTS = {
 }
 
 
-class Checked(gym.Wrapper):
+class EnvChecker(gym.Wrapper):
     """Changes nothing. Gymnasium's own checker refuses more than we need to, such as a reused array."""
 
     def __init__(self, env: gym.Env, name: str) -> None:

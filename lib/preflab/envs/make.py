@@ -12,10 +12,10 @@ import gymnasium as gym
 
 from preflab.data import EnvRecipe, Episodes
 from preflab.envs.benchmarks import make_registered
-from preflab.envs.checked import Checked
+from preflab.envs.checked import EnvChecker
 from preflab.envs.games.built_in import built_in_game, installed_id
 from preflab.envs.games.text_game import TextGame
-from preflab.envs.games.text_wrapper import InWords
+from preflab.envs.games.text_wrapper import TextWrapper
 from preflab.envs.minihack.goals import IDS_BY_NAME, PREFIX
 from preflab.errors import InputError, check_range
 from preflab.protocols import is_reference, load_reference
@@ -42,7 +42,7 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
         raise InputError(
             f"env {recipe.name!r} is no game in words, so it takes no {', '.join(recipe.wording)}."
         )
-    return InWords(env, game, lambda: make_plain({}), **recipe.wording) if game else env
+    return TextWrapper(env, game, lambda: make_plain({}), **recipe.wording) if game else env
 
 
 def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
@@ -74,7 +74,7 @@ def _make_plain(recipe: EnvRecipe, overrides: dict[str, Any]) -> gym.Env:
     while isinstance(layer, gym.Wrapper) and not isinstance(layer, gym.wrappers.TimeLimit):
         layer = layer.env
     if not isinstance(layer, gym.wrappers.TimeLimit):
-        env = Checked(env, recipe.name) if is_reference(recipe.name) else env
+        env = EnvChecker(env, recipe.name) if is_reference(recipe.name) else env
         return gym.wrappers.TimeLimit(env, limit or DEFAULT_STEP_LIMIT)
     if limit is not None:  # a second TimeLimit could only shorten the first
         layer._max_episode_steps = limit

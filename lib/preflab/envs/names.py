@@ -4,7 +4,7 @@ from typing import Any
 
 from preflab.data import EnvRecipe
 from preflab.envs.games.built_in import installed_id
-from preflab.envs.games.text_wrapper import InWords
+from preflab.envs.games.text_wrapper import TextWrapper
 from preflab.envs.minihack.goals import IDS_BY_NAME, TASKS
 from preflab.errors import InputError
 
@@ -27,7 +27,7 @@ def env_recipes(
     env: str | list[str], kwargs: dict[str, Any], max_episode_steps: int | None, **wording: Any
 ) -> list[EnvRecipe]:
     """A recipe for each of `env_names`. Of `wording`, it keeps what differs from the defaults."""
-    defaults = InWords.__init__.__kwdefaults__ or {}
+    defaults = TextWrapper.__init__.__kwdefaults__ or {}
     changed = {name: value for name, value in wording.items() if value != defaults[name]}
     return [EnvRecipe(name, kwargs, max_episode_steps, wording=changed) for name in env_names(env)]
 

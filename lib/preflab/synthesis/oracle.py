@@ -27,17 +27,17 @@ UNSEEN_SHARE = 0.002  # uses of a rule per program, where the tasks never use it
 def fixed_weights(language: Any, given: Any, tasks: Sequence[Task], seed: int = 0) -> np.ndarray | None:
     """What the notebook's `weights` stands for; None where a search or a saved policy decides."""
     language = load_language(language)
-    if isinstance(given, str) and given not in NAMED:
+    if not isinstance(given, str):
+        weights = read_weights(language, given)
+        next(useful_programs(language, weights, seed))  # refuses barren weights before any training
+        return weights
+    if given not in NAMED:
         path = Path(given).expanduser()
         if not path.exists():
             check_choice("weights", given, NAMED)
         if not path.is_dir():
             raise InputError(f"weights {given!r} is a file. Give a run with a policy, or a dict of weights.")
         load_model(path, "policy", CurriculumPolicy)  # refuses another folder before any training
-    if not isinstance(given, str):
-        weights = read_weights(language, given)
-        next(useful_programs(language, weights, seed))  # refuses barren weights before any training
-        return weights
     if given == "oracle":
         return fit_weights(language, tasks, seed)
     return read_weights(language, None) if given == "uniform" else None

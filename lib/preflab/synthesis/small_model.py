@@ -55,12 +55,12 @@ def make_network(tokenizer: Any, hidden_size: int, n_layers: int) -> Any:
         eos_token_id=tokenizer.eos_token_id,
     )
     network: Any = transformers.GPTNeoXForCausalLM(config)
-    _teach_numbers(network.get_input_embeddings().weight, tokenizer)
+    _init_number_embeddings(network.get_input_embeddings().weight, tokenizer)
     return network
 
 
 @torch.no_grad()
-def _teach_numbers(embeddings: torch.Tensor, tokenizer: Any) -> None:
+def _init_number_embeddings(embeddings: torch.Tensor, tokenizer: Any) -> None:
     """Start numbers with their sign, size and remainders, which a small model is slow to discover."""
     x = torch.tensor(NUMBERS, dtype=torch.float32)
     sizes = [x.sign(), (x / 10).tanh(), (x / 40).tanh(), x.abs().log1p() - 2]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -52,8 +53,7 @@ class StudentConfig:
     def __post_init__(self) -> None:
         check_choice("prompt_format", self.prompt_format, ("compact", "original"))
         check_range(1, batch_size=self.batch_size, n_epochs=self.n_epochs)
-        if self.max_program_tokens is not None:
-            check_range(2, 4096, max_program_tokens=self.max_program_tokens)
+        check_range(2, 4096, max_program_tokens=self.max_program_tokens)
         check_range(0.001, temperature=self.temperature)
 
 
@@ -69,9 +69,8 @@ class Student:
         self.network, self.tokenizer = _load(language, sample, config, device)
         # A narrow model spends more on casts to bf16 than a CPU saves on its products.
         is_narrow = device.type == "cpu" and self.network.config.get_text_config().hidden_size < 256
-        self._dtype = pick_dtype(
-            "fp32" if is_narrow and config.precision == "auto" else config.precision, device
-        )
+        precision = "fp32" if is_narrow and config.precision == "auto" else config.precision
+        self._dtype = pick_dtype(precision, device)
         longest = max(map(len, self._encode([program for _, program in sample])))
         self._max_tokens = config.max_program_tokens or longest + longest // 4 + 1
         self._context = getattr(self.network.config, "max_position_embeddings", None) or small_model.CONTEXT
@@ -109,9 +108,8 @@ class Student:
         for index, batch in enumerate(order):
             loss = self.loss(batch)
             gradients = torch.autograd.grad(loss, self._adam.trained, materialize_grads=True)
-            torch._foreach_div_(
-                gradients, torch.nn.utils.get_total_norm(gradients, foreach=True).clamp(min=1)
-            )
+            norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+            torch._foreach_div_(gradients, norm.clamp(min=1))
             self._adam.step(gradients, learning_rate(index / len(order)))
             losses.append(loss.detach())
         mean = torch.stack(losses).mean().item()
@@ -134,9 +132,8 @@ class Student:
         """`num_attempts` programs for each prompt. The same seed meets each with the same luck."""
         encoded = [self._fitted(prompt) for prompt in self._encode(prompts)]
         n_new, end = self._max_tokens, self.tokenizer.eos_token_id
-        uniforms = torch.rand(
-            len(prompts), num_attempts, n_new, generator=torch.Generator().manual_seed(seed)
-        )
+        generator = torch.Generator().manual_seed(seed)
+        uniforms = torch.rand(len(prompts), num_attempts, n_new, generator=generator)
         shape = self.network.config.get_text_config()
         row_bytes = 8 * shape.num_hidden_layers * shape.hidden_size * (max(map(len, encoded)) + n_new)
         size = max(1, MAX_CACHE_BYTES // (row_bytes * num_attempts))
@@ -149,11 +146,12 @@ class Student:
                     self.network, encoded[part], uniforms[part], end, self.config.temperature
                 )
         self.counts["attempts cut off"] += sum(tokens[-1] != end for tokens in written)
-        distinct = {tuple(tokens): [token for token in tokens if token != end] for tokens in written}
-        text = {
-            key: self.tokenizer.decode(x, clean_up_tokenization_spaces=False) for key, x in distinct.items()
-        }
-        texts = [text[tuple(tokens)] for tokens in written]
+
+        @cache  # most attempts repeat another
+        def decode(*tokens: int) -> str:
+            return self.tokenizer.decode([x for x in tokens if x != end], clean_up_tokenization_spaces=False)
+
+        texts = [decode(*tokens) for tokens in written]
         return [texts[start : start + num_attempts] for start in range(0, len(texts), num_attempts)]
 
     def save(self, path: StrPath) -> None:
@@ -200,7 +198,7 @@ def _load(
             "The curriculum trains all of a model's weights: give a local one, whole and unquantized."
         )
     shape = load_config(spec.name)
-    if shape.is_encoder_decoder or shape.model_type.endswith("bert") or shape.model_type.endswith("berta"):
+    if shape.is_encoder_decoder or shape.model_type.endswith(("bert", "berta")):
         raise InputError(
             f"model {spec.name!r} is a {shape.model_type}, and the curriculum needs a causal one."
         )

@@ -93,11 +93,11 @@ def _read_task(row: Any, place: str) -> Task:
         raise InputError(f'{place}: "program" must be text, or null.')
     examples = []
     for number, example in enumerate(row["examples"], 1):
-        if not (
-            isinstance(example, dict) and isinstance(example.get("inputs"), list) and "output" in example
-        ):
-            raise InputError(f'{place}: example {number} needs "inputs", a list, and "output".')
-        examples.append(Example(example["inputs"], example["output"]))
+        match example:
+            case {"inputs": list(inputs), "output": output}:
+                examples.append(Example(inputs, output))
+            case _:
+                raise InputError(f'{place}: example {number} needs "inputs", a list, and "output".')
     if len({len(example.inputs) for example in examples}) > 1:
         raise InputError(f"{place}: the examples have different numbers of inputs.")
     return Task(str(row.get("id", place.rpartition(", ")[2])), examples, row.get("program"))

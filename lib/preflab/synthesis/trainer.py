@@ -64,6 +64,5 @@ class StudentTrainer:
         """Always with the same luck, so that two grades differ only as the model does."""
         prompts = [self.student.prompt(task.shown(self.n_shown)) for task in tasks]
         seed = derive_seed(self.student.config.seed, "attempts")
-        return self._grader.grade(
-            tasks, self.student.attempt(prompts, num_attempts or self.num_attempts, seed)
-        )
+        attempts = self.student.attempt(prompts, num_attempts or self.num_attempts, seed)
+        return self._grader.grade(tasks, attempts)

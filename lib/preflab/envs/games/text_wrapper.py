@@ -18,7 +18,7 @@ def number_actions(labels: Sequence[str]) -> str:
     return f"Choose {choices}. The valid actions are {list(range(1, len(labels) + 1))}."
 
 
-class InWords(gym.Wrapper):
+class TextWrapper(gym.Wrapper):
     def __init__(
         self,
         env: gym.Env,
@@ -34,10 +34,9 @@ class InWords(gym.Wrapper):
         check_range(0, future_horizon=future_horizon)
         self.game, self._horizon = game, future_horizon
         self._labels = list(game.actions) if isinstance(env.action_space, spaces.Discrete) else None
+        summarize_game = find_summarizer("init_summarizer", init_summarizer, OF_GAMES)
         self._standing = {
-            "rules": find_summarizer("init_summarizer", init_summarizer, OF_GAMES)(
-                game, not is_only_local_obs
-            ),
+            "rules": summarize_game(game, not is_only_local_obs),
             "goal": game.goal,
             "action_help": _explain_actions(game, env.action_space),
             "action_labels": self._labels,

@@ -13,6 +13,7 @@ from preflab.envs.minihack.nethack import Scene
 
 ROWS, COLUMNS, TILE_SIZE = 15, 21, 24
 CAPTION_HEIGHT = 40
+FONT = ImageFont.load_default(14)
 
 
 def draw(scene: Scene, ending: str) -> np.ndarray:
@@ -23,7 +24,7 @@ def draw(scene: Scene, ending: str) -> np.ndarray:
     status = f"HP {hp}/{max_hp}   Time {scene.stats[nethack.NLE_BL_TIME]}   {ending}"
     caption = Image.new("RGB", (picture.shape[1], CAPTION_HEIGHT), (40, 40, 40))
     message = textwrap.shorten(scene.message, 72, placeholder=" ...")
-    ImageDraw.Draw(caption).text((6, 2), f"{status}\n{message}", fill="white", font=_font())
+    ImageDraw.Draw(caption).text((6, 2), f"{status}\n{message}", fill="white", font=FONT)
     return np.vstack([picture, np.asarray(caption)])
 
 
@@ -38,8 +39,3 @@ def _tile(glyph: int) -> np.ndarray:
 @cache
 def _tileset() -> dict[int, np.ndarray]:
     return GlyphMapper().tiles
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(14)

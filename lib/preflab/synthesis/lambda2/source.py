@@ -47,11 +47,6 @@ def _instances(operator: str, result: str) -> dict[str, tuple[Slot, ...]]:
 
 
 @cache
-def _reachable(types_in_scope: frozenset[str], depth: int) -> frozenset[str]:
-    return frozenset(kind for kind in TYPES if _choices(kind, types_in_scope, depth)[0])
-
-
-@cache
 def _choices(
     kind: str, types_in_scope: frozenset[str], depth: int
 ) -> tuple[tuple[str, ...], dict[str, dict[str, tuple[Slot, ...]]]]:
@@ -61,7 +56,7 @@ def _choices(
         possible = {
             a: slots
             for a, slots in _instances(operator, kind).items()
-            if all(value in _reachable(types_in_scope.union(own), depth - 1) for own, value in slots)
+            if all(_choices(value, types_in_scope.union(own), depth - 1)[0] for own, value in slots)
         }
         if possible:
             typings[operator] = possible
