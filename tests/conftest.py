@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from hypothesis import settings
+from small_models import small_model  # noqa: F401
 
 from preflab.data import Episode, Episodes
 

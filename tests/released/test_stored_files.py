@@ -21,8 +21,14 @@ N_STEPS_BEFORE_SAMPLING = {programs.train_ppo: 1, programs.train_search: 2}
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("version1")
     shutil.unpack_archive(Path(__file__).with_name("version1.zip"), folder)
+    # The environment's file may have been edited since, which would rightly make the stored runs stale.
+    record = json.loads((folder / "interrupted/run.json").read_text())
+    then, now = (
+        x["env"]["released_files:Walk"]
+        for x in (record["inputs"], hash_inputs(record["parameters"], ["env"]))
+    )
     for path in folder.rglob("*.json"):
-        path.write_text(path.read_text().replace(programs.MADE_IN, str(folder)))
+        path.write_text(path.read_text().replace(programs.MADE_IN, str(folder)).replace(then, now))
     return folder
 
 
@@ -59,10 +65,6 @@ def test_an_interrupted_run_carries_on_in_its_folder(unpacked):
     saved = torch.load(path, weights_only=True)
     saved["history"][0] = (250, None, "value_loss", 1234.0)  # which a fresh start would not give
     torch.save(saved, path)
-    # The environment's file may have been edited since, which would rightly start the run again.
-    record = json.loads((file := unpacked / "interrupted/run.json").read_text())
-    record["inputs"] |= hash_inputs(record["parameters"], ["env"])
-    file.write_text(json.dumps(record))
     run("offline_rl", unpacked / "interrupted", **programs.INTERRUPTED)
     losses = read_results(unpacked / "interrupted").query("metric == 'value_loss'")
     assert (losses["value"].iloc[0], losses["step"].iloc[-1]) == (1234, 3900)

@@ -1,1 +1,0 @@
-from small_models import small_model  # noqa: F401
