@@ -1,4 +1,4 @@
-"""How often the 95% intervals of plots hold the true value, in simulated experiments.
+"""How often the 95% intervals of preflab.stats hold the true value, in simulated experiments.
 
 In percent. In brackets is the share for the plain percentile bootstrap, where that differs from our interval.
 """
@@ -7,10 +7,10 @@ import numpy as np
 import typer
 from scipy.stats import trim_mean
 
-from preflab.plots import interquartile_mean, performance_profile, stratified_bootstrap
-from preflab.plots.improvement import compare_runs
 from preflab.progress import progress
 from preflab.runs.markup import table
+from preflab.stats import interquartile_mean, performance_profile, stratified_bootstrap
+from preflab.stats.improvement import compare_runs
 
 NOISES = {
     "normal": lambda rng, shape: rng.normal(size=shape),

@@ -20,6 +20,27 @@ MOVED_MODULES = {
 }
 MOVED_NAMES = {
     "preflab.feedback.judge": {"draw_pairs": "preflab.feedback:draw_pairs"},
+    "preflab.plots": {
+        "Exhibits": "preflab.plots:ReportWriter",
+        "main_scores": "preflab.stats:normalized_scores",
+        "Sources": "preflab.stats:Sources",
+        "add_missing": "preflab.stats:add_missing",
+        "add_published": "preflab.stats:add_published",
+        "aggregate_scores": "preflab.stats:aggregate_scores",
+        "compare_groups": "preflab.stats:compare_groups",
+        "contrast_scores": "preflab.stats:contrast_scores",
+        "default_groups": "preflab.stats:default_groups",
+        "final_scores": "preflab.stats:final_scores",
+        "find_missing": "preflab.stats:find_missing",
+        "interquartile_mean": "preflab.stats:interquartile_mean",
+        "performance_profile": "preflab.stats:performance_profile",
+        "probability_of_improvement": "preflab.stats:probability_of_improvement",
+        "profile_scores": "preflab.stats:profile_scores",
+        "read_sources": "preflab.stats:read_sources",
+        "select_metrics": "preflab.stats:select_metrics",
+        "stratified_bootstrap": "preflab.stats:stratified_bootstrap",
+        "warn_of_few_seeds": "preflab.stats:warn_of_few_seeds",
+    },
     "preflab.synthesis": {
         "Classroom": "preflab.synthesis:StudentTrainer",
         "teach_course": "preflab.synthesis:train_student",

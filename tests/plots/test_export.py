@@ -4,19 +4,18 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from made_up_results import results
 
-from preflab import InputError, plots
+from preflab import InputError, plots, stats
 from preflab.data.tables import read_table
 from preflab.runs.markup import to_html
-
-from .tables import results
 
 NAMES = [r"\input{x} $a_b^c$ 5% #1 & ~", "[2em] <b>|*x*</b>", "=1+1", "--lr `a` ![x](y)"]
 
 
 def test_figures_keep_their_text_and_come_out_the_same_every_time(tmp_path):
     for name in "ab":
-        figure = plots.plot_scores(plots.final_scores(results({name: [[1, 2]] for name in NAMES})))
+        figure = plots.plot_scores(stats.final_scores(results({name: [[1, 2]] for name in NAMES})))
         plots.export_figure(figure, tmp_path / f"{name}.svg", tmp_path / f"{name}.pdf")
     assert set(NAMES) <= set(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
     pdf = (tmp_path / "a.pdf").read_bytes()

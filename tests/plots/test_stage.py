@@ -8,8 +8,7 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
-
-from .tables import results
+from made_up_results import results
 
 METHOD = "<i>$ours$</i> & 5%"
 PARAMETERS = """\

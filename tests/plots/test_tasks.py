@@ -1,8 +1,7 @@
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
 
-from preflab import plots
+from preflab import plots, stats
 from preflab.errors import InputError
 
 
@@ -12,13 +11,7 @@ def scores_of(successes, metric="success"):
         for (task, method), count in successes.items()
         for unit in range(20)
     ]
-    return plots.final_scores(pd.DataFrame(rows).assign(seed=0, step=None, metric=metric))
-
-
-@pytest.mark.parametrize("count", [0, 7, 20])
-def test_a_rate_over_episodes_gets_wilsons_interval(count):
-    interval = scores_of({("a", "m"): count})[["low", "high"]].iloc[0]
-    assert tuple(interval) == pytest.approx(tuple(binomtest(count, 20).proportion_ci(method="wilson")))
+    return stats.final_scores(pd.DataFrame(rows).assign(seed=0, step=None, metric=metric))
 
 
 def test_methods_are_compared_on_the_tasks_that_both_played():
@@ -43,5 +36,5 @@ def test_one_metric_against_another():
 
 def test_published_scores_join_their_own_group_and_task():
     scores = scores_of({("a", "m"): 5, ("b", "m"): 5, ("a", "other"): 5})
-    joined = plots.add_published(scores, {"m": {"a": 0.5, "unplayed": 1}}).dropna(subset="published")
+    joined = stats.add_published(scores, {"m": {"a": 0.5, "unplayed": 1}}).dropna(subset="published")
     assert joined[["group", "task", "published"]].to_numpy().tolist() == [["m", "a", 0.5]]

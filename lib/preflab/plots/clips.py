@@ -1,8 +1,7 @@
 """Short GIFs of episodes, alone or side by side."""
 
 import io
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib import font_manager
@@ -10,16 +9,14 @@ from PIL import Image, ImageDraw, ImageFont, ImageSequence
 
 from preflab.data import Episodes
 from preflab.envs import replay_frames
-from preflab.errors import InputError, suggest
-from preflab.files import StrPath, read_json
-from preflab.runs import Run, read_results
+from preflab.errors import InputError
+from preflab.runs import Run
 
 WIDTH = 240
 STEPS_PER_FRAME = 4
 MAX_FRAMES = 150
 FRAME_MILLISECONDS = 80
 LAST_FRAME_MILLISECONDS = 1500
-MAX_TILES = 8
 _CAPTION_HEIGHT, _GAP = 24, 4
 
 
@@ -38,41 +35,6 @@ def show_clip(run: Run, episodes: Episodes, index: int, caption: str) -> None:
         run.show(clip(episodes, index), "clip", caption)
     except InputError as error:
         run.say(f"There is no clip. {error}")
-
-
-def show_run_clips(run: Run, results: Sequence[StrPath], methods: Sequence[str] | None = None) -> list[Path]:
-    """Put side by side the clip of each method's first run among those run or study folders.
-
-    Returns the runs that it showed.
-    """
-    found: dict[str, tuple[int, Path]] = {}
-    for folder in map(Path, results):
-        for record in [*folder.glob("run.json"), *sorted(folder.glob("[!.]*/run.json"))]:
-            path, content = record.with_name("figures") / "clip.gif", read_json(record)
-            if path.is_file() and content["status"] == "finished":
-                found.setdefault(content["parameters"]["method"], (content["parameters"]["seed"], path))
-    for method in methods or ():
-        if found and method not in found:
-            raise InputError(f"clips: there is no clip of {method!r}. {suggest(method, found)}")
-    chosen = [method for method in (found if methods is None else methods) if method in found][:MAX_TILES]
-    if chosen:
-        seeds = " or ".join(sorted({str(found[method][0]) for method in chosen}))
-        gif = side_by_side(
-            {_title(method, found[method][1]): found[method][1].read_bytes() for method in chosen}
-        )
-        run.show(
-            gif, "clips", f"Seed {seeds}. A policy's clip is its first test episode, whatever the outcome."
-        )
-    return [found[method][1].parents[1] for method in chosen]
-
-
-def _title(method: str, clip_path: Path) -> str:
-    folder = clip_path.parents[1]
-    if read_json(folder / "run.json")["stage"] != "offline_rl":
-        return method
-    rows = read_results(folder)
-    returns = rows.loc[(rows["metric"] == "return") & rows["step"].isna(), "value"]
-    return f"{method[:16]}: return {returns.iloc[0]:,.0f}"
 
 
 def side_by_side(clips: Mapping[str, bytes]) -> bytes:

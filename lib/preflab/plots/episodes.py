@@ -40,12 +40,11 @@ def plot_segments(episodes: Episodes, query: Query) -> Figure:
         indices = np.unique(locator.episode_of(rows))
         parts = [features(episodes.observation_space, episodes[int(i)].observations)[:-1] for i in indices]
         values = np.concatenate(parts)[rows - episodes.first_rows[indices[0]], :4]
-        for column, trace in enumerate(values.T):
-            ax.plot(trace, color=color(column), label=f"observation {column}" if side == "left" else None)
+        lines = ax.plot(values)
         total = "" if episodes.rewards is None else f": true return {episodes.rewards[rows].sum():.1f}"
         ax.set(title=side + total, xlabel="step")
         if side == "right":
             ax.sharey(axes[0])
             ax.autoscale()
-    figure.legend(loc="outside lower center", ncols=4)
+    figure.legend(lines, [f"observation {i}" for i in range(len(lines))], loc="outside lower center", ncols=4)
     return figure

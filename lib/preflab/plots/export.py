@@ -22,16 +22,12 @@ TABLE_FORMATS = ("tex", "md", "csv")
 # no random ids, the same figure gives the same bytes.
 _SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "preflab"}
 _NO_DATE = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_SIGN_NAMES = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "`": "asciigrave"}
+_SIGN_NAMES |= {"<": "less", ">": "greater", "|": "bar"}
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {sign: f"{{{sign}}}" for sign in "[*"}  # which at the start of a row would be read as options of \\
-    | {
-        sign: f"\\text{name}{{}}"
-        for sign, name in [
-            *[("\\", "backslash"), ("~", "asciitilde"), ("^", "asciicircum"), ("`", "asciigrave")],
-            *[("<", "less"), (">", "greater"), ("|", "bar")],
-        ]
-    }
+    | {sign: f"\\text{name}{{}}" for sign, name in _SIGN_NAMES.items()}
     | {'"': '\\texttt{"}'}  # the default text font has no straight quotes
     | dict.fromkeys(map(chr, [*range(32), 127]), " ")
 )

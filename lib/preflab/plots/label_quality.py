@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.data import Labels
-from preflab.plots.style import GREY, color, marker, panels, styled
+from preflab.plots.style import GREY, color, draw_bars, label_rows, marker, panels, styled
 
 MAX_ANNOTATORS = 40
 _ORDER = {"left": 1, "tie": 2, "right": 3, "skip": 4}
@@ -16,16 +16,10 @@ _ORDER = {"left": 1, "tie": 2, "right": 3, "skip": 4}
 @styled
 def plot_label_counts(labels: Labels) -> Figure:
     """How often each answer was given. Marks and boxes are counted by how many there were."""
-    counts = Counter(
-        f"{len(v)} marked" if isinstance(v := label.value, tuple) else str(v) for label in labels
-    )
+    values = [label.value for label in labels]
+    counts = Counter(f"{len(value)} marked" if isinstance(value, tuple) else str(value) for value in values)
     answers = sorted(counts, key=lambda answer: (_ORDER.get(answer, 0), len(answer), answer))
-    figure, (ax,) = panels(1, height=0.9 + 0.35 * len(answers))
-    ax.bar_label(ax.barh(answers, [counts[answer] for answer in answers], color=color(0)), padding=3)
-    ax.set(xlabel="labels")
-    ax.invert_yaxis()
-    ax.grid(visible=False, axis="y")
-    return figure
+    return draw_bars({answer: counts[answer] for answer in answers}, "labels")
 
 
 @styled
@@ -53,8 +47,7 @@ def plot_annotators(annotators: pd.DataFrame) -> Figure:
         name[:30] + (" (model)" if source == "model" else "") + (" (excluded)" if why else "")
         for name, source, why in shown[["source", "excluded"]].itertuples()
     ]
-    axes[0].set_yticks(range(len(shown)), names)
-    axes[0].invert_yaxis()
+    label_rows(axes[0], names)
     return figure
 
 

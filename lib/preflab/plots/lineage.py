@@ -72,9 +72,8 @@ def lineage_table(traced: dict[str, dict[str, Any]]) -> pd.DataFrame:
         inputs: dict[str, dict[str, None]] = defaultdict(dict)
         for source in (source for entry in entries for source in entry.get("inputs", [])):
             label = f"{Path(source['path']).name} ({source['sha256'][:8]})"
-            inputs[source["parameter"]][_kind(run, traced[run]) if (run := source.get("run")) else label] = (
-                None
-            )
+            maker = _kind(run, traced[run]) if (run := source.get("run")) else label
+            inputs[source["parameter"]][maker] = None
         made_from = "; ".join(f"{parameter}: {first_few(names)}" for parameter, names in inputs.items())
         lines.append((kind, stage or "a table", len(entries), made_from))
     return pd.DataFrame(lines, columns=["source", "stage", "count", "made from"])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.plots.style import GREY, color, marker, panels, styled
@@ -19,30 +20,21 @@ MAX_POINTS = 20_000
 def plot_heldout(heldout: "HeldOut", losses: Sequence[float]) -> Figure:
     """The training loss, calibration, and whether the members disagree where the ensemble is wrong."""
     figure, (training, calibration, doubt) = panels(3, width=3.5)
-    training.plot(range(1, len(losses) + 1), losses, color=color(0))
+    training.plot(range(1, len(losses) + 1), losses)
     training.set(title="Training", xlabel="epoch", ylabel="loss", ylim=(0, None))
 
-    bins = np.minimum(heldout.probabilities * 10, 9).astype(int)
-    members = [bins == index for index in np.unique(bins)]
+    pairs = pd.DataFrame({"chance": heldout.probabilities, "won": heldout.left_won})
+    bins = pairs.groupby(np.minimum(heldout.probabilities * 10, 9).astype(int))
     calibration.plot([0, 1], [0, 1], "--", color=GREY)
-    calibration.scatter(
-        [heldout.probabilities[inside].mean() for inside in members],
-        [heldout.left_won[inside].mean() for inside in members],
-        s=[12 + 400 * inside.mean() for inside in members],
-        color=color(0),
-        clip_on=False,
-    )
-    calibration.set(
-        title="Calibration", xlabel="predicted chance that left wins", ylabel="share that left won"
-    )
+    calibration.scatter("chance", "won", 12 + 400 * bins.size() / len(pairs), data=bins.mean(), clip_on=False)
+    calibration.set_title("Calibration")
+    calibration.set(xlabel="predicted chance that left wins", ylabel="share that left won")
 
     edges = np.linspace(0, max(heldout.disagreement.max(), 0.05), 13).tolist()
-    for shade, name, pairs in [(0, "right", heldout.is_correct), (3, "wrong", ~heldout.is_correct)]:
-        shares = np.full(pairs.sum(), 1 / max(pairs.sum(), 1))
-        values = heldout.disagreement[pairs]
-        doubt.hist(
-            values, edges, weights=shares, color=color(shade), alpha=0.6, label=f"{name} ({pairs.sum()})"
-        )
+    for shade, name, is_shown in [(0, "right", heldout.is_correct), (3, "wrong", ~heldout.is_correct)]:
+        values, count = heldout.disagreement[is_shown], is_shown.sum()
+        shares = np.ones(count) / count
+        doubt.hist(values, edges, weights=shares, color=color(shade), alpha=0.6, label=f"{name} ({count})")
     doubt.set(title="Disagreement", xlabel="members' standard deviation", ylabel="share of pairs")
     doubt.legend()
     return figure
@@ -57,7 +49,7 @@ def plot_learned_against_true(learned: np.ndarray, true: np.ndarray) -> Figure:
     figure, axes = panels(2)
     views = [("All steps", np.isfinite(true)), ("The middle 98%", (low <= true) & (true <= high))]
     for ax, (title, shown) in zip(axes, views, strict=True):
-        ax.plot(true[shown], learned[shown], ".", color=color(0), alpha=0.25, ms=3)
+        ax.plot(true[shown], learned[shown], ".", alpha=0.25, ms=3)
         ax.set(title=title, xlabel="true reward", ylabel="learned reward")
     return figure
 
@@ -68,9 +60,8 @@ def plot_saliency(images: np.ndarray, slopes: np.ndarray) -> Figure:
     figure, axes = panels(len(images), width=2.6, height=2.6)
     for ax, image, slope in zip(axes, images, slopes, strict=True):
         ax.imshow(image, cmap="gray")
-        ax.imshow(
-            np.ones_like(slope), cmap="autumn_r", vmin=0, vmax=1.5, alpha=0.9 * slope / (slope.max() or 1)
-        )
+        opacity = 0.9 * slope / (slope.max() or 1)
+        ax.imshow(np.ones_like(slope), cmap="autumn_r", vmin=0, vmax=1.5, alpha=opacity)
         ax.set_axis_off()
     return figure
 
@@ -79,12 +70,12 @@ def plot_saliency(images: np.ndarray, slopes: np.ndarray) -> Figure:
 def plot_text_reward(heldout: "TextHeldOut | None", losses: Sequence[float]) -> Figure:
     """The training loss, and each held-out reply's reward against its length."""
     figure, axes = panels(2 if heldout else 1)
-    axes[0].plot(range(1, len(losses) + 1), losses, color=color(0))
+    axes[0].plot(range(1, len(losses) + 1), losses)
     axes[0].set(title="Training", xlabel="update", ylabel="loss", ylim=(0, None))
     if heldout:
         for side, name in enumerate(["chosen", "rejected"]):
             lengths, rewards = heldout.lengths[:MAX_POINTS, side], heldout.rewards[:MAX_POINTS, side]
-            axes[1].plot(lengths, rewards, marker(side), color=color(side), alpha=0.5, ms=4, label=name)
+            axes[1].plot(lengths, rewards, marker(side), alpha=0.5, ms=4, label=name)
         axes[1].set(title="Length bias", xlabel="tokens in the reply", ylabel="reward")
         axes[1].legend()
     return figure

@@ -1,6 +1,6 @@
-"""Figures of any results.csv."""
+"""Figures of final scores. They draw the intervals of `preflab.stats`, and compute none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from preflab.errors import InputError
-from preflab.plots.statistics import count_seeds, default_groups, group_names, number, summarize
-from preflab.plots.style import color, group_order, mark_missing, marker, panels, styled
+from preflab.errors import InputError, check_choice
+from preflab.plots.score_tables import count_seeds, number, of_metric
+from preflab.plots.style import GREY, color, group_order, label_rows, marker, panels, styled
+from preflab.stats.mean_scores import Reference, check_reference
+
+MAX_TASKS = 100
+_CENTRED: dict = {"ha": "center", "va": "center"}
+
+
+def _draw_interval(
+    ax: Axes, y: int, value: float, low: float, high: float, index: int, size: int = 8
+) -> Line2D:
+    ax.plot([low, high], [y, y], color=color(index), linewidth=size - 1, alpha=0.3, solid_capstyle="butt")
+    return ax.plot(value, y, marker(index), color=color(index), markersize=size)[0]
+
+
+def _draw_forest(ax: Axes, rows: pd.DataFrame, columns: list[str], order: dict[str, int]) -> None:
+    """A line for each group. `columns` hold its value and the two ends of its interval."""
+    for y, (name, value, low, high) in enumerate(rows[["group", *columns]].itertuples(index=False)):
+        if np.isnan(value):  # in the middle of the line, and at no value
+            ax.annotate("missing", (0.5, y), xycoords=("axes fraction", "data"), color=GREY, **_CENTRED)
+        else:
+            _draw_interval(ax, y, value, low, high, order[name])
+    label_rows(ax, list(rows["group"]))
 
 
 @styled
@@ -21,85 +42,102 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
     parts = list(scores.groupby(["task", "metric"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.48 * max(len(rows) for _, rows in parts))
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
+        _draw_forest(ax, rows, ["mean", "low", "high"], order)
+        names = []
         for y, row in enumerate(rows.itertuples()):
-            if np.isnan(row.mean):
-                mark_missing(ax, y)
+            names.append(row.group + (f"\n{count_seeds(row)} seeds" if getattr(row, "n_missing", 0) else ""))
+            if not np.isnan(row.mean):
+                seeds = [mean for _, mean in row.by_seed]
+                ax.plot(seeds, [y + 0.22] * len(seeds), "|", color="black", markersize=6)
+                ax.plot(getattr(row, "published", np.nan), y, "x", color="black", markersize=7)
+                ax.annotate(number(row.mean), (row.mean, y), (0, 8), textcoords="offset points", ha="center")
+        label_rows(ax, names, headroom=0.8)
+        ax.set(title=task, xlabel=metric)
+    return figure
+
+
+@styled
+def plot_tasks(scores: pd.DataFrame, metric: str | None = None, reference: Reference | None = None) -> Figure:
+    """`final_scores` of one metric, by default the first: a band for each task, with its groups."""
+    order, rows = group_order(scores.dropna(subset="mean")["group"]), of_metric(scores, metric)
+    parts = [(task, own.dropna(subset="mean")) for task, own in rows.groupby("task", sort=False)]
+    gaps = rows[rows["mean"].isna()].groupby("group").size()
+    if len(parts) > MAX_TASKS:
+        raise InputError(f"That figure would have {len(parts)} tasks; the limit is {MAX_TASKS}.")
+    figure, (ax,) = panels(1, width=8.6, height=1.5 + 0.13 * (rows["mean"].count() + len(parts)))
+    lines, middles, top = {}, [], 0
+    for index, (task, own) in enumerate(parts):
+        ax.axhspan(top, top + len(own) + 1, color=GREY, alpha=0.09 * (index % 2), linewidth=0)
+        for y, row in enumerate(own.itertuples(), top + 1):
+            lines[row.group] = _draw_interval(ax, y, row.mean, row.low, row.high, order[row.group], size=5)
+        for style, (name, values) in enumerate(check_reference(reference).items()):
+            if task in values:
+                lines[name] = ax.plot(values[task], top + 1, "|x+1"[style % 4], color="black", ms=8)[0]
+        middles.append(top + (len(own) + 1) / 2)
+        top += len(own) + 1
+    ax.set_yticks(middles, [str(task) for task, _ in parts])
+    ax.set(xlabel=rows["metric"].iloc[0], ylim=(top, 0))
+    ax.grid(visible=False, axis="y")
+    lines |= {name: Line2D([], [], linestyle="") for name in gaps.index if name not in lines}
+    names = [f"{name} (missing on {gaps[name]})" if name in gaps else name for name in lines]
+    figure.legend(list(lines.values()), names, loc="outside upper center", ncols=2 if len(gaps) else 3)
+    return figure
+
+
+@styled
+def plot_versus(scores: pd.DataFrame, metrics: Sequence[str]) -> Figure:
+    """`final_scores`: a point for each group, with both 95% intervals. `metrics` are x and y."""
+    if len(metrics) != 2 or metrics[0] == metrics[1]:
+        raise InputError(f"versus must name two metrics, not {list(metrics)}.")
+    for metric in metrics:
+        check_choice("versus", metric, scores["metric"].unique().tolist())
+    order = group_order(scores.dropna(subset="mean")["group"])
+    across, up = (scores[scores["metric"] == metric] for metric in metrics)
+    parts = list(across.merge(up, on=["task", "group"]).groupby("task", sort=False))
+    if not parts:
+        raise InputError(f"versus: no group has both {metrics[0]} and {metrics[1]}.")
+    figure, axes = panels(len(parts), width=5.2, height=4.8)
+    points = {}
+    for ax, (task, rows) in zip(axes, parts, strict=True):
+        for row in rows.itertuples():
+            if pd.isna(row.mean_x + row.mean_y):
+                points[f"{row.group} (missing on {task})"] = ax.plot([], [], linestyle="")[0]
                 continue
-            shade = color(order[row.group])
-            ax.plot([row.low, row.high], [y, y], color=shade, linewidth=7, alpha=0.3, solid_capstyle="butt")
-            levels = [level for _, level in row.by_seed]
-            ax.plot(levels, [y + 0.22] * len(levels), "|", color="black", markersize=6)
-            ax.plot(row.mean, y, marker(order[row.group]), color=shade, markersize=8)
-            ax.plot(getattr(row, "published", np.nan), y, "x", color="black", markersize=7)
-            ax.annotate(number(row.mean), (row.mean, y), (0, 8), textcoords="offset points", ha="center")
-        names = [
-            row.group + (f"\n{count_seeds(row)} seeds" if getattr(row, "n_missing", 0) else "")
-            for row in rows.itertuples()
-        ]
-        ax.set_yticks(range(len(rows)), names)
-        ax.set(title=task, xlabel=metric, ylim=(len(rows) - 0.5, -0.8))
-        ax.grid(visible=False, axis="y")
+            shade, shape = color(order[row.group]), marker(order[row.group])
+            ax.plot([row.low_x, row.high_x], [row.mean_y] * 2, color=shade, alpha=0.6)
+            ax.plot([row.mean_x] * 2, [row.low_y, row.high_y], color=shade, alpha=0.6)
+            points[row.group] = ax.plot(row.mean_x, row.mean_y, shape, color=shade, ms=8)[0]
+        if ax.get_xlim()[0] < 0 < ax.get_xlim()[1]:
+            ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+        ax.set(title=task, xlabel=metrics[0], ylabel=metrics[1])
+    figure.legend(list(points.values()), list(points), loc="outside lower center", ncols=min(len(points), 3))
     return figure
 
 
 @styled
-def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") -> Figure:
-    """Means with 95% bands against `step`, or the final values against a column that a study varied.
-
-    A group that has no number in that column, such as a control, is drawn as a level line.
-    """
-    by = [column for column in by or default_groups(results) if column != x]
-    curves = summarize(results[results["step"].notna() == (x == "step")], [*by, x])
-    curves["position"] = pd.to_numeric(curves[x], errors="coerce").astype(float)
-    if curves["position"].isna().all():
-        raise InputError(f"x: the results have no numbers in the column {x!r}.")
-    curves["group"] = group_names(curves, by).where(curves["position"].notna(), group_names(curves, [*by, x]))
-    # With the groups that have no curve, so that colours match those of the scores.
-    order = group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
-    parts = list(curves.groupby(["task", "metric"], sort=False))
-    figure, axes = panels(len(parts), width=4.8, height=3.9)
-    lines, has_tasks = {}, curves["task"].nunique() > 1
-    for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
-        ticks = np.unique(rows["position"].dropna())
-        for name, curve in rows.sort_values("position").groupby("group", sort=False):
-            if x != "step" and curve["position"].notna().all():  # a missing point breaks the line
-                gaps = pd.DataFrame({"position": np.setdiff1d(ticks, curve["position"])})
-                curve = curve.merge(gaps, how="outer", on="position", sort=True)
-            lines[name] = _draw_curve(ax, curve, order[name])
-        ax.set(title=task if has_tasks else metric, xlabel=x, ylabel=metric if has_tasks else "")
-        if x != "step" and 1 < len(ticks) <= 10:
-            ax.set_xscale("log" if 0 < ticks[0] <= ticks[-1] / 10 else "linear")
-            ax.set_xticks(ticks, [number(tick) for tick in ticks])
-            ax.minorticks_off()
-    names = sorted(lines, key=order.__getitem__)
-    n_columns = max(1, min(4, int(figure.get_figwidth() * 11 / (max(map(len, names)) + 8))))
-    figure.legend([lines[name] for name in names], names, loc="outside lower center", ncols=n_columns)
+def plot_aggregates(aggregates: pd.DataFrame, profiles: pd.DataFrame, groups: Iterable[str] = ()) -> Figure:
+    """Interquartile means beside performance profiles. `groups` are those of other figures, for colours."""
+    order, metric = group_order([*aggregates["group"], *groups]), aggregates["metric"].iloc[0]
+    figure, (left, right) = panels(2, width=4.8, height=max(3, 1.1 + 0.4 * len(aggregates)))
+    _draw_forest(left, aggregates, ["iqm", "iqm_low", "iqm_high"], order)
+    left.set(title="Interquartile mean", xlabel=metric)
+    for name, curve in profiles.groupby("group", sort=False):
+        shade, x = color(order[name]), curve["threshold"]
+        right.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
+        right.plot(x, curve["share"], color=shade, marker=marker(order[name]), markevery=0.2, markersize=5)
+    right.set(title="Performance profile", xlabel=metric, ylabel="share of runs above", ylim=(-0.03, 1.03))
     return figure
 
 
-def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
-    shade, x = color(index), curve["position"]
-    if x.isna().all():
-        ax.axhspan(curve["low"].iloc[0], curve["high"].iloc[0], color=shade, alpha=0.07, linewidth=0)
-        return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
-    ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
-    every = 1 if curve["mean"].hasnans else -(-len(x) // 10)  # a point between two gaps has no line
-    return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=every, ms=5)[0]
-
-
 @styled
-def plot_learning(
-    curve: pd.DataFrame, final: float, threshold: float | None, optimum: float | None
-) -> Figure:
-    """One policy's returns in training, and its final mean, beside what the game asks and allows."""
-    figure = plot_curves(curve)
-    (ax,) = figure.axes
-    figure.legends.clear()
-    ax.plot(
-        curve["step"].max(), final, "*", color=color(1), markersize=13, label=f"final test, {number(final)}"
-    )
-    for name, level, line in [("threshold", threshold, "--"), ("optimal play", optimum, ":")]:
-        if level is not None:
-            ax.axhline(level, color="black", linestyle=line, linewidth=1, label=f"{name}, {number(level)}")
-    figure.legend(loc="outside lower center", ncols=3)
+def plot_improvement(comparisons: pd.DataFrame, groups: Iterable[str] = ()) -> Figure:
+    """The probabilities of `compare_groups`. `groups` are those of other figures, for colours."""
+    if comparisons.empty:
+        raise InputError("There is no second group to compare with.")
+    focus = comparisons["focus"].iloc[0]
+    figure, (ax,) = panels(1, height=1 + 0.4 * len(comparisons))
+    order = group_order([focus, *comparisons["group"], *groups])
+    _draw_forest(ax, comparisons, ["probability", "probability_low", "probability_high"], order)
+    ax.axvline(0.5, color=GREY, linewidth=1, zorder=1)
+    ax.set(xlabel=f"probability that {focus} scores higher", xlim=(-0.03, 1.03))
     return figure

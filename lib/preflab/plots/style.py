@@ -1,8 +1,7 @@
 """The one style of all figures."""
 
-from collections.abc import Callable, Iterable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -17,10 +16,11 @@ GREY = "#7B8794"
 MAX_PANELS = 60
 MAX_GROUPS = 60
 
-_SETTINGS = {
+_SETTINGS: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.edgecolor": GREY,
+    "axes.prop_cycle": f"cycler(color={COLORS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -33,19 +33,8 @@ _SETTINGS = {
     "text.usetex": False,
 }
 
-Arguments = ParamSpec("Arguments")
-Drawn = TypeVar("Drawn")
-
-
-def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
-    """Draw in our style, and leave the user's own settings alone."""
-
-    @wraps(draw)
-    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Drawn:
-        with mpl.rc_context(_SETTINGS):  # type: ignore[arg-type]
-            return draw(*args, **kwargs)
-
-    return wrapper
+# A decorator, so that the user's own settings are left alone.
+styled = mpl.rc_context(_SETTINGS)
 
 
 def color(index: int) -> str:
@@ -56,9 +45,20 @@ def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
 
 
-def mark_missing(ax: Axes, y: float) -> None:
-    """In the middle of the line, and at no value."""
-    ax.text(0.5, y, "missing", color=GREY, ha="center", va="center", transform=ax.get_yaxis_transform())
+def label_rows(ax: Axes, names: Sequence[str], headroom: float = 0.6) -> None:
+    """Name the rows at y = 0, 1, ..., from the top."""
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.4, -headroom)
+    ax.grid(visible=False, axis="y")
+
+
+def draw_bars(values: dict[str, Any], xlabel: str, number_format: str = "%g") -> Figure:
+    """A bar for each name, with its value beside it."""
+    figure, (ax,) = panels(1, height=0.9 + 0.4 * len(values))
+    ax.bar_label(ax.barh(range(len(values)), list(values.values())), fmt=number_format, padding=3)
+    ax.set(xlabel=xlabel)
+    label_rows(ax, list(values))
+    return figure
 
 
 def panels(count: int, width: float = 4.2, height: float = 3.2) -> tuple[Figure, list[Axes]]:

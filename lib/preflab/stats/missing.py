@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 
 from preflab.errors import first_few, warn
-from preflab.plots.sources import Sources
-from preflab.plots.statistics import check_columns, default_groups, group_names
-
-NO_RESULT = "no result"
+from preflab.stats.grouping import group_columns, group_names
+from preflab.stats.sources import Sources
 
 
 def find_missing(
@@ -20,9 +18,7 @@ def find_missing(
     A run is missing if it did not finish, if none of its values is finite, or if it leaves a hole: a seed
     that the group has on other tasks, or that other groups have on this one.
     """
-    rows = sources.rows
-    by = list(dict.fromkeys([*(by or default_groups(rows)), *([x] if x else [])]))
-    check_columns(rows, by)
+    rows, by = sources.rows, group_columns(sources.rows, by, x)
     keys = list(dict.fromkeys(["task", "metric", *by, "seed"]))
     is_chosen = rows["step"].isna() & (rows["metric"].isin(metrics) if metrics else True)
     final = rows.loc[is_chosen, keys].assign(has_value=np.isfinite(rows["value"][is_chosen]))
@@ -65,10 +61,8 @@ def _holes(runs: pd.DataFrame, by: list[str]) -> Iterator[dict]:
     for metric, own in runs.dropna(subset="seed").groupby("metric", sort=False):
         seeds = own.groupby(["task", "group"], sort=False)["seed"].agg(frozenset)
         of_task, of_group = (seeds.groupby(level=level).agg(set).to_dict() for level in ("task", "group"))
-        present, groups = (
-            seeds.to_dict(),
-            own.drop_duplicates("group")[list({*by, "group"})].to_dict("records"),
-        )
+        present = seeds.to_dict()
+        groups = own.drop_duplicates("group")[list({*by, "group"})].to_dict("records")
         for task, on_task in own.groupby("task", sort=False):
             played = {column: {"", *on_task[column]} for column in settings}
             for labels in groups:
@@ -79,7 +73,7 @@ def _holes(runs: pd.DataFrame, by: list[str]) -> Iterator[dict]:
                     belongs = all(labels[column] in played[column] for column in settings)
                     due = [min(of_group[labels["group"]], key=lambda s: (-len(s), sorted(s)))] * belongs
                 for seed in sorted(frozenset().union(*due) - has):
-                    yield labels | {"task": task, "metric": metric, "seed": seed, "cause": NO_RESULT}
+                    yield labels | {"task": task, "metric": metric, "seed": seed, "cause": "no result"}
 
 
 def _warn(missing: pd.DataFrame, n_unfinished: int) -> None:
@@ -107,20 +101,3 @@ def add_missing(scores: pd.DataFrame, missing: pd.DataFrame) -> pd.DataFrame:
     places = both.groupby(panel)["n_rows"].transform(lambda rows: rows.index[rows > 0].max()).fillna(np.inf)
     order = np.where(both["n_rows"] > 0, both.index, places + 0.5)  # after the others of its task and metric
     return both.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
-
-
-def missing_table(sources: Sources, missing: pd.DataFrame) -> pd.DataFrame:
-    """The unfinished runs by name, and then a line for each group's other gaps."""
-    lines = [(run["run"], run["status"]) for run in sources.unfinished]
-    gaps = missing[~missing["cause"].isin([status for _, status in lines])]
-    for (group, cause), own in gaps.groupby(["group", "cause"], sort=False):
-        seeds = ", ".join(map(str, sorted(own["seed"].dropna().unique())))
-        place = f"{_few(own['metric'], 'metrics')} on {_few(own['task'], 'tasks')}"
-        lines.append(
-            (f"{group}, seed{'s' * (',' in seeds)} {seeds}" if seeds else group, f"{cause} for {place}")
-        )
-    return pd.DataFrame(lines, columns=["missing", "why"])
-
-
-def _few(names: pd.Series, plural: str) -> str:
-    return ", ".join(names.unique()) if names.nunique() <= 3 else f"{names.nunique()} {plural}"

@@ -13,7 +13,6 @@ from scipy.special import ndtri, stdtrit
 
 from preflab.errors import InputError, check_range
 
-N_RESAMPLES = 5000
 _CELLS_AT_ONCE = 200_000
 
 
@@ -36,10 +35,6 @@ def interquartile_mean(scores: ArrayLike) -> Any:
     reached = np.take_along_axis(weights, order, -1).cumsum(-1).clip(cut, 1 - cut)
     kept = np.diff(reached, prepend=cut).round(14)  # or a trimmed outlier could keep a trace of weight
     return (kept * np.take_along_axis(values, order, -1)).sum(-1) / kept.sum(-1)
-
-
-def mean_over_tasks(scores: ArrayLike) -> Any:
-    return np.nanmean(_checked(scores), -2).mean(-1)
 
 
 def performance_profile(scores: ArrayLike, thresholds: ArrayLike) -> np.ndarray:
@@ -68,7 +63,7 @@ def stratified_bootstrap(
     *scores: ArrayLike,
     paired: bool = False,
     widen: bool = True,
-    n_resamples: int = N_RESAMPLES,
+    n_resamples: int = 5000,
     seed: int = 0,
 ) -> Estimate:
     """`statistic(*scores)` with a 95% interval, from drawing each task's runs again with replacement.
@@ -80,7 +75,7 @@ def stratified_bootstrap(
     check_range(1, n_resamples=n_resamples)
     arrays = list(map(_checked, scores))
     _check_alike(arrays, paired)
-    arrays = list(map(_runs_first, arrays))
+    arrays = [np.take_along_axis(x, np.isnan(x).argsort(0, kind="stable"), 0) for x in arrays]  # NaN last
     value, counts = statistic(*arrays), [(~np.isnan(array)).sum(0) for array in arrays]
     if min(count.min() for count in counts) < 2:
         return Estimate(value, value * np.nan, value * np.nan)
@@ -98,8 +93,8 @@ def stratified_bootstrap(
     return Estimate(value, value + stretch * (low - value), value + stretch * (high - value))
 
 
-def sum_of_means(samples: list[np.ndarray]) -> Estimate:
-    """With Welch's interval, which for a single sample is Student's."""
+def welch_interval(samples: list[np.ndarray]) -> Estimate:
+    """Of the sum of the samples' means. For a single sample it is Student's."""
     total, sizes = sum(sample.mean() for sample in samples), np.array(list(map(len, samples)))
     if sizes.min() < 2:
         return Estimate(total, np.nan, np.nan)
@@ -109,14 +104,18 @@ def sum_of_means(samples: list[np.ndarray]) -> Estimate:
     return Estimate(total, total - half_width, total + half_width)
 
 
+def wilson_interval(rate: Any, count: Any) -> tuple[Any, Any]:
+    """The 95% interval of a share among `count` trials. Unlike scipy's, it takes arrays and half wins."""
+    z = ndtri(0.975)
+    half_width = z * np.sqrt((rate * (1 - rate) + z**2 / (4 * count)) / count)
+    low, high = ((rate + z**2 / (2 * count) + sign * half_width) / (1 + z**2 / count) for sign in (-1, 1))
+    return abs(low.round(12)), high.round(12)
+
+
 def _stretch(n_runs: np.ndarray) -> float:
     """Resampling n runs shrinks their variance by (n - 1) / n, and takes that variance for known."""
     freedom = (n_runs - 1).sum()
     return np.sqrt(n_runs.sum() / freedom) * stdtrit(freedom, 0.975) / ndtri(0.975)
-
-
-def _runs_first(scores: np.ndarray) -> np.ndarray:
-    return np.take_along_axis(scores, np.isnan(scores).argsort(0, kind="stable"), 0)
 
 
 def _checked(scores: ArrayLike) -> np.ndarray:

@@ -1,8 +1,7 @@
-"""The results to draw, with the run behind each row, and the runs that gave none."""
+"""Results, with the run behind each row, and the runs that gave none."""
 
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from preflab.errors import InputError
-from preflab.files import StrPath, read_json
+from preflab.files import StrPath, one_or_many, read_json
 from preflab.runs.folder import SIDECAR, STUDY_RECORD, read_record
 from preflab.runs.results import read_with_sources, varied_columns
+from preflab.stats.grouping import map_rows
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,31 @@ class Sources:
     def origins_of(self, is_chosen: pd.Series | np.ndarray) -> list[Path]:
         return [] if self.origins is None else list(map(Path, self.origins[is_chosen].unique()))
 
+    def values_of(self, column: str) -> list[str]:
+        """The values that `where` can keep, as text."""
+        lacking = [run.get(column) for run in self.unfinished if column != "task"]
+        return list(dict.fromkeys(map(_label, [*self.rows[column].unique(), *lacking])))
+
+    def where(self, kept: Mapping[str, Collection[str]]) -> "Sources":
+        """The rows and unfinished runs that have one of those values in each of those columns."""
+        passes, unfinished = np.ones(len(self.rows), dtype=bool), self.unfinished
+        for column, labels in kept.items():
+            codes, values = pd.factorize(self.rows[column], use_na_sentinel=False)
+            passes &= np.array([_label(value) in labels for value in values], dtype=bool)[codes]
+            # An unfinished run may not have said what its task is, and then it stays.
+            dropped = set(self.values_of(column)) - set(labels)
+            unfinished = [run for run in unfinished if _label(run.get(column)) not in dropped]
+        return Sources(self.rows[passes], None if self.origins is None else self.origins[passes], unfinished)
+
+
+def _label(value: object) -> str:
+    return "(none)" if value is None or value is pd.NA or value == "" else str(value)
+
 
 def read_sources(paths: StrPath | Iterable[StrPath]) -> Sources:
     """As `read_results`, but a run that failed or never started is noted, and not refused."""
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     readable, studies, unfinished = [], set(), {}
-    for path in (Path(path).expanduser() for path in given):
+    for path in (Path(path).expanduser() for path in one_or_many(paths)):
         if (status := _status(path)) not in ("finished", None):
             unfinished[path.resolve()] = _describe(path, {"status": status})
             continue
@@ -54,10 +73,7 @@ def read_sources(paths: StrPath | Iterable[StrPath]) -> Sources:
     origins = pd.Series(sources)
     if studies:
         pairs = pd.DataFrame({"source": origins, "run": rows["run"]})
-        codes = pairs.groupby(["source", "run"], sort=False, observed=True).ngroup().to_numpy()
-        distinct = pairs.iloc[np.unique(codes, return_index=True)[1]].itertuples(index=False)
-        folders = [str(Path(source, run)) if source in studies else source for source, run in distinct]
-        origins = pd.Series(pd.Categorical(folders)[codes])
+        origins = map_rows(lambda source, run: str(Path(source, run)) if source in studies else source, pairs)
     return Sources(rows, origins, list(unfinished.values()))
 
 
@@ -72,11 +88,8 @@ def _describe(folder: Path, entry: Mapping[str, Any]) -> dict[str, Any]:
     place = (read_json(folder / SIDECAR) if (folder / SIDECAR).is_file() else {}) | dict(entry)
     _, *named = re.split(r"-(\w+)=", folder.name.removeprefix(place.get("step", folder.name)))
     varied = place.get("varied", dict(zip(named[::2], named[1::2], strict=True)))
-    values = (
-        {"method": place.get("step", folder.name)}
-        | varied
-        | (read_record(folder) or {}).get("parameters", {})
-    )
+    parameters = (read_record(folder) or {}).get("parameters", {})
+    values = {"method": place.get("step", folder.name)} | varied | parameters
     seed = str(values.get("seed"))
     return varied_columns(varied) | {
         "run": folder.name,

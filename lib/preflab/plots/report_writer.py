@@ -12,23 +12,22 @@ from preflab.errors import check_choice
 from preflab.files import write_json
 from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, export_table
 from preflab.plots.lineage import file_hash, lineage_table, trace
-from preflab.plots.sources import Sources
 from preflab.runs import Run
 from preflab.runs.folder import FIGURES, safe_name
+from preflab.stats import Sources
 
 VERSION = 1
-EXPORTS = "exports"
 PROVENANCE = "provenance.json"
 
 
-class Exhibits:
+class ReportWriter:
     """Use `show` in place of `run.show`, and `show_sources` before the run finishes."""
 
     def __init__(self, run: Run, sources: Sources, formats: Sequence[str] = ()) -> None:
         for kind in formats:
             check_choice("export", kind, (*FIGURE_FORMATS, *TABLE_FORMATS))
         self._run, self._sources, self._formats = run, sources, formats
-        self._folder = run.path(EXPORTS, fresh=True)
+        self._folder = run.path("exports", fresh=True)
         self._folder.mkdir()
         self._shown: dict[str, dict[str, Any]] = {}
         self._origins: dict[Path, str] = {}

@@ -1,0 +1,107 @@
+"""Results against the step of training, or against a setting that a study varied."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from preflab.errors import InputError
+from preflab.plots.score_tables import number
+from preflab.plots.style import color, group_order, marker, panels, styled
+from preflab.stats.grouping import default_groups, group_names
+from preflab.stats.mean_scores import summarize
+
+# Each panel's title, and its metrics with their names in the legend.
+_TUNING_PANELS = {
+    "Loss": {"loss": ""},
+    "Margin of chosen over rejected": {"margin": ""},
+    "Accuracy": {"accuracy": ""},
+    "Log-probability of a reply": {"chosen_logp": "chosen, ", "rejected_logp": "rejected, "},
+    "Reward": {"reward": ""},
+    "KL from the starting model, per token": {"kl": ""},
+    "Tokens in a reply": {"reply_length": ""},
+    "Share of replies cut short": {"unfinished_rate": ""},
+}
+
+
+@styled
+def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") -> Figure:
+    """Means with 95% bands against `step`, or the final values against a column that a study varied.
+
+    A group that has no number in that column, such as a control, is drawn as a level line.
+    """
+    by = [column for column in by or default_groups(results) if column != x]
+    curves = summarize(results[results["step"].notna() == (x == "step")], [*by, x])
+    curves["position"] = pd.to_numeric(curves[x], errors="coerce").astype(float)
+    if curves["position"].isna().all():
+        raise InputError(f"x: the results have no numbers in the column {x!r}.")
+    curves["group"] = group_names(curves, by).where(curves["position"].notna(), group_names(curves, [*by, x]))
+    # With the groups that have no curve, so that colours match those of the scores.
+    order = group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
+    parts = list(curves.groupby(["task", "metric"], sort=False))
+    figure, axes = panels(len(parts), width=4.8, height=3.9)
+    lines, has_tasks = {}, curves["task"].nunique() > 1
+    for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
+        ticks = np.unique(rows["position"].dropna())
+        for name, curve in rows.sort_values("position").groupby("group", sort=False):
+            if x != "step" and curve["position"].notna().all():  # a missing point breaks the line
+                gaps = pd.DataFrame({"position": np.setdiff1d(ticks, curve["position"])})
+                curve = curve.merge(gaps, how="outer", on="position", sort=True)
+            lines[name] = _draw_curve(ax, curve, order[name])
+        ax.set(title=task if has_tasks else metric, xlabel=x, ylabel=metric if has_tasks else "")
+        if x != "step" and 1 < len(ticks) <= 10:
+            ax.set_xscale("log" if 0 < ticks[0] <= ticks[-1] / 10 else "linear")
+            ax.set_xticks(ticks, [number(tick) for tick in ticks])
+            ax.minorticks_off()
+    names = sorted(lines, key=order.__getitem__)
+    n_columns = max(1, min(4, int(figure.get_figwidth() * 11 / (max(map(len, names)) + 8))))
+    figure.legend([lines[name] for name in names], names, loc="outside lower center", ncols=n_columns)
+    return figure
+
+
+def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
+    shade, x = color(index), curve["position"]
+    if x.isna().all():
+        ax.axhspan(curve["low"].iloc[0], curve["high"].iloc[0], color=shade, alpha=0.07, linewidth=0)
+        return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
+    ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
+    every = 1 if curve["mean"].hasnans else -(-len(x) // 10)  # a point between two gaps has no line
+    return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=every, ms=5)[0]
+
+
+@styled
+def plot_learning(
+    curve: pd.DataFrame, final: float, threshold: float | None, optimum: float | None
+) -> Figure:
+    """One policy's returns in training, and its final mean, beside what the game asks and allows."""
+    figure = plot_curves(curve)
+    (ax,) = figure.axes
+    figure.legends.clear()
+    ax.plot(curve["step"].max(), final, "*", color=color(1), ms=13, label=f"final test, {number(final)}")
+    for name, level, line in [("threshold", threshold, "--"), ("optimal play", optimum, ":")]:
+        if level is not None:
+            ax.axhline(level, color="black", linestyle=line, linewidth=1, label=f"{name}, {number(level)}")
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+@styled
+def plot_tuning(curves: pd.DataFrame) -> Figure:
+    """Lines for the training batches and marks for the held-out prompts, from what `Tuner.fit` returns."""
+    by_metric = dict(iter(curves.groupby("metric")))
+    shown = {title: own for title, own in _TUNING_PANELS.items() if f"train_{next(iter(own))}" in by_metric}
+    figure, axes = panels(len(shown))
+    for ax, (title, names) in zip(axes, shown.items(), strict=True):
+        for index, (metric, name) in enumerate(names.items()):
+            rows = by_metric[f"train_{metric}"]
+            ax.plot(rows["step"], rows["value"], color=color(index), alpha=0.7, label=f"{name}training")
+            if (rows := by_metric.get(f"heldout_{metric}")) is not None:
+                style = {"color": color(index), "markeredgecolor": "black", "label": f"{name}held out"}
+                ax.plot(rows["step"], rows["value"], marker(index), **style)  # type: ignore[arg-type]
+        ax.set(title=title, xlabel="update")
+        ax.locator_params("x", integer=True)
+        ax.legend(fontsize=8)
+    return figure

@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from made_up_results import results
+
+from preflab import InputError, plots, stats
+from preflab.errors import InputWarning
+from preflab.runs import read_results
+
+
+@pytest.mark.parametrize(
+    ("seeds", "sample", "over"),
+    [([[0, 2, 1], [3], [8]], [1, 3, 8], "seeds"), ([[1, 3, 8]], [1, 3, 8], "episodes")],
+)
+def test_the_interval_is_students_t(seeds, sample, over):
+    (row,) = stats.final_scores(results({"a": seeds})).itertuples()
+    expected = scipy.stats.ttest_1samp(sample, 0).confidence_interval()
+    assert (row.mean, row.low, row.high) == pytest.approx((4, *expected))
+    assert row.over == over
+
+
+def test_a_contrast_is_paired_by_seed():
+    plain = results({"a": [[0], [100], [200]]}, sampler="plain")
+    steady = results({"a": [[5], [106], [204]]}, sampler="steady")
+    erratic = results({"a": [[50], [40], [210]]}, sampler="erratic")
+    text = plots.describe_contrasts(stats.contrast_scores(pd.concat([plain, steady, erratic]), "sampler"))
+    assert "steady - plain is +5." in text
+    assert "erratic - plain is within the seeds' noise." in text
+
+
+def test_missing_values_are_counted_and_unknown_metrics_refused():
+    rows = results({"a": [[1, np.nan, np.inf]]})
+    with pytest.warns(InputWarning, match="2 of 3"):
+        assert len(stats.select_metrics(rows)) == 1
+    with pytest.raises(InputError, match="Did you mean 'return'"):
+        stats.select_metrics(rows, ["retrun"])
+
+
+def test_notes_in_a_table_do_not_split_a_method():
+    with pytest.warns(InputWarning, match="Not grouped by: notes"):
+        scores = stats.final_scores(results({"a": [[10], [90]]}, notes=["", "rerun"]))
+    assert scores[["group", "mean"]].to_numpy().tolist() == [["a", 50]]
+
+
+def test_runs_with_one_method_and_seed_are_kept_apart(tmp_path):
+    for name, value in [("first.csv", 1), ("second.csv", 3)]:
+        results({"a": [[value]]}).to_csv(tmp_path / name, index=False)
+    assert len(read_results([tmp_path / "first.csv"] * 2)) == 1
+    with pytest.warns(InputWarning, match="its own method"):
+        rows = read_results(sorted(tmp_path.iterdir()))
+    assert stats.final_scores(rows)["group"].tolist() == ["a, source=first.csv", "a, source=second.csv"]
+
+
+@pytest.mark.parametrize("count", [0, 7, 20])
+def test_a_rate_over_episodes_gets_wilsons_interval(count):
+    (row,) = stats.final_scores(results({"a": [[1.0] * count + [0.0] * (20 - count)]})).itertuples()
+    expected = scipy.stats.binomtest(count, 20).proportion_ci(method="wilson")
+    assert (row.low, row.high) == pytest.approx(tuple(expected))
+
+
+def test_only_a_heatmap_waits_for_seaborn_and_statistics_load_no_matplotlib():
+    code = (
+        "import sys, preflab.stats; assert 'matplotlib' not in sys.modules;"
+        "import preflab.plots; assert 'seaborn' not in sys.modules"
+    )
+    subprocess.check_call([sys.executable, "-c", code])
