@@ -176,10 +176,11 @@ def _kappa(confusion: np.ndarray) -> float:
 
 def _share(name: str, meaning: str, values: Any, less: float = 0.0) -> Iterator[_Row]:
     """With Wilson's interval. A pair counts once, however often it was read."""
-    from scipy.stats import binomtest
+    from preflab.stats.estimators import wilson_interval  # scipy is slow to import
 
     if n := len(values):
         total = float(np.sum(values))
-        low = binomtest(int(np.floor(total + 1e-9)), n).proportion_ci(method="wilson").low
-        high = binomtest(int(np.ceil(total - 1e-9)), n).proportion_ci(method="wilson").high
+        # Half a win is rounded outwards.
+        low, _ = wilson_interval(np.floor(total + 1e-9) / n, n)
+        _, high = wilson_interval(np.ceil(total - 1e-9) / n, n)
         yield name, meaning, n, total / n - less, low - less, high - less
