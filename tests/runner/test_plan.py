@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from preflab.errors import InputError
 from preflab.runner import describe
-from preflab.runner.execution import as_source
+from preflab.runner.kernel import as_source
 from preflab.runner.plan import plan_study
 from preflab.runner.schedule import chain_lengths
 from preflab.runner.study_file import read_study

@@ -1,11 +1,10 @@
 """One run of a stage in one folder, and carrying it out."""
 
-import gc
 import platform
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -60,7 +59,7 @@ class Job:
         shows_bars: bool = False,
     ) -> Outcome:
         """Run the notebook in place. The caller holds the folder's lock, and has checked the folder."""
-        from preflab.runner.kernel import start_kernel  # slow to import, and a skipped run needs none
+        from preflab.runner.kernel import execute_notebook  # slow to import, and a skipped run needs none
 
         tell(f"{self.name}: started")
         clock = time.monotonic()
@@ -73,8 +72,7 @@ class Job:
         runs.clear_outputs(self.folder)
         values = {**self.values, "output_dir": str(self.folder)}
         path, on_progress = self.folder / runs.NOTEBOOK, show_bar if shows_bars else None
-        with start_kernel(lifeline, environment) as (kernel, log):
-            failure = _import_engine()(self.stage.notebook, values, path, kernel, log, on_progress)
+        failure = execute_notebook(self.stage.notebook, values, path, lifeline, environment, on_progress)
         if lifeline.cut.is_set():
             return Outcome("failed", "Interrupted.")
         record = runs.read_record(self.folder) or {}
@@ -98,15 +96,3 @@ class Job:
         if status == "running":
             record = {key: value for key, value in record.items() if key not in ("ended", "seconds")}
         write_json(self.folder / runs.RECORD, record | {"status": status})
-
-
-@cache
-def _import_engine() -> Callable[..., Any]:
-    """Importing papermill takes seconds, so it waits until the first kernel is starting beside it."""
-    gc.disable()  # a quarter of that time would go to searching objects that all stay
-    try:
-        from preflab.runner.execution import execute_notebook
-    finally:
-        gc.freeze()
-        gc.enable()
-    return execute_notebook
