@@ -15,7 +15,7 @@ from preflab.data import Message
 from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError, InputWarning
 from preflab.finetune import Tuner, TuningConfig
-from preflab.finetune.callbacks import ProgressCallback
+from preflab.finetune.tuner import ProgressCallback
 from preflab.lm.spec import ModelSpec
 from preflab.nn import bradley_terry
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from preflab.errors import InputError
-from preflab.lm.concurrency import as_finished
+from preflab.lm.server import as_finished
 
 PATIENCE = 60  # seconds, after which a broken test stops waiting
 

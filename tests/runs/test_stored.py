@@ -143,12 +143,3 @@ def test_tables_have_readable_numbers():
     header, rows, _ = flatten_frame(frame.rename_axis("method"), len(frame))
     assert header == ["method", "n", "x", "y"]
     assert rows == [["a", "8000", "0.845", "268.4"], ["b", "2", "", "12,346"]]
-
-
-def test_a_default_that_was_written_out_equals_none(tmp_path):
-    record = {"version": 1, "stage": "offline_rl", "status": "finished", "parameters": {"beta": 2.0}}
-    (tmp_path / "run.json").write_text(json.dumps(record))
-    assert check_folder(tmp_path, "offline_rl", {"beta": None, "preset": None})
-    (tmp_path / "run.json").write_text(json.dumps(record | {"parameters": {"beta": 5.0}}))
-    with pytest.raises(InputError, match=r"beta was 5\.0 and is now 2\.0"):
-        check_folder(tmp_path, "offline_rl", {"beta": None, "preset": None})

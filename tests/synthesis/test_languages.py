@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from preflab.errors import InputError
 from preflab.synthesis import ProgramError, load_language, run_program, sample_programs
 from preflab.synthesis.grading import Grader
-from preflab.synthesis.result_kinds import KINDS
+from preflab.synthesis.language import KINDS
 from preflab.synthesis.tasks import Example
 
 LANGUAGES = ["deepcoder", "lambda2", "lambda2cfg"]

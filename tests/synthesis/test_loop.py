@@ -25,7 +25,7 @@ from preflab.synthesis import (
 )
 from preflab.synthesis.decoding import sample_attempts
 from preflab.synthesis.holdout import gives
-from preflab.synthesis.result_kinds import KINDS
+from preflab.synthesis.language import KINDS
 
 CHAIN = load_language("own_language:Chain")
 TINY = {"hidden_size": 32, "n_layers": 1, "precision": "fp32", "device": "cpu"}

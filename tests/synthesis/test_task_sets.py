@@ -15,8 +15,7 @@ from preflab.synthesis import (
 )
 from preflab.synthesis.grading import Grader
 from preflab.synthesis.holdout import Behaviours
-from preflab.synthesis.prompts import write_prompt
-from preflab.synthesis.tasks import Example, Task
+from preflab.synthesis.tasks import Example, Task, write_prompt
 
 DEEPCODER = load_language("deepcoder")
 ROW = {"id": "sum", "examples": [{"inputs": [[1, 2]], "output": 3}, {"inputs": [[]], "output": 0}]}

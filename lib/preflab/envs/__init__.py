@@ -1,8 +1,7 @@
 """Making environments, putting them into words, and showing what happened in them."""
 
 from preflab.envs.games.text_game import TextGame
-from preflab.envs.make import dataset_env, make_env
-from preflab.envs.names import env_names, env_recipe, env_recipes
+from preflab.envs.make import dataset_env, env_names, env_recipe, env_recipes, make_env
 from preflab.envs.replay import NotRenderable, replay_frames
 
 __all__ = [

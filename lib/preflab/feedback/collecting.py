@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Query, Segment, load_labels, save_labels
-from preflab.data.labels.label import revealed_steps
-from preflab.data.labels.label_checks import find_fault
+from preflab.data.labels.label import find_fault, revealed_steps
 from preflab.errors import InputError, check_range, suggest, warn
 from preflab.feedback.samplers import LazyReward, NoRewardYet, pick_sampler, sample_queries
 from preflab.feedback.teachers.scripted import ScriptedTeacher

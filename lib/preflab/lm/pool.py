@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from preflab.errors import InputError, check_range
 from preflab.files import StrPath
-from preflab.lm.answer_cache import AnswerCache
+from preflab.lm.answer_cache import AnswerCache, CachedModel
 from preflab.lm.backend import REMARKS, Backend
-from preflab.lm.cached import CachedModel
 from preflab.lm.spec import ModelSpec
 from preflab.protocols import LanguageModel, is_reference, load_part
 

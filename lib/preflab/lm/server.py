@@ -1,12 +1,16 @@
-"""A model behind an OpenAI-compatible server."""
+"""A model behind an OpenAI-compatible server, asked a few requests at a time."""
 
-from collections.abc import Coroutine, Iterable, Sequence
+import asyncio
+import threading
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
 
 from preflab.errors import InputError
 from preflab.lm.backend import Answer, Answers, Messages, fold_system, without_oldest
-from preflab.lm.concurrency import as_finished
 from preflab.lm.endpoint import Endpoint, Refusal, Reply
 from preflab.lm.menu import Menu
 from preflab.lm.spec import ModelSpec
@@ -15,6 +19,7 @@ from preflab.protocols import Prompt
 TOP_LOGPROBS = 20  # the most that OpenAI allows, and vLLM by default
 PARSE_TEMPERATURES = (0.0, 1.0, 1.0)  # one for each try at a readable reply
 PARSE_TOKENS = 16
+T = TypeVar("T")
 
 
 @dataclass
@@ -145,3 +150,35 @@ class ServerBackend:
         account.prompt_tokens += reply.prompt_tokens
         account.reply_tokens += reply.reply_tokens
         return reply
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    # In a thread of its own, because a Jupyter kernel's thread already runs one.
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="preflab-requests", daemon=True).start()
+    return loop
+
+
+def as_finished(jobs: Iterable[Coroutine[Any, Any, T]], limit: int) -> Iterator[tuple[int, T]]:
+    """Each job's index and result. After a failure none starts, and those under way are yielded first."""
+    waiting = enumerate(jobs)
+    running: dict[Future[T], int] = {}
+    failure: BaseException | None = None
+    try:
+        while True:
+            for index, job in islice(waiting, 0 if failure else limit - len(running)):
+                running[asyncio.run_coroutine_threadsafe(job, _loop())] = index
+            if not running:
+                break
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                index = running.pop(future)
+                if error := future.exception():
+                    failure = failure or error
+                else:
+                    yield index, future.result()
+    finally:
+        for future in running:  # after Ctrl-C, which so ends their retries too
+            future.cancel()
+    if failure:
+        raise failure

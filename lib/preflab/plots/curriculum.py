@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.plots.style import COLORS, GREY, color, panels, styled
-from preflab.synthesis.result_kinds import KINDS
+from preflab.synthesis.language import KINDS
 
 _KIND_COLORS = [COLORS[2], COLORS[5], *COLORS[3:5], COLORS[0], COLORS[6], GREY, COLORS[1]]
 MAX_COLUMNS = 24

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels
-from preflab.data.labels.comparisons import Comparisons, check_apart, knowing
-from preflab.data.labels.spans import Spans
+from preflab.data.labels.comparisons import Comparisons, Spans, check_apart, knowing
 from preflab.errors import InputError, warn
 from preflab.rewards.marks import Boxes, Keypoints, Ratings
 from preflab.rewards.reward_config import RewardConfig

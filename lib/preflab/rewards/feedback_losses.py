@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from preflab.data.labels.spans import Spans
+from preflab.data.labels.comparisons import Spans
 from preflab.nn import bradley_terry
 
 # A threshold moves this much faster than a weight, since it must keep up with a sum over many steps.

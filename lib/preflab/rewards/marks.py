@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from preflab.data import Episodes, Label, Labels
-from preflab.data.labels.comparisons import Comparisons
-from preflab.data.labels.spans import Spans, locate
+from preflab.data.labels.comparisons import Comparisons, Spans, locate
 from preflab.errors import InputError
 from preflab.nn.encoders import SIDE
 

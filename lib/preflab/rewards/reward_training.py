@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from preflab.data.labels.comparisons import Comparisons
-from preflab.data.labels.spans import Spans
+from preflab.data.labels.comparisons import Comparisons, Spans
 from preflab.errors import InputError, warn
 from preflab.nn.adam import Adam, cosine_decay
 from preflab.nn.checkpoints import ResumableLoop, check_finite

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from preflab.data import Episode, Episodes
+from preflab.data.labels.comparisons import Spans
 from preflab.data.labels.locator import Locator
-from preflab.data.labels.spans import Spans
 from preflab.nn.encoders import allocate
 
 

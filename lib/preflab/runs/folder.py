@@ -30,18 +30,6 @@ OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
 MAX_NAME_LENGTH = 60
 MAX_DIFFERENCES_SHOWN = 6
 _HOW_A_MODEL_IS_ASKED = ("batch_size", "max_concurrency", "max_retries", "timeout", "api_key_env")
-# A run that lacks the named parameter recorded these defaults, for which the notebook now has None.
-_WRITTEN_OUT: dict[tuple[str, str], dict[str, Any]] = {
-    ("reward_learning", "structure"): {"learning_rate": 0.005},
-    ("offline_rl", "preset"): {
-        "hidden_sizes": [64, 64],
-        "learning_rate": 0.003,
-        "expectile": 0.8,
-        "beta": 2.0,
-        "polyak": 0.05,
-        "normalize_reward": "scale",
-    },
-}
 
 
 def canonical(content: Any) -> str:
@@ -98,9 +86,6 @@ def differences(
 ) -> list[str]:
     """How `parameters` differ from a run's. A run that is older than a parameter had its default."""
     old = _settings({**to_json(defaults or {}), **record["parameters"]})
-    for (stage, marker), written in _WRITTEN_OUT.items():
-        if record["stage"] == stage and marker not in record["parameters"]:
-            parameters = {k: written.get(k) if v is None else v for k, v in parameters.items()}
     return [
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
         for name, value in _settings(parameters).items()

@@ -10,8 +10,7 @@ from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
 
 from preflab.errors import check_choice, check_range
-from preflab.synthesis.language import Chooser, Function, Language
-from preflab.synthesis.result_kinds import ProgramError
+from preflab.synthesis.language import Chooser, Function, Language, ProgramError
 
 LOWEST, HIGHEST, MAX_ITEMS = -256, 255, 20
 MAX_STATEMENTS = 100

@@ -1,4 +1,4 @@
-"""The curriculum as a Gymnasium environment: an action is the grammar's rule weights."""
+"""The curriculum as a Gymnasium environment, whose action is the grammar's rule weights, and its policy."""
 
 import copy
 from collections import Counter
@@ -7,13 +7,16 @@ from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
+import torch
+from gymnasium import Space, spaces
 
 from preflab.errors import InputError, check_choice, check_range
+from preflab.files import StrPath
+from preflab.nn.weights import SavedModel, load_model
 from preflab.synthesis.grading import Grade
-from preflab.synthesis.result_kinds import KINDS
+from preflab.synthesis.language import KINDS
 from preflab.synthesis.sampling import NoUsefulPrograms
-from preflab.synthesis.trainer import StudentTrainer
+from preflab.synthesis.training import StudentTrainer
 
 MAX_LOG_WEIGHT = 5.0  # what an action of 1 stands for
 MIN_WEIGHT = 1e-5  # of the original's actions
@@ -95,3 +98,38 @@ class CurriculumEnv(gym.Env):
         return np.array(
             [elapsed, grade.score, *(counts[kind] / counts.total() for kind in KINDS)], np.float32
         )
+
+
+class CurriculumPolicy(SavedModel):
+    """Linear, since a search has only hundreds of steps to learn from. It starts at uniform weights.
+
+    Saved as weights alone, because stable-baselines3's zip runs code when it is opened.
+    """
+
+    kind = "curriculum policy"
+
+    def __init__(
+        self, observation_space: Space, action_space: Space, *, rules: list[str], action: str
+    ) -> None:
+        super().__init__(observation_space, action_space, rules=rules, action=action)
+        self.layer = torch.nn.Linear(int(np.prod(observation_space.shape or ())), len(rules))
+        torch.nn.init.zeros_(self.layer.weight)
+        torch.nn.init.zeros_(self.layer.bias)
+
+    @torch.no_grad()
+    def weights(self, env: CurriculumEnv, grade: Grade, elapsed: float) -> np.ndarray:
+        """The rule weights of its likeliest action."""
+        return env.weights(self.layer(torch.from_numpy(env.observe(grade, elapsed).ravel())).numpy())
+
+
+def new_policy(env: CurriculumEnv) -> CurriculumPolicy:
+    rules = list(env.trainer.language.rules)
+    return CurriculumPolicy(env.observation_space, env.action_space, rules=rules, action=env.config.action)
+
+
+def load_curriculum(path: StrPath, env: CurriculumEnv) -> CurriculumPolicy:
+    """A saved policy, from its own folder or from the run that made it."""
+    policy, fitting = load_model(path, "policy", CurriculumPolicy), new_policy(env)
+    if (policy.settings, policy.observation_space) != (fitting.settings, fitting.observation_space):
+        raise InputError(f"{policy.name} was made for another language, observation or action.")
+    return policy

@@ -8,8 +8,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from preflab.synthesis.language import Function, Language, same_value
-from preflab.synthesis.result_kinds import KINDS, Kind, ProgramError
+from preflab.synthesis.language import KINDS, Function, Kind, Language, ProgramError, same_value
 from preflab.synthesis.tasks import Example, Task, one_line
 
 POINTS = Counter({"SUCCESS": 10, "BAD": 2, "RUNTIMEERROR": 1})  # for each example, as in the original

@@ -8,11 +8,9 @@ from typing import Any
 
 from preflab.errors import InputError, check_range, suggest, warn
 from preflab.seeds import derive_seed
-from preflab.synthesis.language import Function, Language, same_value
+from preflab.synthesis.language import Function, Language, ProgramError, same_value
 from preflab.synthesis.languages import load_language
-from preflab.synthesis.result_kinds import ProgramError
-from preflab.synthesis.rule_weights import OTHERS, read_weights
-from preflab.synthesis.sampling import N_EXAMPLES, NoUsefulPrograms, useful_programs
+from preflab.synthesis.sampling import N_EXAMPLES, OTHERS, NoUsefulPrograms, read_weights, useful_programs
 from preflab.synthesis.tasks import Example, Task, load_tasks
 
 N_PROBES = 8

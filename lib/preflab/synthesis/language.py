@@ -1,4 +1,4 @@
-"""What a language gives the sampler, the model and the grader."""
+"""What a language gives the sampler, the model and the grader, and what running a program can come to."""
 
 import json
 from abc import ABC, abstractmethod
@@ -6,13 +6,26 @@ from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from random import Random
-from typing import Any
+from typing import Any, Literal, get_args
 
-from preflab.synthesis.result_kinds import ProgramError
-
+Kind = Literal[
+    "SUCCESS", "BAD", "PARSEERROR", "TYPEERROR", "DECODEERROR", "VERIFYERROR", "NAMEERROR", "RUNTIMEERROR"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 MAX_SOURCE_CHARACTERS = 20_000
 
 Function = Callable[[Sequence[Any]], Any]
+
+
+class ProgramError(Exception):
+    """A program that cannot be read or run. `kind` says which way it failed."""
+
+    def __init__(self, kind: Kind, cause: str) -> None:
+        super().__init__(kind, cause)
+        self.kind, self.cause = kind, cause
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.cause}"
 
 
 class DeadEnd(Exception):

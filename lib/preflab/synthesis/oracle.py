@@ -11,12 +11,11 @@ import numpy as np
 from preflab.errors import InputError, check_choice
 from preflab.nn.weights import load_model
 from preflab.seeds import derive_seed
-from preflab.synthesis.curriculum_policy import CurriculumPolicy
+from preflab.synthesis.env import CurriculumPolicy
 from preflab.synthesis.holdout import solution_of
 from preflab.synthesis.language import Language
 from preflab.synthesis.languages import load_language
-from preflab.synthesis.rule_weights import read_weights
-from preflab.synthesis.sampling import useful_programs
+from preflab.synthesis.sampling import read_weights, useful_programs
 from preflab.synthesis.tasks import Task
 
 NAMED = ("ppo", "random_search", "oracle", "uniform")

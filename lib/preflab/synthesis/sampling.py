@@ -1,24 +1,58 @@
-"""Sampling useful programs, with their examples, under rule weights."""
+"""Drawing useful programs under rule weights."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
+from numbers import Real
 from random import Random
 from typing import Any
 
 import numpy as np
 
-from preflab.errors import InputError, check_range
+from preflab.errors import InputError, check_choice, check_range
 from preflab.seeds import derive_seed
-from preflab.synthesis.language import Chooser, DeadEnd, Function, Language, same_value
+from preflab.synthesis.language import Chooser, DeadEnd, Function, Language, ProgramError, same_value
 from preflab.synthesis.languages import load_language
-from preflab.synthesis.result_kinds import ProgramError
-from preflab.synthesis.rule_weights import Weights, read_weights
 from preflab.synthesis.tasks import Example, Task
 
+Weights = Mapping[str, float] | Sequence[float] | np.ndarray | None
+OTHERS = "others"
 N_EXAMPLES = 7
 MAX_FAILED_INPUTS = 6
 # Sampling gives up after this many draws, and so many more for each useful program that it has found.
 FIRST_DRAWS, DRAWS_PER_PROGRAM = 5_000, 300
+
+
+def read_weights(language: Language, weights: Weights) -> np.ndarray:
+    """One weight for each rule, with a sum of one.
+
+    None is uniform. A list follows `language.rules`. A dict names rules; the rest get `others`, or else 1.
+    """
+    rules = language.rules
+    if weights is None or isinstance(weights, Mapping):
+        named = {_rule_name(key): value for key, value in (weights or {}).items()}
+        for name in named:
+            check_choice("The rule", name, (*rules, OTHERS))
+        values = [named.get(rule, named.get(OTHERS, 1.0)) for rule in rules]
+    elif isinstance(weights, str) or np.ndim(weights) != 1:
+        raise InputError(f"Weights are a list of numbers, or a dict from rule to number, not {weights!r}.")
+    else:
+        values = list(weights)
+    if len(values) != len(rules):
+        raise InputError(f"{language.name} has {len(rules)} rules, but {len(values)} weights were given.")
+    for rule, value in zip(rules, values, strict=True):
+        if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+            shown = f"the text {value!r}" if isinstance(value, str) else value
+            raise InputError(f"The weight of {rule!r} is {shown}. It must be a finite number, not negative.")
+    if not any(values):
+        raise InputError("The weights are all zero, so no rule can be chosen.")
+    scaled = np.array(values, float) / max(values)
+    return scaled / scaled.sum()
+
+
+def _rule_name(key: object) -> str:
+    # YAML reads the constants' rules as numbers and booleans.
+    return str(key).lower() if isinstance(key, bool) else str(key)
 
 
 class NoUsefulPrograms(InputError):

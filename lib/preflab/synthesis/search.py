@@ -14,8 +14,7 @@ from stable_baselines3.common.logger import Logger
 from preflab.errors import InputError, check_choice, check_range
 from preflab.nn.checkpoints import ResumableLoop
 from preflab.seeds import derive_seed, stream
-from preflab.synthesis.curriculum_policy import CurriculumPolicy, new_policy
-from preflab.synthesis.env import CurriculumEnv
+from preflab.synthesis.env import CurriculumEnv, CurriculumPolicy, new_policy
 from preflab.synthesis.step_log import Log, Recorder
 
 

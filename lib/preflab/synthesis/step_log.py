@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from preflab.synthesis.result_kinds import KINDS
+from preflab.synthesis.language import KINDS
 
 Recorder = Callable[..., None]  # as `Run.record`
 _RECORDED = ("reward", "score", "solved", "fits_prompt", "loss", *KINDS)

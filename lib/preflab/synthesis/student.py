@@ -24,9 +24,8 @@ from preflab.seeds import derive_seed
 from preflab.synthesis import small_model
 from preflab.synthesis.decoding import sample_attempts
 from preflab.synthesis.language import Language
-from preflab.synthesis.prompts import PromptFormat, write_pair, write_prompt
 from preflab.synthesis.sampling import useful_programs
-from preflab.synthesis.tasks import Example
+from preflab.synthesis.tasks import Example, PromptFormat, write_pair, write_prompt
 
 SMALL = "small"
 WEIGHT_DECAY = 0.01

@@ -1,4 +1,4 @@
-"""Tasks, which are input and output examples, and their JSON Lines files."""
+"""Tasks: their examples, their files, and the text that a model reads of them."""
 
 import json
 from collections.abc import Iterable
@@ -11,9 +11,14 @@ from preflab.files import StrPath, check_version, read_json_lines, write_json_li
 
 if TYPE_CHECKING:
     import pandas as pd
+from collections.abc import Sequence
+from typing import Literal
+
+from preflab.synthesis.language import Language
 
 VERSION = 1
 MAX_FILE_BYTES = 100_000_000
+PromptFormat = Literal["compact", "original"]
 
 
 class Example(NamedTuple):
@@ -107,3 +112,26 @@ def _is_value(value: Any, depth: int = 10) -> bool:
     if isinstance(value, list):
         return depth > 0 and all(_is_value(item, depth - 1) for item in value)
     return isinstance(value, int)
+
+
+def write_prompt(language: Language, examples: Sequence[Example], prompt_format: PromptFormat) -> str:
+    if prompt_format == "compact":
+        lines = (f"{' ;'.join(map(_words, inputs))} ->{_words(output)}\n" for inputs, output in examples)
+        return "".join(lines)
+    pairs = (f"Inputs: \n{language.write_inputs(x)}\nOutput: \n{json.dumps(y)}\n" for x, y in examples)
+    return f"<|splitter|>\nExamples:\n{''.join(pairs)}\nProgram: \n"
+
+
+def write_pair(
+    language: Language, program: Any, examples: Sequence[Example], prompt_format: PromptFormat
+) -> tuple[str, str]:
+    """A prompt, and the text that the model should write after it."""
+    text = language.training_text(program, [inputs for inputs, _ in examples])
+    return write_prompt(language, examples, prompt_format), text
+
+
+def _words(value: Any) -> str:
+    """Each word follows a space, so that a number is the same token wherever it stands."""
+    if type(value) is list:
+        return f" [{''.join(map(_words, value))} ]"
+    return f" {value}".lower()

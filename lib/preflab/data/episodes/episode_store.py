@@ -17,8 +17,7 @@ from gymnasium import Space, spaces
 from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
 from preflab.data.episodes.episode_checks import check_episode, flags, infer_space, per_step
 from preflab.data.episodes.flat_files import append_last, open_flat
-from preflab.data.episodes.minari_files import open_minari, write_minari
-from preflab.data.episodes.minari_ids import minari_folder
+from preflab.data.episodes.minari_files import minari_folder, open_minari, write_minari
 from preflab.data.episodes.trees import Tree, is_image, leaves, map_leaves, stack
 from preflab.errors import InputError, suggest
 from preflab.files import StrPath, atomic, find_artifact

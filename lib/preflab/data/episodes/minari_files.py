@@ -7,6 +7,7 @@ cannot compress frames without loss (benchmarks/plumbing.py).
 
 import io
 import json
+import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,6 +17,7 @@ from typing import Any
 import gymnasium
 import h5py
 import numpy as np
+from filelock import FileLock
 from gymnasium import Space, spaces
 
 from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
@@ -27,6 +29,34 @@ from preflab.files import check_version, read_json
 VERSION = 1
 # The Minari release whose layout is written here.
 MINARI_VERSION = "0.5.4"
+
+
+def minari_folder(dataset_id: str) -> Path:
+    """The folder of a Minari id, which is downloaded if it is not there yet."""
+    root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
+    folder = root / dataset_id
+    unfinished = folder.with_name(f".{folder.name}.downloading")
+    if folder.is_dir() and not unfinished.exists():
+        return folder
+    import minari
+
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / ".download.lock"):  # a study's runs start side by side
+            if unfinished.exists() or not folder.is_dir():
+                unfinished.parent.mkdir(parents=True, exist_ok=True)
+                unfinished.touch()
+                minari.download_dataset(dataset_id, force_download=folder.is_dir())
+                unfinished.unlink()
+    except Exception as error:  # Each kind of server has errors of its own.
+        if not folder.is_dir() and unfinished.exists():
+            unfinished.unlink()
+        raise InputError(
+            f"{dataset_id} does not exist, here or whole in {root}, and Minari could not fetch it "
+            f"({type(error).__name__}: {str(error)[:200]}). On a machine that can reach the datasets, "
+            f"run: minari download {dataset_id}"
+        ) from error
+    return folder
 
 
 def open_minari(folder: Path) -> Episodes:

@@ -14,8 +14,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from preflab.data.append_only import OwnFile, append_lines
-from preflab.data.labels.label import Label, Labels, Query, Segment
-from preflab.data.labels.label_checks import find_fault
+from preflab.data.labels.label import Label, Labels, Query, Segment, find_fault
 from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version
 

@@ -14,8 +14,7 @@ from typing import Any, get_args
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from preflab.data.labels.label import Box, Choice, FeedbackType, Label, Labels, Source
-from preflab.data.labels.label_checks import find_fault
+from preflab.data.labels.label import Box, Choice, FeedbackType, Label, Labels, Source, find_fault
 from preflab.data.tables import read_table, to_numbers, write_table
 from preflab.errors import InputError, suggest
 

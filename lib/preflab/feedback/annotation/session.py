@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from preflab.data import Label, LabelReader, LabelWriter, Query
-from preflab.data.labels.label import revealed_steps
-from preflab.data.labels.label_checks import check_annotator
+from preflab.data.labels.label import check_annotator, revealed_steps
 from preflab.data.labels.label_store import gc_paused
 from preflab.errors import InputError, check_range
 from preflab.feedback.annotation.batches import Batches

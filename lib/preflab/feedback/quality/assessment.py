@@ -9,8 +9,7 @@ import pandas as pd
 
 from preflab.data import Label, Labels
 from preflab.errors import InputError, check_choice, check_range, suggest
-from preflab.feedback.quality.aggregation import aggregate
-from preflab.feedback.quality.agreement import agreement_with_others, cohen_kappas, krippendorff_alpha
+from preflab.feedback.quality.votes import aggregate, agreement_with_others, cohen_kappas, krippendorff_alpha
 from preflab.feedback.revealed import second_answers
 
 Aggregation = Literal["dawid_skene", "majority"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from preflab.data import Label, LabelWriter
-from preflab.data.labels.label_checks import check_annotator
+from preflab.data.labels.label import check_annotator
 from preflab.errors import InputError, check_choice
 from preflab.hindsight.customer_study.study import CustomerStudy
 from preflab.hindsight.customer_study.visit import QUESTION, REVEALED, SCALE, Visit

@@ -1,18 +1,19 @@
-"""Conservative Q-learning (Kumar, Zhou, Tucker and Levine, 2020, arXiv 2006.04779), for Box actions.
+"""Conservative Q-learning (Kumar, Zhou, Tucker and Levine, 2020, arXiv 2006.04779).
 
-Soft actor-critic, whose twin critics also pay for valuing other actions above the dataset's. Those are
-drawn uniformly, from the policy at the state, and from the policy at the next state, and a log-sum-exp
-weighted by their densities stands for the whole action space. The backup has no entropy term.
+For Box actions it is soft actor-critic, whose twin critics also pay for valuing other actions above the
+dataset's. Those are drawn uniformly, from the policy at the state, and from the policy at the next state,
+and a log-sum-exp weighted by their densities stands for the whole action space. The backup has no entropy.
 
 The policy runs once on each state, and all its samples come from that one output.
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, softplus
+from torch.nn.functional import huber_loss, mse_loss, softplus
 
 from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
@@ -101,3 +102,29 @@ def _values(critics: nn.Module, states: Tensor, actions: Tensor) -> Tensor:
     """Of several actions in each state, as (critics, actions, batch)."""
     pairs = torch.cat([states.expand(len(actions), -1, -1), actions], dim=2)
     return critics(pairs.flatten(0, 1)).view(-1, *actions.shape[:2])
+
+
+class DiscreteCQL(Algorithm):
+    """Double DQN with the same penalty. Its network is the policy: the action that it values most is played."""
+
+    action_spaces = (spaces.Discrete,)
+    options = ("cql_weight",)
+
+    def __init__(self, policy: Policy, config: PolicyConfig) -> None:
+        super().__init__(policy, replace(config, policy_learning_rate=None))  # it learns as a critic
+        self.targets = self.target_of(policy.network)
+
+    def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        with torch.no_grad():
+            best = self.policy.network(batch.next_states)[0].argmax(dim=1, keepdim=True)
+            next_q = self.targets(batch.next_states)[0].gather(1, best)[:, 0]
+            backup = torch.addcmul(batch.rewards, batch.continues, next_q, value=self.config.discount)
+        values = self.policy.network(batch.states)[0]
+        q = (values * batch.actions).sum(dim=1)
+        return {
+            "q_loss": huber_loss(q, backup),
+            "penalty": self.config.cql_weight * (values.logsumexp(dim=1) - q).mean(),
+        }
+
+    def after_update(self, step: int) -> None:
+        self.targets.follow(self.policy.network, self.config.polyak)

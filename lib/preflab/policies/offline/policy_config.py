@@ -19,7 +19,7 @@ ALGORITHMS = {
     "bc": "preflab.policies:BehaviourCloning",
     "cpl": "preflab.policies:CPL",
     "discrete_iql": "preflab.policies:IQL",
-    "discrete_cql": "preflab.policies.offline.discrete_cql:DiscreteCQL",
+    "discrete_cql": "preflab.policies.offline.cql:DiscreteCQL",
 }
 Preset = Literal["mujoco", "hopper", "hopper-medium-expert", "antmaze", "adroit"]
 

@@ -20,7 +20,7 @@ from preflab.synthesis.lambda2.syntax import (
     Lambda,
     type_of,
 )
-from preflab.synthesis.result_kinds import ProgramError
+from preflab.synthesis.language import ProgramError
 
 _INDEX = {rule: index for index, rule in enumerate(RULES)}
 _LINE = re.compile(r'(\t*)(?:([0-9]{1,4})|"([A-Za-z_][A-Za-z0-9_]*)") *(?:\{.*\})?')

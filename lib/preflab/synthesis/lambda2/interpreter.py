@@ -6,8 +6,7 @@ from functools import reduce
 from typing import Any
 
 from preflab.synthesis.lambda2.syntax import CONSTANTS, SIGNATURES, Call, Expression, Lambda
-from preflab.synthesis.language import Function, same_value
-from preflab.synthesis.result_kinds import ProgramError
+from preflab.synthesis.language import Function, ProgramError, same_value
 
 MAX_STEPS = 100_000  # a call is one step, and one more for each item of a list that it is given
 MAX_ITEMS = 1_000

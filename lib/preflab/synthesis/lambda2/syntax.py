@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, LarkError, Transformer
 
-from preflab.synthesis.result_kinds import ProgramError
+from preflab.synthesis.language import ProgramError
 
 MAX_NESTING = 40
 
