@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/minihack_play.py
 	$(BIN)/python benchmarks/language.py
 	$(BIN)/python benchmarks/dialogues.py
+	$(BIN)/python benchmarks/plumbing.py
 	$(BIN)/python benchmarks/runner.py
 	$(BIN)/python benchmarks/plots.py
 	$(BIN)/python benchmarks/intervals.py

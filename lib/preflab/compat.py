@@ -1,9 +1,10 @@
 """What an earlier release called things, and where they are now. Nothing else knows the old names."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -18,28 +19,15 @@ MOVED_MODULES = {
     "preflab.feedback.judge_demo": "preflab.feedback.judge.judge_demo",
     "preflab.policies.tuning": "preflab.finetune",
 }
+_STATISTICS = """Sources add_missing add_published aggregate_scores compare_groups contrast_scores
+default_groups final_scores find_missing interquartile_mean performance_profile probability_of_improvement
+profile_scores read_sources select_metrics stratified_bootstrap warn_of_few_seeds"""
 MOVED_NAMES = {
     "preflab.feedback.judge": {"draw_pairs": "preflab.feedback:draw_pairs"},
     "preflab.plots": {
         "Exhibits": "preflab.plots:ReportWriter",
         "main_scores": "preflab.stats:normalized_scores",
-        "Sources": "preflab.stats:Sources",
-        "add_missing": "preflab.stats:add_missing",
-        "add_published": "preflab.stats:add_published",
-        "aggregate_scores": "preflab.stats:aggregate_scores",
-        "compare_groups": "preflab.stats:compare_groups",
-        "contrast_scores": "preflab.stats:contrast_scores",
-        "default_groups": "preflab.stats:default_groups",
-        "final_scores": "preflab.stats:final_scores",
-        "find_missing": "preflab.stats:find_missing",
-        "interquartile_mean": "preflab.stats:interquartile_mean",
-        "performance_profile": "preflab.stats:performance_profile",
-        "probability_of_improvement": "preflab.stats:probability_of_improvement",
-        "profile_scores": "preflab.stats:profile_scores",
-        "read_sources": "preflab.stats:read_sources",
-        "select_metrics": "preflab.stats:select_metrics",
-        "stratified_bootstrap": "preflab.stats:stratified_bootstrap",
-        "warn_of_few_seeds": "preflab.stats:warn_of_few_seeds",
+        **{name: f"preflab.stats:{name}" for name in _STATISTICS.split()},
     },
     "preflab.synthesis": {
         "Classroom": "preflab.synthesis:StudentTrainer",
@@ -84,21 +72,24 @@ load_in_4bit: bool = False
 RENAMED_PARAMETERS = {"text_reward": {"n_epochs": "text_epochs", "learning_rate": "text_learning_rate"}}
 
 
-def forward(package: str, exported: list[str] | None = None) -> Callable[[str], Any]:
-    """A `__getattr__` for the old names of `package`, which are also added to its `__all__`."""
-    moved = MOVED_NAMES.get(package, {})
-    if exported is not None:
-        exported += moved
+def exports(package: dict[str, Any], lazy: Mapping[str, str] = {}) -> list[str]:
+    """A package's `__all__`, from its `globals()`: what it imports, its old names, and the `lazy` ones.
+
+    `lazy` gives the module, within the package, of each name that loads on first use.
+    """
+    prefix = package["__name__"]
+    later = {name: f"{prefix}.{home}:{name}" for name, home in lazy.items()} | MOVED_NAMES.get(prefix, {})
 
     def find(name: str) -> Any:
-        if f"{package}.{name}" in MOVED_MODULES:
-            return import_module(f"{package}.{name}")
-        if name not in moved:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module, _, new_name = moved[name].partition(":")
-        return getattr(import_module(module), new_name)
+        if name in later:
+            return resolve_name(later[name])
+        if f"{prefix}.{name}" in (*MOVED_MODULES, "preflab.synthesis"):
+            return import_module(f"{prefix}.{name}")
+        raise AttributeError(f"module {prefix!r} has no attribute {name!r}")
 
-    return find
+    own = [name for name, value in package.items() if name[0] != "_" and not isinstance(value, ModuleType)]
+    package.update(__getattr__=find, __dir__=lambda: [*package, *later])
+    return [name for name in [*own, *later] if name != "TYPE_CHECKING"]
 
 
 def upgrade_checkpoint(saved: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_notebooks import final, papermill
 
-from preflab import hindsight, load_labels, plots
+from preflab import hindsight, load_labels, stats
 from preflab.data.tables import read_table
 from preflab.errors import InputError, InputWarning
 from preflab.hindsight.customer_study import (
@@ -147,7 +147,7 @@ def test_regret_is_over_purchases_and_unfinished_visits_are_left_out(chats, tmp_
 
     def summary():
         results = score_visits(visit_table(study.visits()), "people")
-        return summary_table(plots.final_scores(results)).iloc[0]
+        return summary_table(stats.final_scores(results)).iloc[0]
 
     give(person, *"D33")
     assert (summary()["regret"], summary()["immediate rating"]) == ("no purchase", "3.00")

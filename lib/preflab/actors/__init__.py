@@ -1,5 +1,6 @@
 """Who acts, and playing episodes with them."""
 
+from preflab import compat
 from preflab.actors.agents.agent import language_agents
 from preflab.actors.demo import demo_episodes
 from preflab.actors.expert_score import assess_expert
@@ -10,19 +11,4 @@ from preflab.actors.mixture import make_mixture
 from preflab.actors.outcomes import invalid_replies, save_practice, save_rollouts
 from preflab.actors.rollout import roll_out, roll_out_each
 
-__all__ = [
-    "assess_expert",
-    "demo_episodes",
-    "describe_expert",
-    "example_name",
-    "game_words",
-    "invalid_replies",
-    "language_actors",
-    "language_agents",
-    "make_mixture",
-    "roll_out",
-    "roll_out_each",
-    "save_few_shot",
-    "save_practice",
-    "save_rollouts",
-]
+__all__ = compat.exports(globals())

@@ -19,30 +19,4 @@ from preflab.feedback.revealed import labels_to_fit, split_revealed
 from preflab.feedback.samplers import sample_queries
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 
-__all__ = [
-    "Example",
-    "JudgeTeacher",
-    "LabelingTask",
-    "QueryChooser",
-    "ScriptedTeacher",
-    "add_gold",
-    "ask",
-    "assess_judge",
-    "assess_labels",
-    "demo_garden",
-    "demo_replies",
-    "draw_pairs",
-    "export_answers",
-    "fill_queue",
-    "holds_dialogues",
-    "label_folder",
-    "labelled_dataset",
-    "labels_to_fit",
-    "make_teacher",
-    "sample_queries",
-    "save_assessment",
-    "split_revealed",
-    "training_labels",
-    "with_known_answers",
-]
-__getattr__ = compat.forward(__name__)
+__all__ = compat.exports(globals())

@@ -1,5 +1,6 @@
 """Learning a policy from a dataset, or by playing."""
 
+from preflab import compat
 from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.bc import BehaviourCloning
 from preflab.policies.offline.cpl import CPL
@@ -14,19 +15,4 @@ from preflab.policies.online.expert_training import train_expert
 from preflab.policies.online.recipes import recipe_mixture
 from preflab.policies.policy_loading import load_policy
 
-__all__ = [
-    "CPL",
-    "CQL",
-    "IQL",
-    "TD3BC",
-    "Algorithm",
-    "Batch",
-    "BehaviourCloning",
-    "ExpertConfig",
-    "PolicyConfig",
-    "load_policy",
-    "recipe_mixture",
-    "relabel",
-    "train_expert",
-    "train_policy",
-]
+__all__ = compat.exports(globals())

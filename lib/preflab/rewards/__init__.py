@@ -1,5 +1,6 @@
 """Learning a reward from labels, and testing it on episodes or prompts that it has not seen."""
 
+from preflab import compat
 from preflab.data.labels.comparisons import Comparisons
 from preflab.rewards.feedback import Feedback
 from preflab.rewards.heldout import HeldOut, cross_validate
@@ -11,18 +12,4 @@ from preflab.rewards.step_reward import StepReward
 from preflab.rewards.text_training import TextRewardConfig, TextRewardFitter
 from preflab.rewards.wrapper import RewardWrapper
 
-__all__ = [
-    "Comparisons",
-    "Feedback",
-    "HeldOut",
-    "RewardConfig",
-    "RewardWrapper",
-    "StepReward",
-    "TextRewardConfig",
-    "TextRewardFitter",
-    "cross_validate",
-    "fit_reward",
-    "load_chat_reward",
-    "load_reward",
-    "warn_of_variable_horizon",
-]
+__all__ = compat.exports(globals())

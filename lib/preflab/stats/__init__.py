@@ -1,5 +1,6 @@
 """Scores, intervals and comparisons from results. Nothing here draws."""
 
+from preflab import compat
 from preflab.stats.aggregates import aggregate_scores, normalized_scores, profile_scores
 from preflab.stats.estimators import (
     interquartile_mean,
@@ -13,23 +14,4 @@ from preflab.stats.mean_scores import add_published, contrast_scores, final_scor
 from preflab.stats.missing import add_missing, find_missing
 from preflab.stats.sources import Sources, read_sources
 
-__all__ = [
-    "Sources",
-    "add_missing",
-    "add_published",
-    "aggregate_scores",
-    "compare_groups",
-    "contrast_scores",
-    "default_groups",
-    "final_scores",
-    "find_missing",
-    "interquartile_mean",
-    "normalized_scores",
-    "performance_profile",
-    "probability_of_improvement",
-    "profile_scores",
-    "read_sources",
-    "select_metrics",
-    "stratified_bootstrap",
-    "warn_of_few_seeds",
-]
+__all__ = compat.exports(globals())

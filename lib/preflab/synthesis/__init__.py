@@ -3,22 +3,19 @@
 Names load on first use, so that running and sampling programs needs no torch.
 """
 
-from importlib import import_module
-from typing import Any
-
 from preflab import compat
 
 _HOMES = {
-    "StudentTrainer": "trainer",
+    "StudentTrainer": "training",
     "CurriculumConfig": "env",
     "CurriculumEnv": "env",
     "Language": "language",
-    "ProgramError": "result_kinds",
+    "ProgramError": "language",
     "SearchConfig": "search",
     "Student": "student",
     "StudentConfig": "student",
     "fixed_weights": "oracle",
-    "load_curriculum": "curriculum_policy",
+    "load_curriculum": "env",
     "load_language": "languages",
     "load_tasks": "tasks",
     "make_task_sets": "holdout",
@@ -29,15 +26,4 @@ _HOMES = {
     "task_table": "tasks",
     "train_student": "training",
 }
-__all__ = list(_HOMES)
-_find_old_name = compat.forward(__name__, __all__)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        return _find_old_name(name)
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = compat.exports(globals(), _HOMES)

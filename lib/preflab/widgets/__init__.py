@@ -1,5 +1,6 @@
 """Labeling, watching episodes and comparing runs in the notebook."""
 
+from preflab import compat
 from preflab.feedback.annotation import Example, LabelingTask
 from preflab.widgets.explorer import RunExplorer
 from preflab.widgets.labeling import LabelingWidget
@@ -7,13 +8,4 @@ from preflab.widgets.shop import CustomerWidget
 from preflab.widgets.stills import episode_step, preview
 from preflab.widgets.viewer import EpisodeViewer
 
-__all__ = [
-    "CustomerWidget",
-    "EpisodeViewer",
-    "Example",
-    "LabelingTask",
-    "LabelingWidget",
-    "RunExplorer",
-    "episode_step",
-    "preview",
-]
+__all__ = compat.exports(globals())

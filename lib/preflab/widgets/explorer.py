@@ -19,7 +19,7 @@ from preflab.widgets.base import bundle
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from preflab.plots import Sources
+    from preflab.stats import Sources
 
 VIEWS = ("Scores", "Curves", "Compare", "Runs")
 N_STILL_ROWS = 10
@@ -29,7 +29,7 @@ _DPI = 96
 class RunExplorer:
     """Filters runs by task, method, seed and what a study varied, and compares those that are left.
 
-    `results` are CSV files, run folders or study folders, or `plots.Sources`. Where nobody is watching, it
+    `results` are CSV files, run folders or study folders, or `stats.Sources`. Where nobody is watching, it
     shows the first lines of its table of runs.
     """
 

@@ -2,4 +2,4 @@
 
 from preflab import compat
 
-__getattr__ = compat.forward(__name__)
+__all__ = compat.exports(globals())

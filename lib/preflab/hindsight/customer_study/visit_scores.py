@@ -53,7 +53,7 @@ def score_visits(table: pd.DataFrame, method: str, seed: int = 0) -> pd.DataFram
 
 
 def summary_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each assistant, from `plots.final_scores` of those results. Ratings run from 1 to 5."""
+    """A row for each assistant, from `stats.final_scores` of those results. Ratings run from 1 to 5."""
     rows = []
     for (task, method), own in scores.groupby(["task", "method"], sort=False):
         found = {score.metric: score for score in own.itertuples()}

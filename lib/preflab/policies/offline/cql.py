@@ -105,7 +105,7 @@ def _values(critics: nn.Module, states: Tensor, actions: Tensor) -> Tensor:
 
 
 class DiscreteCQL(Algorithm):
-    """Double DQN with the same penalty. Its network is the policy: the action that it values most is played."""
+    """Double DQN with the same penalty. Its network is the policy, which plays the best-valued action."""
 
     action_spaces = (spaces.Discrete,)
     options = ("cql_weight",)
