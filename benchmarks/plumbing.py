@@ -2,6 +2,7 @@
 
 kv_cache      lm/kv_cache.py against transformers' batched `generate`
 reply_scores  finetune/reply_scores.py against TRL's own forward pass
+adam          nn/adam.py against torch.optim's fused AdamW
 minari        the writer in data/episodes/minari_files.py against Minari's storage class
 """
 
@@ -31,6 +32,7 @@ from preflab.finetune import Tuner, TuningConfig
 from preflab.hindsight import ScenarioMaker, load_catalogue, wording
 from preflab.lm import ModelPool
 from preflab.lm.backend import said
+from preflab.policies import PolicyConfig, train_policy
 from preflab.protocols import Prompt
 from preflab.runs.provenance import hardware
 from preflab.synthesis.decoding import TOP_K, TOP_P, sample_attempts
@@ -157,9 +159,31 @@ def minari():
         compare(name, *((x / "main_data.hdf5").stat().st_size / 1e6 for x in folders), "Minari", "MB")
 
 
+class TorchAdam(torch.nn.Module):
+    def __init__(self, parameters):
+        super().__init__()
+        self.trained, self.count = list(parameters), 1
+        self.optimizer = torch.optim.AdamW(self.trained, weight_decay=0, fused=True)
+
+    def step(self, gradients, learning_rate):
+        for parameter, gradient in zip(self.trained, gradients, strict=True):
+            parameter.grad = gradient
+        self.optimizer.param_groups[0]["lr"] = learning_rate
+        self.optimizer.step()
+
+
+def adam():
+    episodes = demo_episodes()
+    for algorithm in ("iql", "bc"):
+        task = (train_policy, episodes, episodes.rewards, PolicyConfig(algorithm=algorithm, n_updates=3000))
+        with patch("preflab.policies.offline.policy_training.Adam", TorchAdam):
+            theirs = min(timed(*task) for _ in range(2))
+        compare(f"3,000 updates of {algorithm}", min(timed(*task) for _ in range(2)), theirs, "torch.optim")
+
+
 def main(parts: Annotated[list[str] | None, typer.Argument()] = None):
-    """PARTS are kv_cache, reply_scores and minari; by default all."""
-    known = {part.__name__: part for part in (kv_cache, reply_scores, minari)}
+    """PARTS are kv_cache, reply_scores, adam and minari; by default all."""
+    known = {part.__name__: part for part in (kv_cache, reply_scores, adam, minari)}
     if unknown := set(parts or []) - set(known):
         raise typer.BadParameter(f"There is no part {unknown.pop()!r}.")
     hf.logging.disable_progress_bar()

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import re
 from pathlib import Path
 
 import nbformat
@@ -36,6 +37,14 @@ def arguments(function):
         [x.name, x.kind.name, *([] if x.default is x.empty else [repr(x.default).partition(" at 0x")[0]])]
         for x in parameters
     ]
+
+
+def listed():
+    """The names in docs/api.md, as `module:name`."""
+    rows = re.findall(
+        r"^\| `(preflab[\w.]*)` \| (`.*`) \|$", (NOTEBOOKS.parent / "docs/api.md").read_text(), re.M
+    )
+    return {f"{module}:{name}" for module, names in rows for name in re.findall(r"`(\w+)`", names)}
 
 
 def describe(thing):
@@ -81,7 +90,13 @@ def exported():
     found = pkgutil.iter_modules(preflab.__path__, "preflab.")
     modules = ["preflab", "preflab.protocols", *(x.name for x in found if x.ispkg)]
     modules.remove("preflab.runner")
-    return {f"{module}:{name}" for module in modules for name in importlib.import_module(module).__all__}
+    names = {f"{module}:{name}" for module in modules for name in importlib.import_module(module).__all__}
+    return names - forwarded()
+
+
+def forwarded():
+    """Names of earlier releases that the manual no longer lists."""
+    return set(json.loads((Path(__file__).parent / "released/api.json").read_text())["names"]) - listed()
 
 
 def parameters():
@@ -103,7 +118,7 @@ def commands():
 
 if __name__ == "__main__":
     sections = {
-        "names": {name: describe(resolve(name)) for name in sorted(exported() | imported_by_notebooks())},
+        "names": {name: describe(resolve(name)) for name in sorted(listed() | forwarded())},
         "parameters": parameters(),
         "commands": commands(),
     }

@@ -45,6 +45,11 @@ def final(folder):
     return rows[rows["step"].isna()].groupby("metric")["value"].mean().to_dict()
 
 
+def assert_released_metrics(case, folder):
+    released = json.loads((ROOT / "tests/released/metrics.json").read_text())[case].split()
+    assert set(released) <= set(read_results(folder)["metric"])
+
+
 @pytest.fixture(scope="module")
 def quickstart(tmp_path_factory):
     out = tmp_path_factory.mktemp("quickstart") / "study"
@@ -62,6 +67,10 @@ def test_quickstart_reports_four_methods_with_clips(quickstart):
     assert {"length", "n_labels", "tie_rate", "heldout_accuracy", "train_seconds"} <= set(rows["metric"])
     page = (quickstart / "report.html").read_text()
     assert page.index("learned_reward has a mean return") < page.index("image/png") < page.index("image/gif")
+    assert_released_metrics("rollouts", quickstart / "demonstrations-seed=0")
+    assert_released_metrics("labeling", quickstart / "labels-seed=0")
+    assert_released_metrics("reward_learning", quickstart / "reward-seed=0")
+    assert_released_metrics("offline_rl", quickstart / "learned_reward-seed=0")
 
 
 def test_label_budget_compares_samplers_and_teachers(tmp_path):
@@ -75,6 +84,7 @@ def test_label_budget_compares_samplers_and_teachers(tmp_path):
 def test_start_here_under_plain_papermill(tmp_path):
     papermill("start_here", tmp_path / "run", n_episodes=20, num_query=50, n_updates=10)
     assert set(final(tmp_path / "run")) == {"heldout_accuracy", "return"}
+    assert_released_metrics("start_here", tmp_path / "run")
 
 
 def test_a_saved_policy_plays(quickstart, tmp_path):
@@ -131,6 +141,7 @@ def test_labels_alone_are_analysed_and_exclusions_reach_training(tmp_path):
         len(training_labels(out, "single")),
         len(training_labels(out)),
     ) == (5, 3, 2)
+    assert_released_metrics("labeling, several annotators", out)
 
 
 def test_labels_of_another_dataset_are_refused_briefly(quickstart, make_episodes, tmp_path):

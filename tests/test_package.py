@@ -1,9 +1,14 @@
 import ast
+import inspect
+import pkgutil
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import nbformat
+import public_api
 import pytest
 
 import preflab
@@ -17,6 +22,23 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.parametrize("name", preflab.__all__)
 def test_every_public_name_loads(name):
     assert getattr(preflab, name).__name__ == name
+
+
+def test_the_manual_lists_what_is_exported_and_all_that_the_notebooks_import():
+    listed = public_api.listed()
+    assert (public_api.exported() | public_api.imported_by_notebooks()) - listed == set()
+    assert all(public_api.resolve(name) is not None for name in listed)
+
+
+def test_no_two_modules_share_a_name():
+    names = Counter(path.name for path in (ROOT / "lib").rglob("[!_]*.py"))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_the_code_that_a_notebook_shows_by_name_is_there(path):
+    for name in re.findall(r'show_source\("(.*?)"', "".join(x.source for x in public_api.code_cells(path))):
+        assert "def " in inspect.getsource(pkgutil.resolve_name(name))
 
 
 def test_rolling_out_labeling_and_plotting_need_no_torch():

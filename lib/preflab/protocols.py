@@ -22,17 +22,8 @@ if TYPE_CHECKING:
 
     from preflab.data import Episode, Label, Query
 
-__all__ = [
-    "Actor",
-    "Completion",
-    "Decision",
-    "LanguageModel",
-    "Part",
-    "Prompt",
-    "RewardModel",
-    "Teacher",
-    "Turn",
-]
+__all__ = ["Actor", "LanguageModel", "Part", "RewardModel", "Teacher"]
+__all__ += ["Completion", "Decision", "Prompt", "Turn"]  # the records that they take and give
 
 # As the type of a notebook's parameter: `module:name`, or the class, function or object itself.
 Part: TypeAlias = Any

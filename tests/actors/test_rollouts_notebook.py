@@ -4,7 +4,7 @@ import json
 
 import pytest
 from lm_servers import completion, mock_server, refusal
-from test_notebooks import final, run
+from test_notebooks import assert_released_metrics, final, run
 
 import preflab
 from preflab.errors import InputError
@@ -34,6 +34,7 @@ def test_the_minihack_study(tiny_model, tmp_path):
         preflab.load_episodes(out / "random")
     episode = preflab.load_episodes(out / "flan_t5_logit/datasets/MiniHack-Eat-v0")[0]
     assert sum(json.loads(episode.infos["probabilities"][0]).values()) == pytest.approx(1, abs=1e-3)
+    assert_released_metrics("rollouts, minihack", out / "random")
 
 
 def test_the_papers_study_can_be_planned(tmp_path):
@@ -68,3 +69,4 @@ def test_a_failing_server_and_a_spent_budget_lose_nothing_and_leak_no_key(tmp_pa
     assert metrics["success"] == pytest.approx(n_finished / 6)
     assert metrics["requests"] == 6 + 2 * (6 - n_finished)
     assert len(server.bodies) <= metrics["requests"] + 6 - n_finished
+    assert_released_metrics("rollouts, a language model", out)

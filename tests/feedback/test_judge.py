@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
-from test_notebooks import final, run
+from test_notebooks import assert_released_metrics, final, run
 
 from preflab import InputError, load_episodes, load_labels, save_episodes
 from preflab.data import Dialogue, Episodes, Label, Labels, Message, Query, Segment
@@ -223,3 +223,4 @@ def test_the_notebook_checks_a_real_model_against_people(tmp_path, tiny_model, s
     assert final(out)["requests"] == 12 and final(out)["between_people_accuracy"] == 1
     assert {"position_bias", "people_accuracy", "people_kappa_low"} <= set(read_results(out)["metric"])
     assert "model-labelled" in (out / "report.html").read_text()
+    assert_released_metrics("judge", out)

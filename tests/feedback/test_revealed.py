@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from test_notebooks import final, run
+from test_notebooks import assert_released_metrics, final, run
 
 from preflab import InputError, load_labels, save_episodes
 from preflab.data import Episodes, Label, Locator, Query, Segment
@@ -86,3 +86,4 @@ def test_the_notebook_keeps_both_answers_apart(tmp_path):
         assert {kind: len(own) for kind, own in kinds.items()} == {"": 30, "next 4 steps": 30}
     for own, name in zip(kinds.values(), ["trl.jsonl", "next-4-steps-trl.jsonl"], strict=True):
         assert len((out / name).read_text().splitlines()) == sum(label.value != "tie" for label in own)
+    assert_released_metrics("labeling, hindsight", out)

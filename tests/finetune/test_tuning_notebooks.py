@@ -2,7 +2,7 @@
 
 import json
 
-from test_notebooks import final, papermill, run
+from test_notebooks import assert_released_metrics, final, papermill, run
 
 from preflab.lm import ModelPool
 from preflab.protocols import Prompt
@@ -43,3 +43,5 @@ def test_labels_become_a_reward_and_the_reward_tunes_a_model(small_model, tmp_pa
     sources = [small_model(), tuned / "checkpoints/checkpoint-2", tuned / "checkpoints/checkpoint-3", tuned]
     start, second, third, last = (ModelPool().open(x).score([prompt], [["aa"]])[0][0] for x in sources)
     assert start != second != third == last
+    assert_released_metrics("text_reward", reward)
+    assert_released_metrics("finetune, rloo", tuned)

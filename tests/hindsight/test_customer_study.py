@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_notebooks import final, papermill
+from test_notebooks import assert_released_metrics, final, papermill
 
 from preflab import hindsight, load_labels, stats
 from preflab.data.tables import read_table
@@ -220,3 +220,4 @@ def test_headless_the_notebook_waits_and_reports_what_is_there(chats, tmp_path):
     assert len(read_table(out / "visits.csv", ["returned"])) == 10
     page = (out / "report.html").read_text()
     assert all(text in page for text in ["Waiting for people", "scripted assistants", "divided by purchases"])
+    assert_released_metrics("customer_study", out)

@@ -3,7 +3,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from test_notebooks import final, papermill, run
+from test_notebooks import assert_released_metrics, final, papermill, run
 
 import preflab
 from preflab import hindsight
@@ -62,6 +62,8 @@ def test_several_assistants_are_rated_on_the_test_set(made, tmp_path):
     assert rows.groupby("method")["value"].sum().to_dict() == {"dialogues/cautious": 0, "dialogues/honest": 7}
     assert rows["unit"].str.startswith("test-").all()
     assert len(json.loads((tmp_path / "run/original/test_data_1.json").read_text())) == 15
+    assert_released_metrics("dialogues", tmp_path / "run")
+    assert_released_metrics("scenarios", made)
 
 
 def test_gen_new_prepares_chats_for_people(tmp_path):

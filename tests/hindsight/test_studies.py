@@ -1,6 +1,6 @@
 """The two hindsight studies."""
 
-from test_notebooks import ROOT, run
+from test_notebooks import ROOT, assert_released_metrics, run
 
 from preflab.runner.plan import plan_study
 from preflab.runner.study_file import read_study
@@ -32,3 +32,4 @@ def test_the_papers_study_with_tiny_models(tiny_model, tmp_path):
     utilities = rows[rows["metric"] == "true_utility"].groupby("run").size()
     assert [count for name, count in utilities.items() if name != "feedback"] == [3, 3, 3]
     assert "figures/versus.png" in (page := (out / "report.md").read_text()) and "## Samples" in page
+    assert_released_metrics("finetune, dpo", out / "offline-algorithm=dpo-method=partial_hindsight")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import transformers as hf
-from test_notebooks import ROOT, final, run
+from test_notebooks import ROOT, assert_released_metrics, final, run
 
 import preflab
 from preflab.actors import assess_expert, describe_expert, make_mixture, roll_out
@@ -176,6 +176,7 @@ def test_the_notebooks_from_a_weak_policy_to_an_agent_that_studies_it(tiny_model
         **agent,
     )
     assert final(out)["invalid_action_rate"] == 1 and final(out)["requests"] == 2 + 2
+    assert_released_metrics("experts", trained)
 
 
 def test_the_documented_game_gets_examples(tmp_path):
@@ -187,6 +188,7 @@ def test_the_documented_game_gets_examples(tmp_path):
         and steps[-1]["cum_reward"] > -400
         and "controller" in (tmp_path / "out/report.md").read_text()
     )
+    assert_released_metrics("few_shot", tmp_path / "out")
 
 
 def test_the_examples_study_writes_the_originals_layout_with_each_action_before_its_effect(tmp_path):

@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from test_notebooks import ROOT, final, papermill, run
+from test_notebooks import ROOT, assert_released_metrics, final, papermill, run
 
 from preflab.runner.plan import plan_study
 from preflab.runner.study_file import read_study
@@ -23,6 +23,7 @@ def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
     run("curriculum", tmp_path / "again", n_warmup_programs=0, **earlier, **tiny)
     assert final(tmp_path / "again")["search_steps"] == 0
     assert pd.read_csv(tmp_path / "again/weights.csv")["weight"].nunique() == 4
+    assert_released_metrics("curriculum", tmp_path / "search")
 
 
 @pytest.mark.parametrize(

@@ -104,21 +104,3 @@ class NoisyActor(Actor):
         action, width = np.reshape(action, space.shape), space.high - space.low
         scale = self.noise * np.where(np.isfinite(width), width / 2, 1)
         return np.clip(action + scale * turn.rng.standard_normal(space.shape), space.low, space.high)
-
-
-class BareActor(Actor):
-    """A user's object that has `act` but perhaps not the hooks."""
-
-    def __init__(self, inner: Any) -> None:
-        self.inner = inner
-
-    def act(self, turns: Sequence[Turn]) -> Sequence[Any]:
-        return self.inner.act(turns)
-
-    def start(self, turn: Turn) -> None:
-        if hasattr(self.inner, "start"):
-            self.inner.start(turn)
-
-    def end(self, turn: Turn, terminated: bool) -> None:
-        if hasattr(self.inner, "end"):
-            self.inner.end(turn, terminated)

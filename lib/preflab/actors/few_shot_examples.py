@@ -8,18 +8,11 @@ from gymnasium import spaces
 from preflab.actors.recorder import all_actions
 from preflab.actors.rollout import roll_out
 from preflab.data import EnvRecipe, Episodes
-from preflab.data.text.few_shot import (
-    PATTERN,
-    Step,
-    as_few_shot,
-    example_files,
-    file_name,
-    load_few_shot,
-    write_few_shot,
-)
+from preflab.data.text import few_shot
+from preflab.data.text.few_shot import Step
 from preflab.envs import make_env
 from preflab.envs.games.built_in import GAMES, game_name
-from preflab.envs.games.summarizers import TextStep, name_action
+from preflab.envs.games.text_game import TextStep, name_action
 from preflab.errors import InputError, warn
 from preflab.files import StrPath
 
@@ -40,16 +33,16 @@ def game_words(env: EnvRecipe) -> dict:
 
 
 def example_name(env: EnvRecipe, level: int) -> str:
-    return file_name(game_name(env.name), level)
+    return few_shot.file_name(game_name(env.name), level)
 
 
 def save_few_shot(path: StrPath, episodes: Episodes, env: EnvRecipe, level: int) -> None:
-    write_few_shot(Path(path).expanduser(), _in_layout(episodes, env), level)
+    few_shot.write_few_shot(Path(path).expanduser(), _in_layout(episodes, env), level)
 
 
 def _in_layout(episodes: Episodes, env: EnvRecipe) -> list[list[Step]]:
     words = game_words(env)
-    return as_few_shot(episodes, words["rules"], words["action_help"])
+    return few_shot.as_few_shot(episodes, words["rules"], words["action_help"])
 
 
 def example_episodes(
@@ -62,10 +55,10 @@ def example_episodes(
         recipe, actor = EnvRecipe(env.name, env.kwargs, limit), "random" if level == 2 else "expert"
         made = _in_layout(roll_out(recipe, actor, N_EXAMPLES, seed=seed, purpose="examples"), env)
         return [[_as_text(step, words, name) for step in steps] for steps in made]
-    files = [file for source in sources for file in example_files(source)]
-    has_own_name = len(files) == 1 and not files[0].match(PATTERN)
+    files = [file for source in sources for file in few_shot.example_files(source)]
+    has_own_name = len(files) == 1 and not files[0].match(few_shot.PATTERN)
     path = files[0] if has_own_name else _find(name, files)
-    episodes = load_few_shot(path, realign=realign)
+    episodes = few_shot.load_few_shot(path, realign=realign)
     if level == 2 and not realign and episodes[0][0]["answer"].startswith("The final answer"):
         warn(f"{path} is worded like the original's, whose level 2 files may need realign=true.")
     return [[_as_text(step, words, path) for step in steps] for steps in episodes]

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from preflab.actors.basic import BareActor, BiasedRandomActor, FunctionActor, NoisyActor, RandomActor
+from preflab.actors.basic import BiasedRandomActor, FunctionActor, NoisyActor, RandomActor
 from preflab.actors.experts import expert_for
 from preflab.data import EnvRecipe
 from preflab.envs import make_env
@@ -44,9 +45,7 @@ class Mixture:
         dealt = np.searchsorted(bounds, positions).tolist()
         for index, member in enumerate(self.members):
             if member.weight and index not in dealt:
-                warn(
-                    f"actor {member.name!r} plays none of the {n_episodes} episodes: its share is too small."
-                )
+                warn(f"actor {member.name!r} plays none of the {n_episodes} episodes: raise its weight.")
         return [self.members[index] for index in dealt]
 
 
@@ -65,18 +64,16 @@ def make_mixture(
     """
     if isinstance(actor, Mapping):
         actor = [{"actor": name, "weight": weight} for name, weight in actor.items()]
-    entries = [
-        e if isinstance(e, Mapping) else {"actor": e} for e in (actor if isinstance(actor, list) else [actor])
-    ]
+    listed = actor if isinstance(actor, list) else [actor]
+    entries = [entry if isinstance(entry, Mapping) else {"actor": entry} for entry in listed]
     if (policy_path is not None) != any(entry.get("actor") == "policy" for entry in entries):
         raise InputError("actor='policy' and policy_path go together: give both or neither.")
     members = []
     with make_env(env) as example_env:
         for entry in entries:
             spec, weight, noise = _read_entry(entry, action_noise)
-            player = _make_actor(
-                policy_path if spec == "policy" else spec, example_env, load_policy, named or {}
-            )
+            source = policy_path if spec == "policy" else spec
+            player = _make_actor(source, example_env, load_policy, named or {})
             if hasattr(player, "check_spaces"):
                 player.check_spaces(example_env.observation_space, example_env.action_space, env.name)
             name = spec if isinstance(spec, str) else getattr(spec, "__name__", type(spec).__name__)
@@ -95,9 +92,7 @@ def _read_entry(entry: Mapping[str, Any], default_noise: float) -> tuple[Any, fl
     full = {**defaults, **entry}
     for key in ("weight", "action_noise"):
         if not isinstance(full[key], int | float) or not 0 <= full[key] < np.inf:
-            raise InputError(
-                f"actor {full['actor']!r}: {key} must be a number, at least 0, not {full[key]!r}."
-            )
+            raise InputError(f"actor {full['actor']!r}: {key} must be a number from 0 up, not {full[key]!r}.")
     return full["actor"], full["weight"], full["action_noise"]
 
 
@@ -117,7 +112,13 @@ def _make_actor(
         )
     found = load_part(spec, env=env)
     if hasattr(found, "act"):
-        return found if isinstance(found, Actor) else BareActor(found)
+        return found if isinstance(found, Actor) else _with_hooks(found)
     if callable(found):
         return FunctionActor(found)
     raise InputError(f"actor {spec!r} has no act(turns) method, and is no function of an observation.")
+
+
+def _with_hooks(actor: Any) -> Any:
+    """A user's object has `act`, but perhaps not the hooks."""
+    hooks = {name: getattr(actor, name, lambda *_: None) for name in ("start", "end")}
+    return SimpleNamespace(act=actor.act, **hooks)

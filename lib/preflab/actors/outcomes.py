@@ -44,10 +44,8 @@ def save_rollouts(run: Run, datasets: Sequence[Episodes], method: str, seed: int
     rows = table.melt(["task", "unit"], metrics, var_name="metric").dropna()
     run.record_frame(rows.assign(method=method, seed=seed, step=None), fresh=True)
     means = table.rename(columns={"return": "reward"}).filter(["task", "reward", "success", "death"])
-    summary = {
-        task: row.dropna().to_dict() for task, row in means.groupby("task", sort=False).mean().iterrows()
-    }
-    write_json(run.path("summary.json"), summary)
+    by_task = means.groupby("task", sort=False).mean().iterrows()
+    write_json(run.path("summary.json"), {task: row.dropna().to_dict() for task, row in by_task})
     return table
 
 
@@ -57,10 +55,8 @@ def save_practice(run: Run, trials: Sequence[Sequence[Episodes]], method: str, s
         for episodes in datasets:
             save_episodes(run.path(f"practice/{number}/{safe_name(episodes.task)}", fresh=True), episodes)
     table = pd.concat([outcomes(datasets).assign(step=number) for number, datasets in enumerate(trials, 1)])
-    rows = table.melt(["task", "step", "unit"], ["return"], var_name="metric").assign(
-        method=method, seed=seed
-    )
-    run.record_frame(rows)
+    rows = table.melt(["task", "step", "unit"], ["return"], var_name="metric")
+    run.record_frame(rows := rows.assign(method=method, seed=seed))
     return rows
 
 

@@ -3,21 +3,41 @@
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
 from preflab.errors import InputError, check_choice, first_fault
 from preflab.files import StrPath, check_version
 
 VERSION = 1
-Part = TypeVar("Part", bound=BaseModel)
 
 
-class Example(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+class PromptPart(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    @classmethod
+    def read(cls, path: StrPath | None = None) -> Self:
+        """This part of our prompts, with what the user's file changes. That may hold keys of every part."""
+        try:
+            changes = yaml.safe_load(Path(path).expanduser().read_bytes()) if path else {}
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(f"prompts {path} cannot be read as YAML: {error}") from error
+        ours = _our_prompts()
+        if not isinstance(changes, dict):
+            raise InputError(f"prompts {path} must hold some of the keys {', '.join(ours)}.")
+        check_version(changes.get("version", VERSION), VERSION, path)
+        for key in changes:
+            check_choice(f"prompts {path}: the key", key, ours)
+        for key in changes["templates"] if isinstance(changes.get("templates"), dict) else ():
+            check_choice(f"prompts {path}: the template", key, ours["templates"])
+        merged = _merge(ours, changes)
+        try:
+            return cls.model_validate({key: merged[key] for key in cls.model_fields})
+        except ValidationError as error:
+            raise InputError(f"prompts {path}, at {first_fault(error)}") from error
 
+
+class Example(PromptPart):
     goal: str
     text: str
     actions: list[str]
@@ -31,9 +51,7 @@ class Example(BaseModel):
         return self
 
 
-class Wording(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Wording(PromptPart):
     version: int
     rules: str
     goal: str
@@ -42,31 +60,6 @@ class Wording(BaseModel):
     reasoned: str
     reminder: str
     examples: list[Example]
-
-    @classmethod
-    def read(cls, path: StrPath | None = None) -> Self:
-        return read_prompts(cls, path)
-
-
-def read_prompts(part: type[Part], path: StrPath | None) -> Part:
-    """One part of our prompts, with what the user's file changes. That file may hold keys of every part."""
-    try:
-        changes = yaml.safe_load(Path(path).expanduser().read_bytes()) if path else {}
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"prompts {path} cannot be read as YAML: {error}") from error
-    ours = _our_prompts()
-    if not isinstance(changes, dict):
-        raise InputError(f"prompts {path} must hold some of the keys {', '.join(ours)}.")
-    check_version(changes.get("version", VERSION), VERSION, path)
-    for key in changes:
-        check_choice(f"prompts {path}: the key", key, ours)
-    for key in changes["templates"] if isinstance(changes.get("templates"), dict) else ():
-        check_choice(f"prompts {path}: the template", key, ours["templates"])
-    merged = _merge(ours, changes)
-    try:
-        return part.model_validate({key: merged[key] for key in part.model_fields})
-    except ValidationError as error:
-        raise InputError(f"prompts {path}, at {first_fault(error)}") from error
 
 
 @cache

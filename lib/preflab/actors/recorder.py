@@ -90,9 +90,7 @@ class EpisodeRecorder:
             is_whole_space = admissible is None and isinstance(self.action_space, spaces.Discrete)
             admissible = all_actions(self.action_space) if is_whole_space else admissible
             if admissible is None or not len(admissible) == len(labels) == len(set(labels)):
-                raise InputError(
-                    "env must give in action_labels a different label for each admissible action."
-                )
+                raise InputError("env must give in action_labels a label of its own for each allowed action.")
             admissible, labels = list(admissible), list(labels)
         weights = info.get("action_weights")
         self.turn = Turn(
@@ -156,9 +154,8 @@ def _text(value: Any) -> str | None:
 
 
 def _as_json(probabilities: Any) -> str:
-    return (
-        json.dumps({label: round(float(p), 5) for label, p in probabilities.items()}) if probabilities else ""
-    )
+    rounded = {label: round(float(p), 5) for label, p in (probabilities or {}).items()}
+    return json.dumps(rounded) if rounded else ""
 
 
 def _storable(text: str) -> str:

@@ -43,9 +43,8 @@ def roll_out(
             "and replayed later, each in an environment of its own."
         )
     mixture = actor if isinstance(actor, Mixture) else make_mixture(actor, env)
-    return roll_out_each([(env, mixture)], n_episodes, seed=seed, purpose=purpose, store_frames=store_frames)[
-        0
-    ]
+    tasks = [(env, mixture)]
+    return roll_out_each(tasks, n_episodes, seed=seed, purpose=purpose, store_frames=store_frames)[0]
 
 
 def roll_out_each(
@@ -71,19 +70,14 @@ def roll_out_each(
     check_range(0, n_trials - 1, trial=trial)
     members = [m for _, mix in tasks for m in mix.deal(n_episodes, stream(seed, purpose, "mixture"))]
     purpose = purpose if trial == n_trials - 1 else f"{purpose}, trial {trial}"
+    recipes = [recipe for recipe, _ in tasks]
     if checkpoint:
-        plan = [
-            [recipe for recipe, _ in tasks],
-            [member.name for member in members],
-            seed,
-            purpose,
-            store_frames,
-        ]
+        plan = [recipes, [member.name for member in members], seed, purpose, store_frames]
         checkpoint = Path(checkpoint) / f"episodes-{short_hash(repr(plan))}"
     playing: list[EpisodeRecorder] = []
     with (
         _Finished(checkpoint) as finished,
-        _Envs([recipe for recipe, _ in tasks], store_frames) as envs,
+        _Envs(recipes, store_frames) as envs,
         progress(None, "episodes", total=len(members), initial=len(finished.episodes), leave=False) as bar,
     ):
         if finished.episodes:
@@ -95,11 +89,9 @@ def roll_out_each(
             while waiting and len(playing) < EPISODES_AT_ONCE:
                 task, index = divmod(number := waiting.pop(), n_episodes)
                 start, rng = derive_seed(seed, purpose, "reset", index), stream(seed, purpose, "actor", index)
-                setting = {"task": tasks[task][0].name, "trial": trial, "n_trials": n_trials}
-                env = envs.take(task)
-                playing.append(
-                    EpisodeRecorder(env, members[number], number, start, rng, store_frames, setting)
-                )
+                setting = {"task": recipes[task].name, "trial": trial, "n_trials": n_trials}
+                env, member = envs.take(task), members[number]
+                playing.append(EpisodeRecorder(env, member, number, start, rng, store_frames, setting))
             for recorder in _step_all(playing):
                 finished.add(recorder)
                 envs.give_back(recorder.number // n_episodes, recorder.env)
@@ -110,7 +102,7 @@ def roll_out_each(
         ordered = [finished.episodes[number] for number in range(len(members))]
         return [
             Episodes(ordered[task * n_episodes : (task + 1) * n_episodes], *envs.spaces(task), env=recipe)
-            for task, (recipe, _) in enumerate(tasks)
+            for task, recipe in enumerate(recipes)
         ]
 
 

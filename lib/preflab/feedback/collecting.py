@@ -76,17 +76,9 @@ class QueryChooser:
             can_fit = any(x.value in ("left", "right") and x.feedback_type == "comparative" for x in so_far)
             return self.fit(so_far) if self.fit and can_fit else None
 
-        return sample_queries(
-            self.episodes,
-            count,
-            self.len_query,
-            sampler=sampler,
-            reward_model=reward_model or self.reward_model or LazyReward(fit),
-            n_items=self.n_items,
-            include_ends=self.include_ends,
-            exclude=so_far.queries,
-            seed=self.seed,
-        )
+        own = {name: getattr(self, name) for name in ("len_query", "n_items", "include_ends", "seed")}
+        own["reward_model"] = reward_model or self.reward_model or LazyReward(fit)
+        return sample_queries(self.episodes, count, sampler=sampler, exclude=so_far.queries, **own)
 
 
 def ask(teacher: Teacher, queries: list[Query], hindsight: int = 0) -> Labels:

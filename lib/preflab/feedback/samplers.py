@@ -141,9 +141,7 @@ def sample_queries(
     candidates = Candidates(episodes, num_query, len_query, n_items, include_ends, exclude, rng)
     model, own_rng = reward_model or LazyReward(lambda: None), stream(seed, "sampler", len(exclude))
     picked = pick_sampler(sampler)(candidates, model, own_rng)
-    wanted = (
-        f"sampler {name_of(sampler)} must give {num_query:,} or more distinct candidates, or their indices"
-    )
+    wanted = f"sampler {name_of(sampler)} must give {num_query:,} or more distinct candidates or indices"
     if not isinstance(picked, Iterable):
         raise InputError(f"{wanted}, best first. It gave {picked!r:.60}.")
     queries: dict[str, Query] = {}

@@ -90,13 +90,8 @@ class PairTrainer(_Ours, trl.DPOTrainer):
     ) -> None:
         self._config, self._loss = config, pick_loss(config.loss)
         args = trl.DPOConfig(max_length=None, precompute_ref_log_probs=True, **common)
-        rows = [
-            [
-                {"prompt_ids": x.prompt, "chosen_ids": x.replies[0], "rejected_ids": x.replies[1]}
-                for _, x in part
-            ]
-            for part in parts
-        ]
+        columns = ("prompt_ids", "chosen_ids", "rejected_ids")
+        rows = [[dict(zip(columns, [x.prompt, *x.replies], strict=True)) for _, x in part] for part in parts]
         self._start(network, tokenizer, args, rows)
         if isinstance(network, peft.PeftModel):
             network.delete_adapter("ref")  # TRL's copy; `_add_reference` runs before anything changes

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -165,14 +166,12 @@ def last_checkpoint(scratch: Path) -> Path | None:
     return max(folders, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
 
 
+@dataclass
 class ProgressCallback(TrainerCallback):
-    def __init__(self, bar: tqdm, scratch: Path, checkpoints: Path, has_heldout: bool) -> None:
-        self._bar, self._scratch, self._checkpoints, self._has_heldout = (
-            bar,
-            scratch,
-            checkpoints,
-            has_heldout,
-        )
+    _bar: tqdm
+    _scratch: Path
+    _checkpoints: Path
+    _has_heldout: bool
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         # Samples and dropout then depend on nothing that a resumed run could lack.

@@ -149,11 +149,8 @@ class Reader:
         self._arguments = frozenset(inspect.signature(network.forward).parameters)
         self._start: list[int] = []
         self._start_cache: Any = None
-        layers = (
-            set(map(type, DynamicCache(config=network.config).layers))
-            if "cache" in self._arguments
-            else {None}
-        )
+        has_cache = "cache" in self._arguments
+        layers = set(map(type, DynamicCache(config=network.config).layers)) if has_cache else {None}
         self._only_attends = layers <= {DynamicLayer, DynamicSlidingWindowLayer}
         # Padding between the shared start and the rest is harmless only to plain attention.
         has_window = hasattr(network.config, "window_size")

@@ -13,8 +13,7 @@ from preflab.errors import InputError
 from preflab.lm.backend import Answer, Answers
 from preflab.lm.encoding import ChatEncoder
 from preflab.lm.kv_cache import Reader
-from preflab.lm.pretrained import fitting_in_memory
-from preflab.lm.shared_weights import Weights
+from preflab.lm.pretrained import Weights, fitting_in_memory
 from preflab.lm.spec import ModelSpec
 from preflab.lm.token_sampler import sample_tokens
 from preflab.nn.devices import Precision, pick_device, pick_dtype
@@ -68,10 +67,8 @@ class LocalBackend:
             with self._running():
                 scores = self._score([e.tokens for e in encoded], tokens, raw)
             for index, e in enumerate(encoded):
-                yield (
-                    start + index,
-                    Answer(scores[index], len(e.tokens), sum(map(len, tokens[index])), e.remarks),
-                )
+                n_scored = sum(map(len, tokens[index]))
+                yield start + index, Answer(scores[index], len(e.tokens), n_scored, e.remarks)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

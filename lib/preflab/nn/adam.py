@@ -31,12 +31,10 @@ class Adam(nn.Module):
         if all(gradient is None for gradient in gradients):
             return
         self.count.add_(1)
+        pairs = zip(self.trained, gradients, strict=True)
         torch._fused_adamw_(
             self.trained,
-            [
-                torch.zeros_like(x) if g is None else g.contiguous()
-                for x, g in zip(self.trained, gradients, strict=True)
-            ],
+            [torch.zeros_like(weight) if own is None else own.contiguous() for weight, own in pairs],
             self.means,
             self.squares,
             [],

@@ -16,6 +16,7 @@ from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
 
 WEIGHTS_VERSION = 1
+_SPACES = ("observation_space", "action_space")
 TEXT_REWARD_KIND = "text reward model"
 
 
@@ -74,15 +75,8 @@ class SavedModel(nn.Module):
     def save(self, path: StrPath, **config: Any) -> None:
         from minari.serialization import serialize_space
 
-        save_weights(
-            path,
-            self.kind,
-            self.state_dict(),
-            observation_space=json.loads(str(serialize_space(self.observation_space))),
-            action_space=json.loads(str(serialize_space(self.action_space))),
-            settings=self.settings,
-            **config,
-        )
+        both_spaces = {name: json.loads(str(serialize_space(getattr(self, name)))) for name in _SPACES}
+        save_weights(path, self.kind, self.state_dict(), **both_spaces, settings=self.settings, **config)
 
 
 def save_weights(path: StrPath, kind: str, weights: dict[str, Tensor], **config: Any) -> None:
@@ -121,7 +115,7 @@ def load_model(path: StrPath, artifact: str, *classes: type[SavedModel]) -> Any:
     if not (model_class := next((option for option in classes if option.kind == kind), None)):
         raise InputError(f"{folder} does not hold a preflab {artifact.replace('_', ' ')}.")
     with reading_weights(folder) as (config, weights):
-        both_spaces = [deserialize_space(config[key]) for key in ("observation_space", "action_space")]
+        both_spaces = [deserialize_space(config[key]) for key in _SPACES]
         model = model_class(*both_spaces, **config["settings"])
         model.load_state_dict(weights)
     model.name = f"The {model_class.kind} in {folder}"

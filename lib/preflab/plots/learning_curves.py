@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from preflab.errors import InputError
-from preflab.plots.score_tables import number
+from preflab.plots.findings import number
 from preflab.plots.style import color, group_order, marker, panels, styled
 from preflab.stats.grouping import default_groups, group_names
 from preflab.stats.mean_scores import summarize

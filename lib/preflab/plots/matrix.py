@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.errors import InputError
-from preflab.plots.score_tables import number, of_metric, score_cell
+from preflab.plots.findings import number, of_metric, score_cell
 from preflab.plots.style import GREY, panels, styled
 from preflab.stats.grouping import check_columns
 

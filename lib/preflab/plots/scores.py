@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from preflab.errors import InputError, check_choice
-from preflab.plots.score_tables import count_seeds, number, of_metric
+from preflab.plots.findings import count_seeds, number, of_metric
 from preflab.plots.style import GREY, color, group_order, label_rows, marker, panels, styled
 from preflab.stats.mean_scores import Reference, check_reference
 

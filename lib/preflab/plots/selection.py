@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from preflab import stats
 from preflab.errors import InputError, first_few
 from preflab.files import StrPath
+from preflab.plots.findings import comparison_table, number, score_table
 from preflab.plots.learning_curves import plot_curves
-from preflab.plots.score_tables import comparison_table, number, score_table
 from preflab.plots.scores import plot_scores, plot_tasks
 from preflab.runs.folder import read_record
 from preflab.runs.results import as_label

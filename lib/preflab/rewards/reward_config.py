@@ -48,9 +48,7 @@ class RewardConfig:
         check_range(0, 1, dropout=self.dropout, label_smoothing=self.label_smoothing)
         pick_loss(self.loss, self.ensemble_size)
         if "chunk_length" in self.unused() and self.chunk_length is not None:
-            raise InputError(
-                f"chunk_length is for transformers, and structure is {name_of(self.structure)!r}."
-            )
+            raise InputError(f"chunk_length is for transformers, not for {name_of(self.structure)!r}.")
         for kind, weight in self.feedback_weights.items():
             check_choice("feedback_weights: the type", kind, get_args(FeedbackType))
             check_range(0, **{f"feedback_weights[{kind!r}]": weight})

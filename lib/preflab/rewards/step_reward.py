@@ -41,11 +41,7 @@ class StepReward(SavedModel):
 
     def __init__(
         self,
-        observation_space: Space,
-        action_space: Space,
-        *,
-        use_next_observation: bool,
-        bounded: bool,
+        *both_spaces: Space,
         use_action: bool = True,
         modality: str = "state",
         heads: Mapping[str, float] | None = None,
@@ -53,21 +49,12 @@ class StepReward(SavedModel):
         **settings: Any,
     ) -> None:
         heads = dict(heads or {OVERALL: 1.0})
-        super().__init__(
-            observation_space,
-            action_space,
-            use_next_observation=use_next_observation,
-            bounded=bounded,
-            use_action=use_action,
-            modality=modality,
-            heads=heads,
-            head_scales=list(head_scales or [1.0] * len(heads)),
-            **settings,
-        )
+        settings["head_scales"] = list(head_scales or [1.0] * len(heads))
+        super().__init__(*both_spaces, use_action=use_action, modality=modality, heads=heads, **settings)
         self.heads, self.modality = list(heads), modality
-        self.n_observed = 0 if modality == "pixels" else n_features(observation_space, modality)
-        n_outcomes = (self.n_observed + 1) * use_next_observation
-        self.n_inputs = self.n_observed + spaces.flatdim(action_space) + n_outcomes
+        self.n_observed = 0 if modality == "pixels" else n_features(self.observation_space, modality)
+        n_outcomes = (self.n_observed + 1) * settings["use_next_observation"]
+        self.n_inputs = self.n_observed + spaces.flatdim(self.action_space) + n_outcomes
         self.standardize = Standardizer(self.n_inputs)
 
     def network(self, steps: Steps) -> Tensor:
@@ -123,9 +110,8 @@ class StepReward(SavedModel):
         if isinstance(episodes, Episodes):
             self.check_spaces(episodes.observation_space, episodes.action_space, episodes.name)
         self.eval()
-        return torch.cat(
-            [self(self.as_steps(self.inputs(e))).transpose(0, 1).cpu() for e in episodes]
-        ).numpy()
+        outputs = [self(self.as_steps(self.inputs(episode))).transpose(0, 1).cpu() for episode in episodes]
+        return torch.cat(outputs).numpy()
 
     def combine(self, outputs: np.ndarray) -> np.ndarray:
         weights = np.divide(list(self.settings["heads"].values()), self.settings["head_scales"])

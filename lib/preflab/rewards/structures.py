@@ -50,9 +50,7 @@ class ModuleEnsemble(StepReward):
         if not rewards.requires_grad:
             raise InputError(f"{what} has no weights that its rewards depend on.")
         if not torch.allclose(rewards[3:5], later, rtol=1e-2, atol=1e-3):
-            raise InputError(
-                f"{wanted}, from that step's row alone: the rows of a batch come from many segments."
-            )
+            raise InputError(f"{wanted}, from that step's row alone: a batch mixes many segments.")
         return network.train()
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -89,19 +91,6 @@ class TextHeldOut:
         return text
 
 
-@dataclass(frozen=True)
-class LearnedWeights:
-    """What a checkpoint holds of a text reward: not the pretrained weights that stay as they are."""
-
-    model: Any
-
-    def state_dict(self) -> dict[str, torch.Tensor]:
-        return self.model.learned()
-
-    def load_state_dict(self, weights: dict[str, torch.Tensor]) -> None:
-        self.model.load_state_dict(weights, strict=False)
-
-
 class TextRewardFitter:
     """Making one loads the model, and tokenizes and splits the pairs. `test` replaces the split."""
 
@@ -148,15 +137,17 @@ class TextRewardFitter:
         weights = model.learned().values()
         optimizer = torch.optim.AdamW(weights, weight_decay=config.weight_decay)
         checkpoint = Path(scratch) / "text_reward.pt" if scratch else None
-        loop = ResumableLoop(checkpoint, learner=LearnedWeights(model), optimizer=optimizer)
+        # A checkpoint leaves out the pretrained weights, which stay as they are.
+        restore = partial(model.load_state_dict, strict=False)
+        learned = SimpleNamespace(state_dict=model.learned, load_state_dict=restore)
+        loop = ResumableLoop(checkpoint, learner=learned, optimizer=optimizer)
         for step, _ in loop.rounds(
             range(1, len(batches) + 1), "updates", config.seed, every=CHECKPOINT_EVERY
         ):
             optimizer.param_groups[0]["lr"] = config.learning_rate * cosine_decay(step, len(batches))
             chosen, rejected = model(self._rows([self.train[index] for index in batches[step]])).view(-1, 2).T
-            loss = self._loss(
-                chosen, rejected, torch.full_like(chosen, 1 - config.label_smoothing / 2)
-            ).mean()
+            preference = torch.full_like(chosen, 1 - config.label_smoothing / 2)
+            loss = self._loss(chosen, rejected, preference).mean()
             optimizer.zero_grad()
             loss.backward()
             norm = torch.nn.utils.clip_grad_norm_(weights, 1.0)

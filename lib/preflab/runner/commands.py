@@ -220,9 +220,7 @@ def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None) -> S
 @contextmanager
 def _replanned(folder: Path, record: Mapping[str, Any]) -> Iterator[Sweep]:
     """The study as its file now has it, from the directory and with the parameters of its last start."""
-    command = record.get("command")
-    if command is None:
-        raise InputError(f"{folder} does not name its study's file. It will after the next preflab run.")
+    command = record["command"]
     if not Path(command["directory"]).is_dir():
         raise InputError(f"The study was started in {command['directory']}, which does not exist.")
     with chdir(command["directory"]):

@@ -52,11 +52,7 @@ class Job:
         return examine(self.folder, self.stage, self.parameters)
 
     def execute(
-        self,
-        lifeline: Lifeline,
-        environment: Mapping[str, str],
-        launch_id: str = "",
-        shows_bars: bool = False,
+        self, lifeline: Lifeline, variables: Mapping[str, str], launch_id: str = "", shows_bars: bool = False
     ) -> Outcome:
         """Run the notebook in place. The caller holds the folder's lock, and has checked the folder."""
         from preflab.runner.kernel import execute_notebook  # slow to import, and a skipped run needs none
@@ -72,7 +68,7 @@ class Job:
         runs.clear_outputs(self.folder)
         values = {**self.values, "output_dir": str(self.folder)}
         path, on_progress = self.folder / runs.NOTEBOOK, show_bar if shows_bars else None
-        failure = execute_notebook(self.stage.notebook, values, path, lifeline, environment, on_progress)
+        failure = execute_notebook(self.stage.notebook, values, path, lifeline, variables, on_progress)
         if lifeline.cut.is_set():
             return Outcome("failed", "Interrupted.")
         record = runs.read_record(self.folder) or {}

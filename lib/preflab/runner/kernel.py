@@ -128,9 +128,7 @@ class _ProgressBars:
 def _with_parameters(source: Mapping[str, Any], values: Mapping[str, Any]) -> nbformat.NotebookNode:
     notebook = nbformat.v4.to_notebook(dict(source))  # a deep copy
     cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
-    position = next(
-        index for index, cell in enumerate(cells) if "parameters" in cell.metadata.get("tags", [])
-    )
+    position = ["parameters" in cell.metadata.get("tags", []) for cell in cells].index(True)
     lines = "".join(f"{name} = {as_source(value)}\n" for name, value in values.items())
     injected = nbformat.v4.new_code_cell(RUNNER_HEADER + lines, metadata={"tags": ["injected-parameters"]})
     if notebook.nbformat_minor < 5:

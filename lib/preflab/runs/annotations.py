@@ -57,9 +57,7 @@ def _build(node: ast.expr, converts: bool) -> Any:
     if name in _SCALARS:
         return converting(_SCALARS[name], _path_to_text if name == "str" else _read_text)
     if name == "Part":
-        return Annotated[
-            Any, PlainValidator(lambda value: value if is_reference(value) else _require_object(value))
-        ]
+        return Annotated[Any, PlainValidator(lambda x: x if is_reference(x) else _require_object(x))]
     if name == "Any":
         return Any
     if name not in ("Union", "Optional", "list", "dict", "tuple"):

@@ -83,10 +83,8 @@ def parse_parameters(source: str) -> dict[str, Parameter]:
 
 
 def moved_parameters(stage: str) -> dict[str, Parameter]:
-    lines = compat.MOVED_PARAMETERS.get(stage, "").strip().splitlines()
-    return parse_parameters(
-        "".join(f"{line}  # for a notebook that was split off {stage}\n" for line in lines)
-    )
+    source = compat.MOVED_PARAMETERS.get(stage, "")
+    return parse_parameters(source.replace("\n", f"  # for a notebook that was split off {stage}\n"))
 
 
 def check_declarations(parameters: Mapping[str, Parameter], stage: str) -> None:

@@ -127,12 +127,9 @@ class Run:
         `arguments` and `others` come first. If the result has `unused()`, those must have their defaults.
         """
         signature = inspect.signature(make)
-        owner = getattr(make, "__self__", None)  # a class method may pass its keywords on to the class
-        names = {
-            *signature.parameters,
-            *(inspect.signature(owner).parameters if isinstance(owner, type) else ()),
-        }
-        names -= set(signature.bind_partial(*arguments).arguments)
+        # A class method may pass its keywords on to the class.
+        fields = getattr(getattr(make, "__self__", None), "__dataclass_fields__", ())
+        names = {*signature.parameters, *fields} - set(signature.bind_partial(*arguments).arguments)
         made = make(*arguments, **{name: x for name, x in self._parameters.items() if name in names} | others)
         for name, why in getattr(made, "unused", dict)().items():
             self.refuse_unused(why, **{name: getattr(type(made), name)})
@@ -156,9 +153,7 @@ class Run:
         if successor is None:
             return self.refuse_unused(f"it is for a notebook that was split off {stage}", **moved)
         handover = Handover(stage, successor, self._parameters)
-        lacking = {
-            name: x for name, x in (moved | dict(unused)).items() if name not in handover.taken.values()
-        }
+        lacking = {name: x for name, x in {**moved, **unused}.items() if name not in handover.taken.values()}
         # A grid may vary the teacher, but not whether labels are on dialogues.
         is_strict = successor == "text_reward" or not (self.dir / folder.SIDECAR).is_file()
         self._refuse(f"{successor} does this job, and does not take it from {stage}", lacking, is_strict)

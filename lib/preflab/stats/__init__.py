@@ -11,7 +11,6 @@ from preflab.stats.estimators import (
 from preflab.stats.grouping import default_groups, select_metrics
 from preflab.stats.improvement import compare_groups
 from preflab.stats.mean_scores import add_published, contrast_scores, final_scores, warn_of_few_seeds
-from preflab.stats.missing import add_missing, find_missing
-from preflab.stats.sources import Sources, read_sources
+from preflab.stats.sources import Sources, add_missing, find_missing, read_sources
 
 __all__ = compat.exports(globals())

@@ -32,9 +32,8 @@ class CurriculumConfig:
     reward: Literal["improvement", "original"] = "improvement"
 
     def __post_init__(self) -> None:
-        check_range(
-            1, 10**6, num_gen_per_iter=self.num_gen_per_iter, max_episode_steps=self.max_episode_steps
-        )
+        check_range(1, 10**6, num_gen_per_iter=self.num_gen_per_iter)
+        check_range(1, 10**6, max_episode_steps=self.max_episode_steps)
         check_range(0, 1, learning_rate=self.learning_rate)
         check_choice("observation", self.observation, ("compact", "original"))
         check_choice("action", self.action, ("log_weights", "original"))

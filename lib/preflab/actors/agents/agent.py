@@ -13,7 +13,7 @@ from preflab.actors.basic import RandomActor
 from preflab.actors.few_shot_examples import example_episodes
 from preflab.data import EnvRecipe
 from preflab.envs.games.built_in import game_name
-from preflab.envs.games.summarizers import OF_STEPS, TextStep, find_summarizer
+from preflab.envs.games.text_game import OF_STEPS, TextStep, find_summarizer
 from preflab.errors import InputError, check_range, warn
 from preflab.files import StrPath, one_or_many
 from preflab.lm.backend import Messages, said, transcript
@@ -83,11 +83,8 @@ class Agent(Actor):
                 break
 
         assert turn.action_space is not None
-        action = (
-            choices.action(votes.most_common(1)[0][0])
-            if votes
-            else RandomActor(turn.action_space).sample(turn)
-        )
+        winners = [choices.action(choice) for choice, _ in votes.most_common(1)]
+        action = winners[0] if winners else RandomActor(turn.action_space).sample(turn)
         self._asked[turn.episode] = turn.text or "", choices
         return Decision(
             action=action,
@@ -107,9 +104,7 @@ class Agent(Actor):
                 chat += said(user=question, assistant=style.word(example))
         elif style.reply.count("$thoughts") + style.reply.count("$code"):
             for other in self.wording.format_examples:
-                question = say(
-                    "other_game", goal=other.goal, state=other.state, action_help=other.action_help
-                )
+                question = say("other_game", **other.model_dump(include={"goal", "state", "action_help"}))
                 chat += said(user=question, assistant=style.word(other))
         recent = self._steps[turn.episode][-self.history :] if self.history else []
         for briefing in (

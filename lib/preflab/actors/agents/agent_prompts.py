@@ -1,21 +1,16 @@
 """The agents' prompts and worked examples, from files whose keys users can replace."""
 
 import json
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from preflab.actors.prompt_files import read_prompts
+from preflab.actors.prompt_files import PromptPart
 from preflab.errors import InputError
-from preflab.files import StrPath
 from preflab.lm.backend import fill_template
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-
-class Worked(_Strict):
+class Worked(PromptPart):
     """One decision, in parts that each agent words in its own way."""
 
     state: str
@@ -29,7 +24,7 @@ class FormatExample(Worked):
     action_help: str
 
 
-class Style(_Strict):
+class Style(PromptPart):
     """All that sets one agent apart."""
 
     instruction: str
@@ -41,29 +36,22 @@ class Style(_Strict):
     memory: Literal["summary", "reflection", "exploration"] = "summary"
 
     def word(self, example: Worked) -> str:
-        parts = [
-            fill_template(self.thought, question=q, answer=a).strip() for q, a in example.thoughts.items()
-        ]
+        pairs = example.thoughts.items()
+        parts = [fill_template(self.thought, question=q, answer=a).strip() for q, a in pairs]
         values = {"code": example.code.strip(), "action": json.dumps(example.action)}
         return fill_template(self.reply, thoughts="\n".join(parts), **values).strip()
 
 
-class AgentWording(_Strict):
+class AgentWording(PromptPart):
     agents: dict[str, Style]
     templates: dict[str, str]
     format_examples: list[FormatExample]
     game_examples: dict[str, list[Worked]]
-
-    @classmethod
-    def read(cls, path: StrPath | None = None) -> Self:
-        return read_prompts(cls, path)
 
     def say(self, template: str, **values: object) -> str:
         return fill_template(self.templates[template], **values).strip()
 
     def examples_of(self, game: str) -> list[Worked]:
         if not self.game_examples.get(game):
-            raise InputError(
-                f"Level 5 needs examples of {game}. Add them to game_examples, in a prompts file."
-            )
+            raise InputError(f"Level 5 needs examples of {game}. Add them to a prompts file's game_examples.")
         return self.game_examples[game]

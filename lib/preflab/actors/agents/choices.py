@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from preflab.actors.menus import menu_of
-from preflab.envs.games.summarizers import name_action
+from preflab.envs.games.text_game import name_action
 from preflab.envs.games.text_wrapper import number_actions
 from preflab.protocols import Turn
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from preflab.actors.agents.agent_prompts import AgentWording
 from preflab.actors.agents.call_chains import Routine, side_by_side
-from preflab.envs.games.summarizers import Summarizer, TextStep
+from preflab.envs.games.text_game import Summarizer, TextStep
 from preflab.lm.backend import said
 from preflab.protocols import Prompt
 

@@ -52,9 +52,7 @@ def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
             episode = stored[index]
             check_episode(episode, stored.observation_space, stored.action_space, where)
         if len(episode) != stored.lengths[index]:
-            raise InputError(
-                f"{where} has {len(episode)} steps, and the metadata says {stored.lengths[index]}."
-            )
+            raise InputError(f"{where} has {len(episode)} steps; the metadata says {stored.lengths[index]}.")
         return episode
 
     stored.name, space = str(path), stored.observation_space
@@ -193,9 +191,7 @@ def _as_episode(
 def _add_final_observation(parts: dict[str, Any], following: Tree, steps: int, where: str) -> None:
     observations = parts["observations"]
     parts["final_observation_known"] = following is not None
-    if following is not None and list(map(np.shape, leaves(following))) != list(
-        map(np.shape, leaves(observations))
-    ):
+    if following is not None and map_leaves(np.shape, following) != map_leaves(np.shape, observations):
         raise InputError(f"{where}: next_observations must have the shape of observations.")
     parts["observations"] = append_last(observations, observations if following is None else following)
     if len(parts.get("texts", ())) == steps:

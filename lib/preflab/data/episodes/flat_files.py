@@ -1,7 +1,6 @@
 """Flat HDF5 and NPZ files: a row for each step, and flags where episodes end."""
 
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +39,9 @@ def open_flat(path: Path) -> Episodes:
         rows = slice(ends[index] - lengths[index], ends[index])
         observations = map_leaves(lambda x: x[rows], arrays["observations"])
         following = arrays["next_observations" if final_known else "observations"]
+        last = map_leaves(lambda x: x[rows.stop - 1 : rows.stop], following)
         return Episode(
-            observations=append_last(
-                observations, map_leaves(lambda x: x[rows.stop - 1 : rows.stop], following)
-            ),
+            observations=append_last(observations, last),
             actions=map_leaves(lambda x: x[rows], actions),
             rewards=None if rewards is None else rewards[rows].astype(np.float64),
             terminations=terminations[rows],
@@ -51,21 +49,19 @@ def open_flat(path: Path) -> Episodes:
             final_observation_known=final_known,
         )
 
+    observation_space = infer_space([arrays["observations"]], "observations", path)
     return Episodes(
-        read,
-        infer_space([arrays["observations"]], "observations", path),
-        infer_space([actions], "actions", path),
-        lengths=lengths.tolist(),
+        read, observation_space, infer_space([actions], "actions", path), lengths=lengths.tolist()
     )
 
 
 def append_last(tree: Tree, other: Tree) -> Tree:
     """`tree` with the last step of `other` at its end."""
-    if isinstance(tree, Mapping):
-        return {key: append_last(part, other[key]) for key, part in tree.items()}
-    if isinstance(tree, tuple):
-        return tuple(append_last(*pair) for pair in zip(tree, other, strict=True))
-    return [*tree, other[-1]] if isinstance(tree, list) else np.concatenate([tree, other[-1:]])
+
+    def append(steps: Any, last: Any) -> Any:
+        return [*steps, last[-1]] if isinstance(steps, list) else np.concatenate([steps, last[-1:]])
+
+    return map_leaves(append, tree, other)
 
 
 def _open_arrays(path: Path) -> dict[str, Tree]:

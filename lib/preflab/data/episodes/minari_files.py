@@ -201,9 +201,8 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
     spec = gymnasium.registry.get(env.name) if env else None
     if env and spec and isinstance(spec.entry_point, str):
         limit = env.max_episode_steps or spec.max_episode_steps
-        metadata["env_spec"] = replace(
-            spec, kwargs=spec.kwargs | env.kwargs, max_episode_steps=limit
-        ).to_json()
+        spec = replace(spec, kwargs=spec.kwargs | env.kwargs, max_episode_steps=limit)
+        metadata["env_spec"] = spec.to_json()
     return metadata
 
 

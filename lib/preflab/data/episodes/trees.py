@@ -19,12 +19,12 @@ def leaves(tree: Tree) -> list[Any]:
     return [tree]
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Tree) -> Tree:
+def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
     if isinstance(tree, Mapping):
-        return {key: map_leaves(function, part) for key, part in tree.items()}
+        return {key: map_leaves(function, part, *(x[key] for x in others)) for key, part in tree.items()}
     if isinstance(tree, tuple):
-        return tuple(map_leaves(function, part) for part in tree)
-    return function(tree)
+        return tuple(map_leaves(function, *parts) for parts in zip(tree, *others, strict=True))
+    return function(tree, *others)
 
 
 def stack(space: Space, values: Sequence[Any]) -> Tree:

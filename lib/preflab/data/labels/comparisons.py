@@ -40,9 +40,8 @@ class Spans:
             is_used[rows + offset] = True
             folds[index // len(items[0]), row_folds[rows]] = True
         used = np.flatnonzero(is_used)
-        starts = np.searchsorted(used, np.add([rows[0] for rows in segments], offsets)).reshape(
-            len(items), -1
-        )
+        firsts = np.add([rows[0] for rows in segments], offsets)
+        starts = np.searchsorted(used, firsts).reshape(len(items), -1)
         stops = starts + np.reshape([len(rows) for rows in segments], starts.shape)
         return cls(episodes, used % n_steps, starts, stops, np.asarray(targets), folds)
 
@@ -53,15 +52,9 @@ class Spans:
         """Some of the items, with `rows` cut down to the steps that they show."""
         starts, stops = self.starts[pairs], self.stops[pairs]
         kept = np.unique(_ranges(starts.ravel(), stops.ravel()))
-        new_starts = np.searchsorted(kept, starts)
-        return replace(
-            self,
-            rows=self.rows[kept],
-            starts=new_starts,
-            stops=new_starts + stops - starts,
-            targets=self.targets[pairs],
-            folds=self.folds[pairs],
-        )
+        firsts, targets, folds = np.searchsorted(kept, starts), self.targets[pairs], self.folds[pairs]
+        ends = firsts + stops - starts
+        return replace(self, rows=self.rows[kept], starts=firsts, stops=ends, targets=targets, folds=folds)
 
     def written_out(self) -> tuple[Self, np.ndarray]:
         """The same, where segments share no steps; and each step's place in its segment."""

@@ -17,14 +17,8 @@ from preflab.files import StrPath, find_artifact, read_json, write_json
 
 Step = dict[str, Any]
 
-TEXT_KEYS = (
-    "observation",
-    "goal_description",
-    "action_description",
-    "game_description",
-    "question",
-    "answer",
-)
+_DESCRIPTIONS = ("goal_description", "action_description", "game_description")
+TEXT_KEYS = ("observation", *_DESCRIPTIONS, "question", "answer")
 NUMBER_KEYS = ("action", "reward", "cum_reward")
 HEADER = "Current game state:\n"
 ANSWER = "The action is: "
@@ -105,9 +99,7 @@ def _read_action(step: Step, where: str) -> int | list[float]:
     numbers = [_number(value) for value in (action if isinstance(action, list) else [action])]
     values = [number for number in numbers if number is not None]
     if not values or len(values) < len(numbers):
-        raise InputError(
-            f"{where}: action must be a number or a list of numbers, not {step['action']!r:.40}."
-        )
+        raise InputError(f"{where}: action must be a number or a list of them, not {step['action']!r:.40}.")
     if not lists and (isinstance(action, list) or not values[0].is_integer()):
         return values
     highest = len(lists[-1].split(",")) if lists else math.inf

@@ -7,8 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from preflab.envs.games.summarizers import OF_GAMES, OF_STEPS, TextStep, find_summarizer, name_action
-from preflab.envs.games.text_game import TextGame
+from preflab.envs.games.text_game import OF_GAMES, OF_STEPS, TextGame, TextStep, find_summarizer, name_action
 from preflab.errors import InputError, check_range
 from preflab.seeds import derive_seed, stream
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -35,8 +36,9 @@ class ScriptedTeacher:
         rewards = self.episodes.rewards
         if rewards is None:
             raise InputError(f"teacher 'scripted' needs true rewards, and {self.episodes.name} has none.")
-        locator = Locator(self.episodes)
-        labels = []
+        locator, labels = Locator(self.episodes), []
+        # No clock time, so that the same seed gives the same file.
+        answer = partial(Label, annotator=self.annotator, source="script", time=0)
         for query in queries:
             if len(query.items) != 2:
                 raise InputError(f"teacher 'scripted' compares pairs, and query {query.id} is not one.")
@@ -44,17 +46,7 @@ class ScriptedTeacher:
             if hindsight:
                 seen = list(map(np.append, seen, locator.following(query, hindsight)))
             choice = self._choose(query, *(rewards[rows] for rows in seen))
-            # No clock time, so that the same seed gives the same file.
-            labels.append(
-                Label(
-                    query_id=query.id,
-                    annotator=self.annotator,
-                    value=choice,
-                    source="script",
-                    revealed=revealed_steps(hindsight),
-                    time=0,
-                )
-            )
+            labels.append(answer(query_id=query.id, value=choice, revealed=revealed_steps(hindsight)))
         return labels
 
     def _choose(self, query: Query, left: np.ndarray, right: np.ndarray) -> Choice:

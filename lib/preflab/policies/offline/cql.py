@@ -43,9 +43,8 @@ class CQL(Algorithm):
         outputs = self.policy.network(batch.states)[0]
         with torch.no_grad():
             next_outputs = self.policy.network(batch.next_states)[0]
-        return self._policy_losses(batch, outputs) | self._critic_losses(
-            batch, outputs.detach(), next_outputs
-        )
+        losses = self._policy_losses(batch, outputs)
+        return losses | self._critic_losses(batch, outputs.detach(), next_outputs)
 
     def _policy_losses(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]:
         actions, log_density = self._sample(outputs, 1)

@@ -19,9 +19,10 @@ from preflab.protocols import Actor, Turn
 N_SUMMARY_FEATURES = 64  # of stacked images
 
 
-def _spans_its_type(space: spaces.Box) -> bool:
-    """Such bounds are inferred for several whole numbers a step, and say nothing."""
-    return bool(space.high.dtype.kind in "iu" and (space.high == np.iinfo(space.high.dtype).max).all())
+def _has_bounds(space: spaces.Box) -> bool:
+    """Those that span a whole type are inferred for several whole numbers a step, and say nothing."""
+    spans_its_type = space.high.dtype.kind in "iu" and (space.high == np.iinfo(space.high.dtype).max).all()
+    return space.is_bounded() and not spans_its_type
 
 
 class Policy(SavedModel, Actor):
@@ -44,20 +45,10 @@ class Policy(SavedModel, Actor):
         seed: int = 0,
     ) -> None:
         self.modality, self.n_frames = modality, n_frames if modality == "pixels" else 1
-        super().__init__(
-            observation_space,
-            action_space,
-            hidden_sizes=list(hidden_sizes),
-            modality=modality,
-            n_frames=self.n_frames,
-            own_spread=own_spread,
-        )
+        settings = {"modality": modality, "n_frames": self.n_frames, "own_spread": own_spread}
+        super().__init__(observation_space, action_space, hidden_sizes=list(hidden_sizes), **settings)
         self.is_discrete = isinstance(action_space, spaces.Discrete)
-        if (
-            isinstance(action_space, spaces.Box)
-            and action_space.is_bounded()
-            and not _spans_its_type(action_space)
-        ):
+        if isinstance(action_space, spaces.Box) and _has_bounds(action_space):
             self.centre = (action_space.high + action_space.low).ravel() / 2
             self.radius = np.maximum((action_space.high - action_space.low).ravel() / 2, 1e-8)
         elif not self.is_discrete:
@@ -105,13 +96,9 @@ class Policy(SavedModel, Actor):
         outputs = self.network(states)[0, :, : len(self.log_std)].cpu().numpy()
         if isinstance(actions, spaces.Discrete):
             everything = range(int(actions.start), int(actions.start + actions.n))
-            return [
-                max(
-                    everything if turn.admissible is None else turn.admissible,
-                    key=lambda a: row[a - actions.start],
-                )
-                for turn, row in zip(turns, outputs, strict=True)
-            ]
+            allowed = [everything if turn.admissible is None else turn.admissible for turn in turns]
+            pairs = zip(allowed, outputs, strict=True)
+            return [own[row[np.subtract(own, actions.start)].argmax()] for own, row in pairs]
         return list(self.centre + self.radius * np.tanh(outputs))
 
     def end(self, turn: Turn, terminated: bool) -> None:

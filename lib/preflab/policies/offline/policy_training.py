@@ -32,10 +32,8 @@ CHECKPOINT_EVERY = 8 * BLOCK
 
 def make_algorithm(observation_space: Space, action_space: Space, config: PolicyConfig) -> Algorithm:
     kind, what = config.algorithm_class(action_space), f"algorithm {name_of(config.algorithm)}"
-    options = {name: x for name, x in config.algorithm_kwargs.items() if name not in kind.options}
-    config = replace(
-        config, **{name: x for name, x in config.algorithm_kwargs.items() if name not in options}
-    )
+    options = dict(config.algorithm_kwargs)
+    config = replace(config, **{name: options.pop(name) for name in kind.options if name in options})
     check_call(f"With these algorithm_kwargs, {what}", kind, "policy", "config", **options)
     policy = Policy(
         observation_space,
@@ -139,9 +137,8 @@ def train_policy(
     for start, stop in loop.rounds(stops, "updates", config.seed, "global noise", CHECKPOINT_EVERY):
         algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
         drawn = stream(config.seed, "batches", start).integers(len(buffer), size=(BLOCK, config.batch_size))
-        for done, rows in enumerate(
-            torch.from_numpy(drawn[: stop - start]).to(buffer.table.device), start + 1
-        ):
+        batches = torch.from_numpy(drawn[: stop - start]).to(buffer.table.device)
+        for done, rows in enumerate(batches, start + 1):
             losses = learner.update(buffer.batch(rows), done - 1)
             if evaluate and done in evaluations:
                 _check(losses, policy, done)

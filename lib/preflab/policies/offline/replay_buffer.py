@@ -32,11 +32,8 @@ class ReplayBuffer:
             if index == 0:
                 observations = allocate(episodes.n_steps + len(episodes), seen)
             observations[first + index :][: len(seen)] = seen
-            columns = [
-                policy.encode_actions(episode.actions),
-                rewards[first:][: len(episode)],
-                ~episode.terminations,
-            ]
+            actions = policy.encode_actions(episode.actions)
+            columns = [actions, rewards[first:][: len(episode)], ~episode.terminations]
             is_usable[first + len(episode) - 1] = episode.final_observation_known or episode.terminations[-1]
             tables.append(np.column_stack(columns).astype(np.float32))
             places.append(np.arange(len(episode))[:, None] + [first + index, 0])
@@ -49,9 +46,8 @@ class ReplayBuffer:
         self._observations = torch.from_numpy(observations)
         if policy.modality != "pixels":
             self._observations = self._observations.to(device)
-        self._places, self._ages = torch.from_numpy(np.concatenate(places)[order].T.copy()).to(
-            self._observations.device
-        )
+        places_and_ages = torch.from_numpy(np.concatenate(places)[order].T.copy())
+        self._places, self._ages = places_and_ages.to(self._observations.device)
         if normalize_states and policy.modality == "state":
             policy.standardize.fit(self._observations[self._places[: len(self)]])
             self._observations.sub_(policy.standardize.mean).div_(policy.standardize.scale)
