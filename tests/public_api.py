@@ -41,9 +41,8 @@ def arguments(function):
 
 def listed():
     """The names in docs/api.md, as `module:name`."""
-    rows = re.findall(
-        r"^\| `(preflab[\w.]*)` \| (`.*`) \|$", (NOTEBOOKS.parent / "docs/api.md").read_text(), re.M
-    )
+    manual = (NOTEBOOKS.parent / "docs/api.md").read_text().partition("## Moved")[0]
+    rows = re.findall(r"^\| `(preflab[\w.]*)` \| (.*) \|$", manual, re.MULTILINE)
     return {f"{module}:{name}" for module, names in rows for name in re.findall(r"`(\w+)`", names)}
 
 
