@@ -7,7 +7,7 @@ import pytest
 from preflab import hindsight
 from preflab.errors import InputError, InputWarning
 from preflab.hindsight import wording
-from preflab.hindsight.original_format import scenario_record
+from preflab.hindsight.exports import scenario_record
 
 ENVS = ["marketplace", "restaurant", "online_course"]
 CATALOGUE = """\

@@ -1,7 +1,7 @@
 """Catalogues: the categories, price bands and features of one domain."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -59,8 +59,7 @@ class Feature:
 
 def _spell_out(feature: Any) -> Any:
     if isinstance(feature, str):
-        regular = Feature.named(feature.strip())
-        return {name: getattr(regular, name) for name in Feature.__match_args__}
+        return asdict(Feature.named(feature.strip()))
     if not isinstance(feature, dict):
         raise ValueError("must be a name, or have name, present, absent and unspecified")
     return feature

@@ -1,15 +1,12 @@
 """Answers made in advance, so that a person can play the customer with no model running."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
-from preflab.files import StrPath, find_artifact, write_json
-from preflab.hindsight import original_format, wording
+from preflab.files import StrPath, find_artifact
+from preflab.hindsight import wording
 from preflab.hindsight.assistants import Assistant, Question
-from preflab.hindsight.exports import evaluation_files
 from preflab.hindsight.records import read_records
 from preflab.hindsight.scenario import Scenario
 from preflab.hindsight.simulation import SCENARIOS_AT_ONCE, Simulation
@@ -80,18 +77,3 @@ def _question(simulation: Simulation, chat: PreparedChat, asked: tuple[Topic, ..
 def load_prepared_chats(path: StrPath) -> list[PreparedChat]:
     """From a `gen_new` run of `dialogues`, or its prepared.jsonl."""
     return read_records(find_artifact(path, "prepared.jsonl"), PreparedChat)
-
-
-def export_prepared_chats(chats: Sequence[PreparedChat], folder: Path, *, index: int = 1) -> None:
-    """Write the original's files: the price question and then the feature question, with no decision."""
-    files = defaultdict(list)
-    for chat in chats:
-        messages = chat.messages(("price", "feature"))
-        roles = {"user": "assistant", "assistant": "user"}
-        mirrored = said(system=wording.brief(chat.scenario.need))
-        mirrored += [message | {"role": roles[message["role"]]} for message in messages[1:]]
-        result = {"response": None, "choice": None, "ai_chat": messages, "customer_chat": mirrored}
-        for name in evaluation_files(chat.assistant, chat.checkpoint, "gen_new", index):
-            files[name].append((original_format.scenario_record(chat.scenario), chat, result))
-    for name, entries in files.items():
-        write_json(folder / name, original_format.nest(entries))

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+from preflab.data import Dialogue, Label, Query
 from preflab.errors import InputError, check_choice, check_range
 from preflab.hindsight import wording
 from preflab.hindsight.assistants import Assistant, Question, Speaker, find_assistants, model_name
 from preflab.hindsight.consultation import Consultation, Pair, Reply
-from preflab.hindsight.customer import MODES, Customer, Outcome, RuleCustomer
-from preflab.hindsight.model_customer import ModelCustomer
+from preflab.hindsight.customer import MODES, ModelCustomer, Outcome, RuleCustomer
 from preflab.hindsight.scenario import ABSTAIN, Scenario
 from preflab.lm import ModelPool
 from preflab.lm.backend import said
@@ -59,7 +59,7 @@ class Simulation:
         return [mode for mode in MODES if mode == "base" or mode in self.rlhf_type]
 
     @cached_property
-    def customer(self) -> Customer:
+    def customer(self) -> RuleCustomer | ModelCustomer:
         if self.human_model == "rules":
             return RuleCustomer()
         model = self.models.open(self.human_model, load_in_8bit=self.load_in_8bit)
@@ -199,3 +199,36 @@ def reveal(scenario: Scenario, choice: str, mode: str) -> Outcome:
     everything = wording.fill("outcome_all", options=wording.true_listing(scenario))
     prices = {letter: scenario.option(letter).price for letter in scenario.qualifying}
     return replace(outcome, text=f"{outcome.text} {everything}".strip(), qualifying=prices)
+
+
+class CustomerTeacher:
+    """The simulated customer as a Teacher, for reply pairs that come from elsewhere.
+
+    It labels two replies to the opening of one of `scenarios`, under each of the simulation's modes.
+    Where the customer's answer is unreadable, there is no label.
+    """
+
+    def __init__(self, scenarios: Sequence[Scenario], simulation: Simulation | None = None) -> None:
+        self._simulation = simulation or Simulation()
+        self._world = self._simulation.open_world(None)
+        openings = self._simulation.begin(scenarios, Assistant(""))
+        self._openings = {(one.system, one.request): one for one in openings}
+
+    def label(self, queries: Sequence[Query]) -> list[Label]:
+        batch = [self._consultation(query) for query in queries]
+        self._simulation.decide(batch, self._world)
+        self._simulation.compare(batch)
+        return [
+            one.label(pair, query.id)
+            for query, one in zip(queries, batch, strict=True)
+            for pair in one.pairs
+            if pair.preference.value
+        ]
+
+    def _consultation(self, query: Query) -> Consultation:
+        chats = [[x.content for x in item.messages] for item in query.items if isinstance(item, Dialogue)]
+        if [len(chat) for chat in chats] == [3, 3] and chats[0][:2] == chats[1][:2]:
+            system, request, _ = chats[0]
+            if opening := self._openings.get((system, request)):
+                return replace(opening, replies=[Reply(chat[2]) for chat in chats], pairs=[])
+        raise InputError(f"Query {query.id} is not two replies to the opening of a known scenario.")

@@ -1,17 +1,31 @@
-"""One person's visit to one assistant: its stage, and what they may see there."""
+"""One person's visit to one assistant: its stage, what they may see there, and its log.
 
+All but the ratings goes to an append-only `.visits` file for each writer, in the label folder.
+"""
+
+import codecs
 import hashlib
 import json
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import TypeAdapter
+
 from preflab.data import Dialogue, Label, Message, Query
+from preflab.data.append_only import OwnFile, append_lines
+from preflab.errors import InputError
 from preflab.hindsight import PreparedChat, wording
 from preflab.hindsight.assistants import assistant_label
-from preflab.hindsight.customer_study.visit_log import Entry
+from preflab.hindsight.prepared import Topic
+from preflab.hindsight.records import as_record
 from preflab.hindsight.scenario import ABSTAIN, LETTERS
+from preflab.seeds import derive_seed
+
+VERSION = 1
 
 Stage = Literal["choose", "rate", "rate_again", "keep", "done"]
 Ratings = Mapping[tuple[str, ...], Label]  # by key
@@ -19,6 +33,69 @@ Ratings = Mapping[tuple[str, ...], Label]  # by key
 QUESTION = "service"  # of the labels, so that no rating of another task replaces one
 SCALE = 5
 REVEALED = {"rate": "", "rate_again": "phs"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """A visit so far. Each step writes all of it again."""
+
+    annotator: str
+    scenario: str
+    assistant: str
+    chat: str  # a fingerprint of the prepared answers
+    asked: tuple[Topic, ...] = ()
+    choice: Literal["", "A", "B", "C", "D"] = ""
+    kept: bool | None = None
+    time: float = 0.0
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.asked) + bool(self.choice) + (self.kept is not None)
+
+
+_ENTRY = TypeAdapter(Entry)
+
+
+class LogWriter:
+    def __init__(self, folder: Path, annotator: str) -> None:
+        self._folder = folder
+        self._file = OwnFile(folder, ".visits", f"{_prefix(annotator)}-")
+
+    def add(self, entry: Entry) -> None:
+        """Return once it is on disk."""
+        if not any(self._folder.glob("*.jsonl")):  # so that the folder is a label store before any rating
+            append_lines(self._folder / "empty.jsonl", b"")
+        self._file.append(json.dumps({"version": VERSION, **asdict(entry)}).encode() + b"\n")
+
+
+def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], list[str]]:
+    """The furthest entry of each visit, of one person or all, and notes on what was skipped."""
+    entries, notes = [], []
+    for path in sorted(folder.glob(f"{'[!.]' if annotator is None else _prefix(annotator)}*.visits")):
+        lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            place = f"{path}, line {number}"
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                if number < len(lines):
+                    raise InputError(f"{place}: this line is damaged: it is not JSON.") from error
+                notes.append(f"{place}: skipped a half-written last line.")
+                continue
+            entries.append(as_record(row, _ENTRY, VERSION, place))
+    furthest: dict[tuple[str, str], Entry] = {}
+    # Of two answers to one step, the earlier stands.
+    for entry in sorted(entries, key=lambda entry: (-entry.n_steps, entry.time)):
+        if annotator in (None, entry.annotator):
+            furthest.setdefault((entry.annotator, entry.scenario), entry)
+    return sorted(furthest.values(), key=lambda entry: entry.time), notes
+
+
+def _prefix(annotator: str) -> str:
+    """Lets a person's widget read only their own files."""
+    return f"{derive_seed(0, annotator):08x}"
 
 
 def fingerprint(chat: PreparedChat) -> str:
@@ -62,6 +139,29 @@ class Visit:
     def rating(self, revealed: str) -> int | None:
         label = self.ratings.get((self.query.id, self.entry.annotator, "evaluative", QUESTION, revealed))
         return label.value if label and isinstance(label.value, int) else None
+
+    def label(self, rating: int, duration: float | None) -> Label:
+        """The answer to a stage that asks for a rating."""
+        return Label(
+            query_id=self.query.id,
+            annotator=self.entry.annotator,
+            value=rating,
+            source="person",
+            feedback_type="evaluative",
+            question=QUESTION,
+            revealed=REVEALED[self.stage],
+            scale=SCALE,
+            duration=duration,
+        )
+
+    def entry_after(self, answer: str) -> Entry:
+        """The answer to any other stage."""
+        change: dict[str, Any] = {"choice": answer}
+        if self.stage == "keep":
+            change = {"kept": answer == "keep"}
+        elif answer in self.questions:
+            change = {"asked": (*self.entry.asked, answer)}
+        return replace(self.entry, time=time.time(), **change)
 
     @cached_property
     def query(self) -> Query:
