@@ -25,7 +25,7 @@ class GamePolicy(SavedModel, Actor):
             raise InputError(f"{self.name} was made for {self.settings['game']}, and cannot play {owner}.")
         super().check_spaces(observation_space, action_space, owner)
 
-    def mode(self, outputs: np.ndarray, admissible: Any) -> Any:
+    def mode(self, outputs: np.ndarray, admissible: Any = None) -> Any:
         """The likeliest action, from logits or from means on a scale of -1 to 1."""
         space: Any = self.action_space
         if isinstance(space, spaces.Discrete):

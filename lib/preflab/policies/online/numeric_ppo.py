@@ -1,6 +1,6 @@
 """PPO on numeric observations, through stable-baselines3."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -89,8 +89,7 @@ class NumericLearner:
         space = env.observation_space
         env = gym.wrappers.TransformObservation(env, lambda x: _rows(space, [x])[0], _flat_space(space))
         if isinstance(env.action_space, spaces.Box):
-            scale: Callable[[Any], Any] = lambda action: self._policy.mode(action, None)  # noqa: E731
-            env = gym.wrappers.TransformAction(env, scale, _unit_space(env.action_space))
+            env = gym.wrappers.TransformAction(env, self._policy.mode, _unit_space(env.action_space))
         return env
 
     def restart(self, seed: int) -> None:

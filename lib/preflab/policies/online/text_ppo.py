@@ -23,8 +23,7 @@ from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import pick_device
 from preflab.policies.online.expert_config import ExpertConfig
 from preflab.policies.online.game_policy import GamePolicy
-from preflab.policies.online.sentence_encoders import Sentence
-from preflab.policies.online.text_policy import TextPolicy
+from preflab.policies.online.text_policy import Sentence, TextPolicy
 
 PADDING = -1
 
@@ -43,10 +42,8 @@ class Tokens(gym.Wrapper):
         return self._tokens(self.env.reset(**options)[1]), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
-        is_box = isinstance(self.action_space, spaces.Box)
-        _, reward, terminated, truncated, info = self.env.step(
-            self._policy.mode(action, None) if is_box else int(action)
-        )
+        action = self._policy.mode(action) if isinstance(self.action_space, spaces.Box) else int(action)
+        _, reward, terminated, truncated, info = self.env.step(action)
         self._return = self._discount * self._return + float(reward)
         self._earned.append(self._return)
         return self._tokens(info), float(reward), terminated, truncated, {}
