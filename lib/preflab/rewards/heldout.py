@@ -1,9 +1,9 @@
 """Testing a reward model on episodes that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -74,18 +74,11 @@ class HeldOut:
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
-        true = [part.true_rewards for part in parts if part.true_rewards is not None]
-        leads = [part.true_leads for part in parts if part.true_leads is not None]
-        questions = [part.questions for part in parts if part.questions is not None]
-        return cls(
-            np.concatenate([part.leads for part in parts]),
-            np.concatenate([part.left_won for part in parts]),
-            np.concatenate([part.learned_rewards for part in parts]),
-            np.concatenate(true) if true else None,
-            n_models=len(parts),
-            true_leads=np.concatenate(leads) if leads else None,
-            questions=np.concatenate(questions) if questions else None,
-        )
+        arrays: dict[str, Any] = {}
+        for name in (field.name for field in fields(cls) if field.name != "n_models"):
+            present = [getattr(part, name) for part in parts if getattr(part, name) is not None]
+            arrays[name] = np.concatenate(present) if present else None
+        return cls(**arrays, n_models=len(parts))
 
     def __len__(self) -> int:
         return len(self.left_won)

@@ -15,9 +15,8 @@ from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import pick_device, pick_dtype
 from preflab.nn.encoders import set_compute_dtype
 from preflab.nn.losses import pick_loss
-from preflab.rewards.feedback import Feedback, Question
+from preflab.rewards.feedback import Boxes, Feedback, Keypoints, Question, Ratings
 from preflab.rewards.feedback_losses import OrdinalLoss, saliency_loss, segment_sums, smoothed
-from preflab.rewards.marks import Boxes, Keypoints, Ratings
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import StepReward
 from preflab.rewards.step_table import StepTable

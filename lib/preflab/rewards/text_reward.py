@@ -18,11 +18,7 @@ from preflab.lm.backend import said
 from preflab.lm.pretrained import load_network
 from preflab.lm.training_tokens import TrainingEncoder, describe_changes
 from preflab.nn.devices import Precision, pick_device, pick_dtype
-from preflab.nn.weights import (
-    TEXT_REWARD_KIND,
-    reading_weights,
-    save_weights,
-)
+from preflab.nn.weights import TEXT_REWARD_KIND, reading_weights, save_weights
 from preflab.progress import progress
 
 TOKENS_PER_BATCH = 4096

@@ -30,31 +30,20 @@ class TransformerReward(StepReward):
     options = ("hidden_sizes", "variant", "context", "chunk_length", "dropout")
     learning_rate = 3e-3
 
-    def __init__(
-        self,
-        *spaces: Space,
-        ensemble_size: int,
-        hidden_sizes: Sequence[int],
-        variant: int,
-        context: int,
-        chunk_length: int | None,
-        dropout: float,
-        seed: int = 0,
-        **shared: Any,
-    ) -> None:
-        shared |= {"variant": variant, "context": context, "chunk_length": chunk_length, "dropout": dropout}
-        super().__init__(*spaces, ensemble_size=ensemble_size, hidden_sizes=list(hidden_sizes), **shared)
+    def __init__(self, *spaces: Space, hidden_sizes: Sequence[int], seed: int = 0, **settings: Any) -> None:
+        super().__init__(*spaces, hidden_sizes=list(hidden_sizes), **settings)
         if not hidden_sizes or hidden_sizes[0] < 1 or hidden_sizes[0] % N_ATTENTION_HEADS:
             raise InputError(
                 f"hidden_sizes must start with a transformer's width, a multiple of 4, not {hidden_sizes}."
             )
-        self.history = None if chunk_length else (context - 1) * (1 if variant == 3 else 2)
+        variant, context = settings["variant"], settings["context"]
+        self.history = None if settings["chunk_length"] else (context - 1) * (1 if variant == 3 else 2)
         widths = [self.n_observed, self.n_inputs - self.n_observed]
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.members = nn.ModuleList(
-                Member(widths, hidden_sizes[0], len(self.heads), variant, dropout)
-                for _ in range(ensemble_size)
+                Member(widths, hidden_sizes[0], len(self.heads), variant, settings["dropout"])
+                for _ in range(settings["ensemble_size"])
             )
 
     def network(self, steps: Steps) -> Tensor:
