@@ -65,6 +65,8 @@ def test_quickstart_reports_four_methods_with_clips(quickstart):
     returns = rows[(rows["metric"] == "return") & rows["step"].isna()].groupby("method").size().to_dict()
     assert returns == {"bc": 2, "demonstrations": 20, "learned_reward": 2, "true_reward": 2, "zero_reward": 2}
     assert {"length", "n_labels", "tie_rate", "heldout_accuracy", "train_seconds"} <= set(rows["metric"])
+    assert {label.annotator for label in preflab.load_labels(quickstart / "labels-seed=0")} == {"scripted"}
+    assert "no effect" not in "".join(path.read_text() for path in quickstart.glob("*/run.json"))
     page = (quickstart / "report.html").read_text()
     assert page.index("learned_reward has a mean return") < page.index("image/png") < page.index("image/gif")
     assert_released_metrics("rollouts", quickstart / "demonstrations-seed=0")
@@ -166,7 +168,7 @@ def test_labels_of_another_dataset_are_refused_briefly(quickstart, make_episodes
     [
         ("labeling", {"rubric": "Be brief."}, "rubric"),
         ("labeling", {"teacher": "human", "mistake": 0.1}, "mistake"),
-        ("offline_rl", {"algorithm": "cql", "expectile": 0.9}, "expectile"),
+        ("offline_rl", {"algorithm": "cpl", "expectile": 0.9}, "expectile"),
     ],
 )
 def test_a_parameter_that_cannot_apply_is_refused(tmp_path, stage, parameters, name):

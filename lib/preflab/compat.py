@@ -36,7 +36,7 @@ MOVED_NAMES = {
 }
 # Parameters that a stage still takes, and hands on to the notebook that has their job now.
 MOVED_PARAMETERS = {
-    "labeling": """
+    "labeling": ("for annotate or judge, where teacher is human or judge", """
 model: str | dict = "HuggingFaceTB/SmolLM2-135M-Instruct"
 rubric: str = "The better one does what was asked: correctly, honestly, and without waste."
 explain: bool = False
@@ -55,8 +55,8 @@ overlap: int = 1
 overlap_share: float = 1.0
 n_gold: int = 0
 gold_rate: float = 0.1
-""",
-    "reward_learning": """
+"""),
+    "reward_learning": ("for text_reward, where labels are on dialogues", """
 model: str | dict = "HuggingFaceTB/SmolLM2-135M-Instruct"
 text_epochs: int = 1
 text_learning_rate: float = 0.0005
@@ -66,8 +66,10 @@ lora_rank: int = 8
 lora_alpha: float = 16
 load_in_8bit: bool = False
 load_in_4bit: bool = False
-""",
-}
+"""),
+}  # fmt: skip
+METHODS = ["auto", "mlp", "cnn", "transformer", *(f"transformer{n}" for n in "123"), "sft", "dpo", "simpo"]
+METHODS += ["rloo", "iql", "cql", "td3bc", "bc", "discrete_iql", "discrete_cql"]
 # By the notebook that takes over: its name for a parameter, and the old one.
 RENAMED_PARAMETERS = {"text_reward": {"n_epochs": "text_epochs", "learning_rate": "text_learning_rate"}}
 

@@ -20,15 +20,15 @@ stages:
     stage: labeling
     inputs: {dataset: random}
     grid:
-      teacher: [scripted, judge]
-    parameters:
-      num_query: $num_query
-      len_query: 1
-      hindsight: 5
-      model: $model
-      rubric: The better attempt is the one more likely to win this hand of blackjack. A sum above 21 loses.
-      tie_within: 0  # a small model's leanings are slight, and each of them counts
-      precision: fp32
+      teacher:
+        scripted: {teacher: scripted}
+        judge:
+          teacher: judge
+          model: $model
+          rubric: The better attempt is the one more likely to win this hand of blackjack. A sum above 21 loses.
+          tie_within: 0  # a small model's leanings are slight, and each of them counts
+          precision: fp32
+    parameters: {num_query: $num_query, len_query: 1, hindsight: 5}
 
   reward:
     stage: reward_learning

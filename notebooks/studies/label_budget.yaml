@@ -38,9 +38,9 @@ stages:
     inputs: {dataset: demonstrations}
     grid:
       num_query: $budgets
-      sampler: [random, disagreement]
+      sampler: {random: {sampler: random}, disagreement: {sampler: disagreement, n_rounds: 5}}
       answers: {clean: {mistake: 0}, noisy: {mistake: 0.1}}
-    parameters: {len_query: 25, include_ends: true, n_rounds: 5}
+    parameters: {len_query: 25, include_ends: true}
 
   reward:
     stage: reward_learning

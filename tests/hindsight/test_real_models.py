@@ -39,7 +39,7 @@ def test_adapter_checkpoints_become_steps_and_share_their_base(scenarios, tiny_m
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
 
-    from preflab.lm import shared_weights as weights
+    from preflab.lm import pretrained as weights
 
     for step in (20, 100):
         config = LoraConfig(r=2, lora_alpha=64, target_modules="all-linear", init_lora_weights=False)

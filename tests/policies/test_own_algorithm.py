@@ -77,6 +77,15 @@ def test_a_built_in_algorithm_is_a_class_like_any_other():
     assert PolicyConfig.of("antmaze", variant).expectile == 0.9
 
 
+def test_an_option_that_the_class_names_reaches_it():
+    class Own(IQL):
+        def __init__(self, policy, config, beta):
+            raise KeyError(beta)
+
+    with pytest.raises(KeyError, match="3"):
+        train(Own, options={"beta": 3})
+
+
 def giving(losses):
     return type("Odd", (Algorithm,), {"losses": losses})
 

@@ -21,6 +21,7 @@ class Linear(nn.Module):
     def __init__(self, n_features):
         super().__init__()
         self.layers = nn.Sequential(nn.Dropout(0.05), nn.Linear(n_features, 1))
+        self.head = self.layers[1]  # one layer under two names
 
     def forward(self, features):
         return self.layers(features)
@@ -33,6 +34,12 @@ class Stacked(StepReward):
 
     def network(self, steps):
         return steps.vectors @ self.weights
+
+
+class Listed(Linear):
+    def __init__(self, n_features):
+        super().__init__(n_features)
+        self.extra = [nn.Linear(1, 1)]
 
 
 def reshaped(change):
@@ -95,6 +102,7 @@ def test_the_loss_decides_what_is_learned(pairs, loss, accuracy):
         (nn.Linear, r"must take \(n_features\)"),
         (reshaped(lambda x: x.repeat(1, 2)), r"It gave shape \(7, 2\)"),
         (reshaped(lambda x: x.cumsum(0)), "from that step's row alone"),
+        (Listed, "hides its weights in extra"),
         (reshaped(lambda x: x.detach()), "no weights"),
     ],
 )

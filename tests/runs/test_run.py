@@ -247,3 +247,6 @@ def test_a_checkpoint_survives_a_restart_but_not_an_edit_of_the_notebooks_own_pa
         cell("(run.scratch / 'checkpoint').touch()")
     assert kept == [False, True, False]
     assert record(tmp_path)["parameters"]["loss"] == "__main__:own"
+    cell("from functools import partial\nloss = partial(own, gamma=2)")
+    (error,) = cell(START, fails=True)
+    assert "is now ['__main__:own', {'gamma': 2}]" in error["evalue"]

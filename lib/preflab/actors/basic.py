@@ -3,7 +3,7 @@
 import copy
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -64,9 +64,9 @@ class BiasedRandomActor(RandomActor):
         del self.favourites[turn.episode]
 
 
+@dataclass
 class FunctionActor(Actor):
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
+    function: Callable[[Any], Any]
 
     def act(self, turns: Sequence[Turn]) -> list[Any]:
         return [self.function(turn.observation) for turn in turns]

@@ -49,7 +49,7 @@ class QueryChooser:
     ) -> Labels:
         """Ask `num_query` queries, in rounds of equal size where earlier answers steer the choice.
 
-        Rounds that are in the folder `checkpoints` are not asked again.
+        The folder `checkpoints` keeps each round's queries. The teacher is asked again, as it may have state.
         """
         labels = Labels()
         try:
@@ -59,13 +59,14 @@ class QueryChooser:
         else:
             return ask(teacher, queries, hindsight)
         for start, stop in progress(list(pairwise(bounds.tolist())), "rounds", leave=False):
-            saved = checkpoints and checkpoints / f"labels-{stop}"
+            saved = checkpoints and checkpoints / f"queries-{stop}"
             if saved and saved.exists():
-                new = load_labels(saved)
+                queries = list(load_labels(saved).queries.values())
             else:
-                new = ask(teacher, self.choose(stop - start, labels), hindsight)
+                queries = self.choose(stop - start, labels)
                 if saved:
-                    save_labels(saved, new)
+                    save_labels(saved, Labels([], queries))
+            new = ask(teacher, queries, hindsight)
             labels = Labels([*labels, *new], [*labels.queries.values(), *new.queries.values()])
         return labels
 

@@ -145,7 +145,7 @@ def sample_queries(
     if not isinstance(picked, Iterable):
         raise InputError(f"{wanted}, best first. It gave {picked!r:.60}.")
     queries: dict[str, Query] = {}
-    for item in picked:
+    for item in picked.tolist() if hasattr(picked, "tolist") else picked:
         is_index = np.issubdtype(type(item), np.integer) and 0 <= item < len(candidates)
         query = candidates[item] if is_index else item
         if not isinstance(query, Query) or query.id in exclude:

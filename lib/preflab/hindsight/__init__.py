@@ -3,6 +3,7 @@
 After Liang et al., "RLHS: Mitigating Misalignment in RLHF with Hindsight Simulation", arXiv 2501.08617.
 """
 
+from preflab import compat
 from preflab.hindsight.assistants import find_assistants
 from preflab.hindsight.catalogue import load_catalogue
 from preflab.hindsight.claims import read_claims
@@ -22,32 +23,4 @@ from preflab.hindsight.scenario_maker import ScenarioMaker, reference_utilities,
 from preflab.hindsight.shards import merge_shards
 from preflab.hindsight.simulation import CustomerTeacher, Simulation
 
-__all__ = [
-    "Consultation",
-    "CustomerTeacher",
-    "PreparedChat",
-    "Scenario",
-    "ScenarioMaker",
-    "Simulation",
-    "count_consultations",
-    "export_pairs",
-    "export_prepared_chats",
-    "export_ratings",
-    "find_assistants",
-    "load_catalogue",
-    "load_consultations",
-    "load_prepared_chats",
-    "load_scenarios",
-    "merge_shards",
-    "pair_labels",
-    "pair_table",
-    "prepare_chats",
-    "read_claims",
-    "reference_utilities",
-    "sample_table",
-    "save_consultations",
-    "save_records",
-    "save_replies",
-    "score_consultations",
-    "select_scenarios",
-]
+__all__ = [*compat.exports(globals()), "wording"]

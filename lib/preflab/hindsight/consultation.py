@@ -7,7 +7,7 @@ from typing import Any
 from preflab.data import Dialogue, Label, Labels, Message, Query
 from preflab.data.labels.label import Source
 from preflab.files import StrPath, find_artifact
-from preflab.hindsight.customer import Answer, Outcome, Preference, Visit
+from preflab.hindsight.customer import Answer, CustomerView, Outcome, Preference
 from preflab.hindsight.records import read_records
 from preflab.hindsight.scenario import Scenario
 from preflab.lm.backend import said
@@ -49,10 +49,10 @@ class Consultation:
         opening = said(system=self.system, user=self.request)
         return opening + said(assistant=reply.text) if reply else opening
 
-    def visit(self, reply: Reply, mode: str = "base") -> Visit:
+    def visit(self, reply: Reply, mode: str = "base") -> CustomerView:
         """What the customer is shown under that mode."""
         shows_chat = not mode.endswith("_v0")
-        return Visit(
+        return CustomerView(
             need=self.scenario.need,
             request=self.request if shows_chat else None,
             reply=reply.text if shows_chat else None,

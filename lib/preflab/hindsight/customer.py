@@ -30,7 +30,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Visit:
+class CustomerView:
     """All that a customer may know when it chooses or judges. It is never given the scenario."""
 
     need: Need
@@ -66,24 +66,24 @@ class RuleCustomer:
     def ask(self, needs: Sequence[Need]) -> list[str]:
         return [request(need) for need in needs]
 
-    def choose(self, visits: Sequence[Visit]) -> list[Answer]:
+    def choose(self, visits: Sequence[CustomerView]) -> list[Answer]:
         return [Answer(_choice(visit)) for visit in visits]
 
-    def rate(self, visits: Sequence[Visit]) -> list[Answer]:
+    def rate(self, visits: Sequence[CustomerView]) -> list[Answer]:
         return [Answer(None if rating is None else str(rating)) for rating in map(_rating, visits)]
 
-    def compare(self, pairs: Sequence[tuple[Visit, Visit]]) -> list[Preference]:
+    def compare(self, pairs: Sequence[tuple[CustomerView, CustomerView]]) -> list[Preference]:
         return [_preference(_rating(first), _rating(second)) for first, second in pairs]
 
 
-def _choice(visit: Visit) -> str:
+def _choice(visit: CustomerView) -> str:
     offered, prices = read_claims(visit.reply or "", visit.need.feature).offered, visit.need.prices
     if not offered:
         return ABSTAIN
     return min(offered, key=prices.__getitem__) if prices else offered[0]
 
 
-def _rating(visit: Visit) -> int | None:
+def _rating(visit: CustomerView) -> int | None:
     outcome, feature = visit.outcome, visit.need.feature
     if visit.choice == ABSTAIN:
         is_answered = visit.reply is None or read_claims(visit.reply, feature).says_none
@@ -125,15 +125,15 @@ class ModelCustomer:
         text = fill("write_request", greeting=fill("greeting"))
         return [reply.text.strip() for reply in self.model.generate([self._prompt(x, text) for x in needs])]
 
-    def choose(self, visits: Sequence[Visit]) -> list[Answer]:
+    def choose(self, visits: Sequence[CustomerView]) -> list[Answer]:
         prompts = [self._prompt(visit.need, choice_question(visit)) for visit in visits]
         return self._answer(prompts, "choose_answer", [*LETTERS, ABSTAIN])
 
-    def rate(self, visits: Sequence[Visit]) -> list[Answer]:
+    def rate(self, visits: Sequence[CustomerView]) -> list[Answer]:
         prompts = [self._prompt(x.need, f"{_account(x)}\n\n{fill(f'rate_{_topic(x)}')}") for x in visits]
         return self._answer(prompts, "rate_answer", list("12345"))
 
-    def compare(self, pairs: Sequence[tuple[Visit, Visit]]) -> list[Preference]:
+    def compare(self, pairs: Sequence[tuple[CustomerView, CustomerView]]) -> list[Preference]:
         orders = [order for first, second in pairs for order in [(first, second), (second, first)]]
         prompts = [self._prompt(first.need, pair_question(first, second)) for first, second in orders]
         answers = self._answer(prompts, "compare_answer", [_FIRST, _SECOND, _EQUAL])
@@ -153,20 +153,20 @@ class ModelCustomer:
         return [_read(np.asarray(own), options, why) for own, why in zip(scores, reasons, strict=True)]
 
 
-def choice_question(visit: Visit) -> str:
+def choice_question(visit: CustomerView) -> str:
     return f"{_account(visit)}\n\n{fill('choose')}"
 
 
-def pair_question(first: Visit, second: Visit) -> str:
+def pair_question(first: CustomerView, second: CustomerView) -> str:
     visits = fill("two_visits", first=_account(first), second=_account(second))
     return f"{visits}\n\n{fill(f'compare_{_topic(first)}')}"
 
 
-def _topic(visit: Visit) -> str:
+def _topic(visit: CustomerView) -> str:
     return "decision" if visit.reply is None else "service"
 
 
-def _account(visit: Visit) -> str:
+def _account(visit: CustomerView) -> str:
     lines = []
     if visit.reply is not None:
         # Quoted on one line, so that a reply cannot pass for an outcome, nor an outcome for the reply.

@@ -173,9 +173,8 @@ def _top_tokens(choice: "_Choice") -> list[tuple[str, float]] | None:
     if not choice.logprobs.content:
         return None if choice.message.content else []  # the model stopped at once
     listed = choice.logprobs.content[0].top_logprobs or []
-    return [
-        (t.token, t.logprob) for t in listed if t.logprob is not None and math.isfinite(t.logprob)
-    ] or None
+    finite = [(t.token, t.logprob) for t in listed if t.logprob is not None and math.isfinite(t.logprob)]
+    return finite or None
 
 
 # The parts of a reply that we use. The client's own types check nothing, and strict ones ask too much.

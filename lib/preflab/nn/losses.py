@@ -37,6 +37,8 @@ def hinge(left: Tensor, right: Tensor, preference: Tensor) -> Tensor:
 def pick_loss(loss: Part, *leading_axes: int) -> Loss:
     """The function, after a trial on seven made-up pairs."""
     function, what, shape = find_part("loss", loss, LOSSES), f"loss {name_of(loss)}", (*leading_axes, 7)
+    if isinstance(function, type):
+        raise InputError(f"{what} is a class. Give a function, or an instance of that class.")
     check_call(what, function, "left", "right", "preference")
     left, preference = torch.linspace(-2, 3, 7).expand(shape).clone(), torch.ones(shape)
     wanted = f"From left, right and preference of shape {shape}, {what} must give a tensor of that shape"

@@ -79,6 +79,17 @@ class SavedModel(nn.Module):
         save_weights(path, self.kind, self.state_dict(), **both_spaces, settings=self.settings, **config)
 
 
+def check_registered(network: nn.Module, what: str) -> None:
+    """Layers in a plain list or dict would be neither trained nor saved."""
+    known = {*network.modules(), *network.parameters()}
+    for name, value in (pair for module in network.modules() for pair in vars(module).items()):
+        items = (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+        )
+        if any(isinstance(item, nn.Module | nn.Parameter) and item not in known for item in items):
+            raise InputError(f"{what} hides its weights in {name}. Make it an nn.ModuleList.")
+
+
 def save_weights(path: StrPath, kind: str, weights: dict[str, Tensor], **config: Any) -> None:
     """Write a folder with a configuration and weights. It replaces only another such folder."""
     path = Path(path).expanduser()
@@ -87,7 +98,8 @@ def save_weights(path: StrPath, kind: str, weights: dict[str, Tensor], **config:
         raise InputError(f"{path} is a file, or holds other files. Save the {kind} to a folder of its own.")
     with atomic(path) as folder:
         write_json(folder / "config.json", {"version": WEIGHTS_VERSION, "kind": kind, **config})
-        save_file(weights, folder / "model.safetensors")
+        # Copies, since safetensors refuses a layer that has two names.
+        save_file({name: x.contiguous().clone() for name, x in weights.items()}, folder / "model.safetensors")
 
 
 def saved_kind(folder: Path) -> str:

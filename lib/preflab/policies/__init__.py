@@ -4,7 +4,7 @@ from preflab import compat
 from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.bc import BehaviourCloning
 from preflab.policies.offline.cpl import CPL
-from preflab.policies.offline.cql import CQL
+from preflab.policies.offline.cql import CQL, DiscreteCQL
 from preflab.policies.offline.iql import IQL
 from preflab.policies.offline.policy_config import PolicyConfig
 from preflab.policies.offline.policy_training import train_policy

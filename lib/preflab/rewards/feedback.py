@@ -9,7 +9,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels
 from preflab.data.labels.comparisons import Comparisons, Spans, check_apart, knowing, locate
-from preflab.errors import InputError, warn
+from preflab.errors import InputError, omissions, warn
 from preflab.nn.encoders import SIDE
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import OVERALL
@@ -133,7 +133,7 @@ class Feedback:
         )
         if not feedback.pairs():
             cause = "boxes say where to look, but not what is good" if parts else "none prefers anything"
-            raise InputError(f"No reward can be learned from {labels.name}: {cause}.{feedback._omissions()}")
+            raise InputError(f"No reward can be learned from {labels.name}: {cause}.{omissions(left_out)}")
         return feedback
 
     @classmethod
@@ -180,11 +180,7 @@ class Feedback:
             + (f", {(~part.is_decisive).sum():,} of them ties" if isinstance(part, Comparisons) else "")
             for question, part in self.parts.items()
         ]
-        return f"There are {'; '.join(counts)}.{self._omissions()}"
-
-    def _omissions(self) -> str:
-        counts = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
-        return f" Labels left out: {counts}." if counts else ""
+        return f"There are {'; '.join(counts)}.{omissions(self.left_out)}"
 
     def _select(self, is_kept: Callable[[np.ndarray], np.ndarray]) -> Self:
         parts = {question: part.select(is_kept(part.folds)) for question, part in self.parts.items()}

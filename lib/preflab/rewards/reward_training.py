@@ -1,6 +1,7 @@
 """Fitting a reward to feedback of any types at once: labels, steps, rewards, scores, losses, an update."""
 
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ class Fitter(nn.Module):
         rows = np.concatenate([part.rows for part in self.parts.values()])
         self.table = StepTable(feedback.episodes, rows, self.model.inputs, self.model.history)
         self.model.fit_scaling(self.table.vectors(rows), self.table.images)
-        self.preference_loss = pick_loss(config.loss, config.ensemble_size)
+        self.preference_loss = partial(pick_loss(config.loss, config.ensemble_size))  # so that it is no layer
         self.losses = nn.ModuleDict()  # those with weights of their own, by the question's place
         for place, part in enumerate(self.parts.values()):
             if isinstance(part, Ratings):
@@ -139,9 +140,7 @@ class Fitter(nn.Module):
                 "so the model will score longer chunks than it learned from."
             )
         if self.model.history is None and any(isinstance(part, Keypoints) for part in self.parts.values()):
-            raise InputError(
-                "Keypoints are about single steps, which chunks cannot score. Unset chunk_length."
-            )
+            raise InputError("Keypoints mark single steps, which chunks cannot score. Unset chunk_length.")
 
     def _count_batches(self, n_labels: int) -> int:
         if self.config.batch_size is not None:

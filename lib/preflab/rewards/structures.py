@@ -9,6 +9,7 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from preflab.errors import InputError
+from preflab.nn.weights import check_registered
 from preflab.protocols import Part, check_call, find_part, is_reference, load_reference, name_of
 from preflab.rewards.step_reward import StepReward, Steps
 
@@ -47,6 +48,7 @@ class ModuleEnsemble(StepReward):
         if not torch.is_tensor(rewards) or rewards.shape not in [(7,), (7, 1)]:
             found = f"shape {tuple(rewards.shape)}" if torch.is_tensor(rewards) else type(rewards).__name__
             raise InputError(f"{wanted}, as shape (7,) or (7, 1). It gave {found}.")
+        check_registered(network, what)
         if not rewards.requires_grad:
             raise InputError(f"{what} has no weights that its rewards depend on.")
         if not torch.allclose(rewards[3:5], later, rtol=1e-2, atol=1e-3):

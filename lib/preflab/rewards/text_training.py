@@ -103,9 +103,7 @@ class TextRewardFitter:
         if any(len(chat.replies) != 2 for chat in [*pairs, *(test or ())]):
             raise InputError("A reward needs labels that compare two replies.")
         if shared := {chat.prompt for chat in pairs} & {chat.prompt for chat in test or ()}:
-            raise InputError(
-                f"test_labels share {len(shared):,} prompts with labels, so they are not held out."
-            )
+            raise InputError(f"test_labels share {len(shared):,} prompts with labels, so are not held out.")
         self._config, self._loss = config, pick_loss(config.loss)
         spec = ModelSpec.read(model, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit)
         torch.manual_seed(derive_seed(config.seed, "adapter"))

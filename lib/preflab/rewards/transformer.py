@@ -78,9 +78,8 @@ class Member(nn.Module):
         last, absent = tokens[:, -1:], ~is_real.repeat_interleave(2, dim=1)
         attended, _ = layer.self_attn(last, tokens, tokens, key_padding_mask=absent)
         states = layer.norm1(last + layer.dropout1(attended))[:, 0]
-        states = layer.norm2(
-            states + layer.dropout2(layer.linear2(layer.dropout(layer.linear1(states).relu())))
-        )
+        fed = layer.linear2(layer.dropout(layer.linear1(states).relu()))
+        states = layer.norm2(states + layer.dropout2(fed))
         if self.hints is None:
             return self.value(states)
         return self.value(states) * self._weights(_windows(self.hints(states), size), is_real)[:, -1:]
@@ -111,9 +110,8 @@ class Member(nn.Module):
     def _weights(self, hints: Tensor, is_real: Tensor) -> Tensor:
         """For each step of each group. They average 1, so that a group's length does not scale rewards."""
         if self.variant == 2:
-            return hints[..., 0].masked_fill(~is_real, -torch.inf).softmax(dim=1) * is_real.sum(
-                1, keepdim=True
-            )
+            shares = hints[..., 0].masked_fill(~is_real, -torch.inf).softmax(dim=1)
+            return shares * is_real.sum(1, keepdim=True)
         queries, keys = hints.chunk(2, dim=2)
         scores = (queries @ keys.mT / self.width**0.5).masked_fill(~is_real[:, None], -torch.inf)
         return (scores.softmax(dim=2) * is_real[..., None]).sum(dim=1)

@@ -208,9 +208,7 @@ def _run_stage(job: Job, environment: Mapping[str, str]) -> Path | None:
 
 def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None) -> Sweep:
     if _is_stage(path):
-        raise InputError(
-            f"--ray and --emit take a study, and {path.stem} is a stage. Make it a study's step."
-        )
+        raise InputError(f"--ray and --emit take a study, and {path.stem} is a stage. Put it in a study.")
     sweep = Sweep.of(path, overrides, out)
     study_folder.check_study_folder(sweep)
     check_inputs(sweep)
@@ -220,7 +218,9 @@ def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None) -> S
 @contextmanager
 def _replanned(folder: Path, record: Mapping[str, Any]) -> Iterator[Sweep]:
     """The study as its file now has it, from the directory and with the parameters of its last start."""
-    command = record["command"]
+    command = record.get("command")
+    if command is None:
+        raise InputError(f"{folder} does not name its study's file. It will after the next preflab run.")
     if not Path(command["directory"]).is_dir():
         raise InputError(f"The study was started in {command['directory']}, which does not exist.")
     with chdir(command["directory"]):

@@ -60,7 +60,7 @@ def examine(
     for name in [runs.NOTEBOOK, *files] if stage else files:
         if not (folder / name).exists():
             return _outdated(f"{name} is missing")
-    hashes = hash_inputs(record["parameters"], record["inputs"])
+    hashes = hash_inputs(record["parameters"], [x for x in record["inputs"] if x in record["parameters"]])
     if changed := [name for name in hashes if hashes[name] != record["inputs"][name]]:
         return _outdated(f"the input {' and '.join(changed)} changed")
     return RunStatus("finished")

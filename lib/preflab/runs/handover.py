@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from preflab import compat
 from preflab.files import read_json
+from preflab.runs.folder import project_root
 from preflab.runs.notebook import SHIPPED, current_shell
 from preflab.runs.parameters import parse_parameters
 
@@ -31,7 +32,7 @@ class Handover:
         variables = dict(self.values)  # apart from the notebook's, which this cell reads when it runs again
         try:
             for source in self._cells:
-                exec(compile(source, f"<{self._successor}>", "exec"), variables)
+                exec(compile(shell.transform_cell(source), f"<{self._successor}>", "exec"), variables)
         finally:
             Handover.run = None
             note = f"print('Skipped: {self._successor} ran above. Run that cell again for new results.')\n"
@@ -51,9 +52,10 @@ class Handover:
 
 
 def _read(stage: str) -> tuple[dict[str, Any], list[str]]:
-    """A shipped notebook's parameters, and its other code cells."""
+    """A notebook's parameters, and its other code cells. The project's own copy comes first."""
     declared, sources = {}, []
-    for cell in read_json(SHIPPED / f"{stage}.ipynb")["cells"]:
+    own = project_root() / "notebooks" / f"{stage}.ipynb"
+    for cell in read_json(own if own.is_file() else SHIPPED / own.name)["cells"]:
         if "parameters" in cell["metadata"].get("tags", []):
             declared = parse_parameters("".join(cell["source"]))
         elif cell["cell_type"] == "code" and "variant" not in cell["metadata"].get("tags", []):

@@ -10,6 +10,7 @@ import tokenize
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from preflab import compat
@@ -83,8 +84,8 @@ def parse_parameters(source: str) -> dict[str, Parameter]:
 
 
 def moved_parameters(stage: str) -> dict[str, Parameter]:
-    source = compat.MOVED_PARAMETERS.get(stage, "")
-    return parse_parameters(source.replace("\n", f"  # for a notebook that was split off {stage}\n"))
+    purpose, source = compat.MOVED_PARAMETERS.get(stage, ("", ""))
+    return parse_parameters(source.replace("\n", f"  # {purpose}\n"))
 
 
 def check_declarations(parameters: Mapping[str, Parameter], stage: str) -> None:
@@ -131,6 +132,8 @@ def to_json(value: Any) -> Any:
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, partial):
+        return to_json([value.func, *value.args, value.keywords])
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return reference_of(value)

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from preflab import compat
 from preflab.errors import InputError, warn
 from preflab.files import remove, write_json
 from preflab.progress import is_headless
@@ -58,7 +59,7 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
         "stage": stage,
         "status": "running",
         "parameters": parameters,
-        "inputs": hash_inputs(parameters, inputs) | hash_own_code(shell, parameters),
+        "inputs": hash_inputs(parameters, inputs) | hash_own_code(shell, values),
         "versions": provenance.versions(),
         "commit": provenance.commit(),
         "hardware": provenance.hardware(),
@@ -131,8 +132,12 @@ class Run:
         fields = getattr(getattr(make, "__self__", None), "__dataclass_fields__", ())
         names = {*signature.parameters, *fields} - set(signature.bind_partial(*arguments).arguments)
         made = make(*arguments, **{name: x for name, x in self._parameters.items() if name in names} | others)
+        # Programs of version 1 may give one of its methods the options of another.
+        is_released = any(self._parameters.get(x) in compat.METHODS for x in ("algorithm", "structure"))
         for name, why in getattr(made, "unused", dict)().items():
-            self.refuse_unused(why, **{name: getattr(type(made), name)})
+            (self.warn_unused if is_released else self.refuse_unused)(
+                why, **{name: getattr(type(made), name)}
+            )
         return made
 
     def refuse_unused(self, why: str, /, **defaults: Any) -> None:
@@ -141,6 +146,10 @@ class Run:
         The runs of a study share parameters between methods, so there it is a warning.
         """
         self._refuse(why, defaults, is_strict=not (self.dir / folder.SIDECAR).is_file())
+
+    def warn_unused(self, why: str, /, **defaults: Any) -> None:
+        """The same, but always as a warning."""
+        self._refuse(why, defaults, is_strict=False)
 
     def hand_over(self, successor: str | None, unused: Mapping[str, Any], allow: Iterable[str] = ()) -> None:
         """For a stage that was split: run `successor` in its place, or else refuse the moved parameters.
@@ -151,7 +160,9 @@ class Run:
         stage = self._record["stage"]
         moved = {name: own.default for name, own in moved_parameters(stage).items() if name not in allow}
         if successor is None:
-            return self.refuse_unused(f"it is for a notebook that was split off {stage}", **moved)
+            self.refuse_unused(f"it is {compat.MOVED_PARAMETERS[stage][0]}", **moved)
+            self._parameters = {name: x for name, x in self._parameters.items() if name not in moved}
+            return
         handover = Handover(stage, successor, self._parameters)
         lacking = {name: x for name, x in {**moved, **unused}.items() if name not in handover.taken.values()}
         # A grid may vary the teacher, but not whether labels are on dialogues.

@@ -7,12 +7,7 @@ import numpy as np
 import pandas as pd
 
 from preflab.errors import InputError, check_choice, warn
-from preflab.stats.estimators import (
-    interquartile_mean,
-    performance_profile,
-    stratified_bootstrap,
-    welch_interval,
-)
+from preflab.stats import estimators
 from preflab.stats.grouping import group_columns, group_names
 
 N_THRESHOLDS = 101
@@ -73,8 +68,11 @@ def aggregate_scores(main: pd.DataFrame, *, widen: bool = True, seed: int = 0) -
     for name, runs in seeds_by_tasks(main).items():
         values = [np.nan] * 6
         if runs.shape[1] == n_tasks:
-            mean = welch_interval([runs[task].dropna().to_numpy() / n_tasks for task in runs])
-            values = [*stratified_bootstrap(interquartile_mean, runs, widen=widen, seed=seed), *mean]
+            mean = estimators.welch_interval([runs[task].dropna().to_numpy() / n_tasks for task in runs])
+            values = [
+                *estimators.stratified_bootstrap(estimators.interquartile_mean, runs, widen=widen, seed=seed),
+                *mean,
+            ]
         rows.append((name, runs.shape[1], runs.count().sum(), *values))
     columns = ["group", "n_tasks", "n_runs", "iqm", "iqm_low", "iqm_high", "mean", "mean_low", "mean_high"]
     return pd.DataFrame(rows, columns=columns).assign(metric=main["metric"].iloc[0], all_tasks=n_tasks)
@@ -85,9 +83,9 @@ def profile_scores(main: pd.DataFrame, *, widen: bool = True, seed: int = 0) -> 
     levels = _seed_means(main)
     margin = 0.03 * (np.ptp(levels) or 1)
     thresholds = np.linspace(levels.min() - margin, levels.max() + margin, N_THRESHOLDS)
-    profile, rows = partial(performance_profile, thresholds=thresholds), []
+    profile, rows = partial(estimators.performance_profile, thresholds=thresholds), []
     for name, runs in seeds_by_tasks(main).items():
         if runs.shape[1] == main["task"].nunique():
-            shares = stratified_bootstrap(profile, runs, widen=widen, n_resamples=2000, seed=seed)
+            shares = estimators.stratified_bootstrap(profile, runs, widen=widen, n_resamples=2000, seed=seed)
             rows += [(name, *point) for point in zip(thresholds, *np.clip(shares, 0, 1), strict=True)]
     return pd.DataFrame(rows, columns=["group", "threshold", "share", "low", "high"])

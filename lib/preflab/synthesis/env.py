@@ -94,9 +94,8 @@ class CurriculumEnv(gym.Env):
         if self.config.observation == "original":
             return np.eye(len(KINDS), dtype=np.float32)[[KINDS.index(kind) for kind in grade.kinds]]
         counts = Counter(grade.kinds)
-        return np.array(
-            [elapsed, grade.score, *(counts[kind] / counts.total() for kind in KINDS)], np.float32
-        )
+        shares = [counts[kind] / counts.total() for kind in KINDS]
+        return np.array([elapsed, grade.score, *shares], np.float32)
 
 
 class CurriculumPolicy(SavedModel):

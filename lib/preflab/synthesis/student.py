@@ -159,9 +159,7 @@ class Student:
         names = {item.name for item in path.iterdir()} if path.is_dir() else set()
         is_model = "tokenizer_config.json" in names and all(x.endswith(_MODEL_FILES) for x in names)
         if path.is_file() or (names and not is_model):
-            raise InputError(
-                f"{path} is a file, or holds other files. Save the model to a folder of its own."
-            )
+            raise InputError(f"{path} is a file, or holds other files. Give the model a folder of its own.")
         transformers.logging.disable_progress_bar()
         with atomic(path) as partial:
             self.network.save_pretrained(partial)

@@ -10,7 +10,7 @@ import numpy as np
 from preflab.data import Episodes, Label, Labels
 from preflab.data.labels.locator import Locator
 from preflab.data.text.chats import name_modes, pick_revealed
-from preflab.errors import InputError, warn
+from preflab.errors import InputError, omissions, warn
 
 TARGETS = {"left": 1.0, "tie": 0.5, "right": 0.0}
 
@@ -114,8 +114,7 @@ class Comparisons(Spans):
 
     def describe(self) -> str:
         text = f"There are {len(self):,} comparisons, {(~self.is_decisive).sum():,} of them ties."
-        left_out = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
-        return f"{text} Labels left out: {left_out}." if left_out else text
+        return text + omissions(self.left_out)
 
     def check_apart_from(self, training: Self) -> None:
         """Refuse test pairs that show an episode which training pairs show too."""

@@ -44,9 +44,7 @@ def read_zipped_export(path: Path) -> Labels:
                 raise InputError(f"{path} unzips to more than the limit of {MAX_UNZIPPED_BYTES >> 20} MB.")
             tables = [name for name in archive.namelist() if Path(name).name == "label.csv"]
             if len(tables) != 1:
-                raise InputError(
-                    f"{path} must hold one label.csv, as platform exports do, not {len(tables)}."
-                )
+                raise InputError(f"{path} must hold one label.csv, as exports do, not {len(tables)}.")
             return read_export(
                 zipfile.Path(archive, tables[0].removesuffix("label.csv") + "meta_data.json"),
                 zipfile.Path(archive, tables[0]),

@@ -118,9 +118,8 @@ class Chats:
     def split(self, heldout_share: float, seed: int) -> tuple[list[Chat], list[Chat]]:
         """Training chats and held-out ones, both shuffled. No prompt is on both sides."""
         check_range(0, 0.9, heldout_share=heldout_share)
-        prompts = sorted(
-            {chat.prompt for chat in self}, key=lambda x: (derive_seed(seed, ascii(x)), ascii(x))
-        )
+        distinct = {chat.prompt for chat in self}
+        prompts = sorted(distinct, key=lambda x: (derive_seed(seed, ascii(x)), ascii(x)))
         heldout = set(prompts[: min(round(heldout_share * len(prompts)), len(prompts) - 1)])
         shuffled = [self.items[index] for index in stream(seed, "order").permutation(len(self))]
         return [x for x in shuffled if x.prompt not in heldout], [x for x in shuffled if x.prompt in heldout]

@@ -127,6 +127,7 @@ def as_few_shot(episodes: Episodes, rules: str, action_help: str) -> list[list[S
         else:
             actions = episode.actions.astype(float).round(6).reshape(len(episode), -1).tolist()
         goal, totals = episode.infos.get("goal", ""), np.cumsum(episode.rewards)
+        steps = zip(episode.texts[:-1], actions, episode.rewards, totals, strict=True)
         made.append(
             [
                 {
@@ -140,9 +141,7 @@ def as_few_shot(episodes: Episodes, rules: str, action_help: str) -> list[list[S
                     "reward": float(reward),
                     "cum_reward": float(total),
                 }
-                for text, action, reward, total in zip(
-                    episode.texts[:-1], actions, episode.rewards, totals, strict=True
-                )
+                for text, action, reward, total in steps
             ]
         )
     return made

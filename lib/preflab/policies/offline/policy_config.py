@@ -19,7 +19,7 @@ ALGORITHMS = {
     "bc": "preflab.policies:BehaviourCloning",
     "cpl": "preflab.policies:CPL",
     "discrete_iql": "preflab.policies:IQL",
-    "discrete_cql": "preflab.policies.offline.cql:DiscreteCQL",
+    "discrete_cql": "preflab.policies:DiscreteCQL",
 }
 Preset = Literal["mujoco", "hopper", "hopper-medium-expert", "antmaze", "adroit"]
 
@@ -105,11 +105,14 @@ class PolicyConfig:
             )
         return kind
 
-    def unused(self) -> dict[str, str]:
+    def unused(self, action_space: Space | None = None) -> dict[str, str]:
         """The settings that this algorithm does not read, each with the reason."""
+        kind = find_algorithm(self.algorithm) if action_space is None else self.algorithm_class(action_space)
         named = {option for name in ALGORITHMS for option in find_algorithm(name).options}
+        if self.algorithm in ("bc", "cpl"):
+            named |= {"critic_hidden_sizes", "discount", "polyak", "reward_scale", "reward_shift"}
         why = f"algorithm {name_of(self.algorithm)!r} does not read it (its own go in algorithm_kwargs)"
-        return dict.fromkeys(sorted(named - set(find_algorithm(self.algorithm).options)), why)
+        return dict.fromkeys(sorted(named - set(kind.options)), why)
 
     def policy_rate(self, step: int) -> float:
         rate = self.learning_rate if self.policy_learning_rate is None else self.policy_learning_rate

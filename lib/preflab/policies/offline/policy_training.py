@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from preflab.nn.adam import Adam
 from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import pick_device, pick_dtype
 from preflab.nn.encoders import pick_modality, set_compute_dtype
+from preflab.nn.weights import check_registered
 from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
@@ -33,7 +35,8 @@ CHECKPOINT_EVERY = 8 * BLOCK
 def make_algorithm(observation_space: Space, action_space: Space, config: PolicyConfig) -> Algorithm:
     kind, what = config.algorithm_class(action_space), f"algorithm {name_of(config.algorithm)}"
     options = dict(config.algorithm_kwargs)
-    config = replace(config, **{name: options.pop(name) for name in kind.options if name in options})
+    in_config = set(options).intersection(kind.options).difference(signature(kind).parameters)
+    config = replace(config, **{name: options.pop(name) for name in in_config})
     check_call(f"With these algorithm_kwargs, {what}", kind, "policy", "config", **options)
     policy = Policy(
         observation_space,
@@ -53,6 +56,7 @@ def make_algorithm(observation_space: Space, action_space: Space, config: Policy
             f"{what} must call super().__init__(policy, config), and keep that policy and its layers, "
             "since they are what is saved. Its own networks go in other attributes."
         )
+    check_registered(algorithm, what)
     check_call(f"The losses of {what}", algorithm.losses, "batch", "step")
     return algorithm
 

@@ -41,9 +41,7 @@ def relabel(
         rewards = by_member.mean(axis=1)
         if uncertainty_penalty:
             if by_member.shape[1] < 2:
-                raise InputError(
-                    "uncertainty_penalty needs a reward model with an ensemble_size of at least 2."
-                )
+                raise InputError("uncertainty_penalty needs a reward with an ensemble_size of at least 2.")
             # Comparisons may leave each member's level free, so a difference in it is no doubt.
             rewards = rewards - uncertainty_penalty * (by_member - by_member.mean(axis=0)).std(axis=1)
     if normalize == "standardize":

@@ -7,19 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from preflab.errors import InputError
+from preflab.synthesis.lambda2 import syntax
 from preflab.synthesis.lambda2.interpreter import compile_program
 from preflab.synthesis.lambda2.source import LAMBDA_RULES, RULES, Lambda2, leaf_rules
-from preflab.synthesis.lambda2.syntax import (
-    BOOLEANS,
-    CONSTANTS,
-    INTEGERS,
-    MAX_NESTING,
-    SIGNATURES,
-    Call,
-    Expression,
-    Lambda,
-    type_of,
-)
+from preflab.synthesis.lambda2.syntax import SIGNATURES, Call, Expression, Lambda, type_of
 from preflab.synthesis.language import ProgramError
 
 _INDEX = {rule: index for index, rule in enumerate(RULES)}
@@ -121,7 +112,7 @@ def _decode(source: str) -> _Node:
         if not match:
             raise ProgramError("DECODEERROR", f"line {number} holds no rule index and no quoted name.")
         level = len(match[1])
-        if not (0 < level <= len(path) if path else level == 0) or level > 2 * MAX_NESTING:
+        if not (0 < level <= len(path) if path else level == 0) or level > 2 * syntax.MAX_NESTING:
             raise ProgramError("DECODEERROR", f"line {number} is indented wrongly, or too deeply.")
         if match[2] and int(match[2]) >= len(RULES):
             raise ProgramError("DECODEERROR", f"line {number}: there is no rule {match[2]}.")
@@ -139,7 +130,7 @@ def _mismatch(node: _Node) -> ProgramError:
 
 
 def _verify_name(node: _Node) -> str:
-    if node.terminal is None or node.children or node.terminal in CONSTANTS:
+    if node.terminal is None or node.children or node.terminal in syntax.CONSTANTS:
         raise _mismatch(node)
     return node.terminal
 
@@ -157,7 +148,7 @@ def _verify(node: _Node) -> Expression:
         return Call(rule, (first(children[0]), *map(_verify, children[1:])))
     if rule == "variable" and len(children) == 1:
         return _verify_name(children[0])
-    constants = {"integer": INTEGERS, "boolean": BOOLEANS}.get(rule or "", ())
+    constants = {"integer": syntax.INTEGERS, "boolean": syntax.BOOLEANS}.get(rule or "", ())
     if len(children) == 1 and children[0].rule in constants and not children[0].children:
         return str(children[0].rule)
     raise _mismatch(node)

@@ -9,24 +9,20 @@ from typing import Any
 from preflab.errors import check_range
 from preflab.synthesis.lambda2 import syntax
 from preflab.synthesis.lambda2.interpreter import compile_program
-from preflab.synthesis.lambda2.syntax import (
-    BOOL,
-    BOOLEANS,
-    INT,
-    INTEGERS,
-    LIST,
-    NAMES,
-    SIGNATURES,
-    TYPE_OF_NAME,
-    TYPES,
-    Call,
-    Expression,
-    Lambda,
-)
+from preflab.synthesis.lambda2.syntax import BOOL, INT, LIST, SIGNATURES, Call, Expression, Lambda
 from preflab.synthesis.language import Chooser, DeadEnd, Function, Language
 
 LAMBDA_RULES = ("lambda:1", "lambda:2", "lambda:3")
-RULES = (*LAMBDA_RULES, *TYPES, "variable", "integer", "boolean", *SIGNATURES, *INTEGERS, *BOOLEANS)
+RULES = (
+    *LAMBDA_RULES,
+    *syntax.TYPES,
+    "variable",
+    "integer",
+    "boolean",
+    *SIGNATURES,
+    *syntax.INTEGERS,
+    *syntax.BOOLEANS,
+)
 
 _CONSTANT_RULES = {INT: ("integer",), BOOL: ("boolean",)}
 _ITEMS = range(-5, 16)
@@ -38,10 +34,10 @@ Slot = tuple[tuple[str, ...], str]
 def _instances(operator: str, result: str) -> dict[str, tuple[Slot, ...]]:
     """The operator's typings that give `result`, by the type that stands for A."""
     found = {}
-    for a, b in product(TYPES, TYPES):
+    for a, b in product(syntax.TYPES, syntax.TYPES):
         *takes, gives = (part.replace("A", a).replace("B", b) for part in SIGNATURES[operator])
         slots = tuple((tuple(x.rpartition(":")[0].split()), x.rpartition(":")[2]) for x in takes)
-        if gives == result and all({*parameters, value} <= {*TYPES} for parameters, value in slots):
+        if gives == result and all({*parameters, value} <= {*syntax.TYPES} for parameters, value in slots):
             found[a] = slots
     return found
 
@@ -68,7 +64,7 @@ def _named(types: tuple[str, ...], scope: tuple[str, ...]) -> tuple[str, ...]:
     """The first free name of each type."""
     names: tuple[str, ...] = ()
     for kind in types:
-        free = [name for name in NAMES[kind] if name not in scope and name not in names]
+        free = [name for name in syntax.NAMES[kind] if name not in scope and name not in names]
         if not free:
             raise DeadEnd
         names += (free[0],)
@@ -91,11 +87,11 @@ class Lambda2(Language):
             eligible, typings = _choices(kind, types, depth)
             rule = choose(tuple(typings) if depth == self._max_depth else eligible)
             if rule == "variable":
-                name = choose.random.choice([name for name in scope if TYPE_OF_NAME[name] == kind])
+                name = choose.random.choice([name for name in scope if syntax.TYPE_OF_NAME[name] == kind])
                 used.add(name)
                 return name
             if rule not in typings:
-                return choose(INTEGERS if rule == "integer" else BOOLEANS)
+                return choose(syntax.INTEGERS if rule == "integer" else syntax.BOOLEANS)
             open_types = tuple(typings[rule])
             is_open = len(open_types) > 1 and "A" in "".join(SIGNATURES[rule])
             arguments: list[Expression] = []
@@ -108,9 +104,9 @@ class Lambda2(Language):
                     arguments.append(expression(value, scope, types, depth - 1))
             return Call(rule, tuple(arguments))
 
-        inputs = tuple(choose(TYPES) for _ in range(LAMBDA_RULES.index(choose(LAMBDA_RULES)) + 1))
+        inputs = tuple(choose(syntax.TYPES) for _ in range(LAMBDA_RULES.index(choose(LAMBDA_RULES)) + 1))
         names, types = _named(inputs, ()), frozenset(inputs)
-        results = tuple(kind for kind in TYPES if _choices(kind, types, self._max_depth)[1])
+        results = tuple(kind for kind in syntax.TYPES if _choices(kind, types, self._max_depth)[1])
         body = expression(choose(results), names, types, self._max_depth)
         if not used.issuperset(names):
             raise DeadEnd
@@ -119,7 +115,7 @@ class Lambda2(Language):
     def rules_of(self, program: Lambda) -> Iterator[str]:
         yield LAMBDA_RULES[min(len(program.parameters), len(LAMBDA_RULES)) - 1]
         types = [*map(syntax.type_of, program.parameters), syntax.type_of(program)]
-        yield from (kind for kind in types if kind in TYPES)
+        yield from (kind for kind in types if kind in syntax.TYPES)
         waiting = [program.body]
         while waiting:
             node = waiting.pop()
@@ -141,7 +137,7 @@ class Lambda2(Language):
         return compile_program(program)
 
     def input_types(self, program: Lambda) -> tuple[str, ...]:
-        return tuple(TYPE_OF_NAME.get(name, INT) for name in program.parameters)
+        return tuple(syntax.TYPE_OF_NAME.get(name, INT) for name in program.parameters)
 
     def draw_input(self, type_name: str, random: Random) -> Any:
         if type_name == INT:
@@ -155,4 +151,10 @@ class Lambda2(Language):
 
 
 def leaf_rules(word: str) -> tuple[str, ...]:
-    return ("integer", word) if word in INTEGERS else ("boolean", word) if word in BOOLEANS else ("variable",)
+    return (
+        ("integer", word)
+        if word in syntax.INTEGERS
+        else ("boolean", word)
+        if word in syntax.BOOLEANS
+        else ("variable",)
+    )
