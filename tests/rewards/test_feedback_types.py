@@ -156,7 +156,7 @@ def test_labels_that_teach_nothing_are_refused_or_counted(episodes):
     alike = answer(episodes, "evaluative", lambda rows: 3, count=7, scale=5)
     with pytest.raises(InputError, match="boxes say where to look"):
         Feedback.of(episodes, boxes)
-    with pytest.raises(InputError, match="7 evaluative, all alike"):
+    with pytest.raises(InputError, match=r"evaluative, all alike \(7\)"):
         Feedback.of(episodes, alike)
     with pytest.raises(InputError, match=r"marks frame 9 .* whose last is 4"):
         Feedback.of(episodes, answer(episodes, "keypoint", lambda rows: (9,)))
