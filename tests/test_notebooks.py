@@ -173,3 +173,13 @@ def test_labels_of_another_dataset_are_refused_briefly(quickstart, make_episodes
 )
 def test_a_parameter_that_cannot_apply_is_refused(tmp_path, stage, parameters, name):
     assert f"{name} cannot apply" in run(stage, tmp_path / "run", False, **parameters)
+
+
+def test_a_notebook_whose_variant_is_switched_on_runs_in_batch_and_is_then_skipped(quickstart, tmp_path):
+    source = (ROOT / "notebooks/labeling.ipynb").read_text()
+    (tmp_path / "mine.ipynb").write_text(source.replace("# sampler = my_sampler", "sampler = my_sampler"))
+    options = {"dataset": quickstart / "demonstrations-seed=0", "num_query": 10, "len_query": 5}
+    options["reward_model_path"] = quickstart / "reward-seed=0"
+    run("mine.ipynb", out := tmp_path / "run", **options)
+    assert json.loads((out / "run.json").read_text())["parameters"]["sampler"] == "__main__:my_sampler"
+    assert "skipped" in run("mine.ipynb", out, **options)

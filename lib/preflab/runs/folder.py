@@ -84,26 +84,42 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 def differences(
     record: Mapping[str, Any], parameters: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
 ) -> list[str]:
-    """How `parameters` differ from a run's. A run that is older than a parameter had its default."""
+    """How `parameters` differ from a run's. A run that is older than a parameter had its default.
+
+    Those that the notebook's own cells set are left out, since the runner cannot know them.
+    """
     old = _settings({**to_json(defaults or {}), **record["parameters"]})
     return [
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
         for name, value in _settings(parameters).items()
-        if name in old and canonical(old[name]) != canonical(value)
+        if name in old
+        and f"{name} (cells)" not in record.get("inputs", {})
+        and canonical(old[name]) != canonical(value)
     ]
 
 
 def check_folder(
-    folder: Path, stage: str, parameters: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+    folder: Path,
+    stage: str,
+    parameters: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+    *,
+    is_final: bool = False,
 ) -> dict[str, Any] | None:
-    """Refuse a folder that holds anything but this same run. Returns its earlier record, if any."""
+    """Refuse a folder that holds anything but this same run. Returns its earlier record, if any.
+
+    `is_final` says that the `parameters` are the kernel's, after any cell has set them.
+    """
     advice = "Choose another output folder, or delete this one."
     record = read_record(folder)
     if record is None:
         check_unused(folder)
-    elif record["stage"] != stage:
+        return None
+    if record["stage"] != stage:
         raise InputError(f"{folder} holds a run of {record['stage']}, not of {stage}. {advice}")
-    elif (changes := differences(record, parameters, defaults)) and not _failed_with_nothing(folder, record):
+    changes = differences(record | {"inputs": {}} if is_final else record, parameters, defaults)
+    is_announcement = is_final and "started" not in record  # by the runner, of this very run
+    if changes and not is_announcement and not _failed_with_nothing(folder, record):
         if (more := len(changes) - MAX_DIFFERENCES_SHOWN) > 0:
             changes[MAX_DIFFERENCES_SHOWN:] = [f"and {more} more"]
         raise InputError(f"{folder} holds a run with other parameters: {'; '.join(changes)}. {advice}")

@@ -53,7 +53,7 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     if (directory / folder.SIDECAR).is_file():
         _check_earlier_steps(directory, [values[name] for name in inputs])
     defaults = {name: own.default for name, own in declared.items() if own.default is not COMPUTED}
-    earlier = folder.check_folder(directory, stage, parameters, defaults)
+    earlier = folder.check_folder(directory, stage, parameters, defaults, is_final=True)
     record = {
         "version": folder.VERSION,
         "stage": stage,
