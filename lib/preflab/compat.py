@@ -4,7 +4,6 @@ import sys
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -84,7 +83,8 @@ def exports(package: dict[str, Any], lazy: Mapping[str, str] = {}) -> list[str]:
 
     def find(name: str) -> Any:
         if name in later:
-            return resolve_name(later[name])
+            module, _, new_name = later[name].partition(":")
+            return getattr(import_module(module), new_name)
         if f"{prefix}.{name}" in (*MOVED_MODULES, "preflab.synthesis"):
             return import_module(f"{prefix}.{name}")
         raise AttributeError(f"module {prefix!r} has no attribute {name!r}")
