@@ -174,6 +174,7 @@ def load_part(part: Part, **offered: Any) -> Any:
     found: Any = load_reference(part) if isinstance(part, str) else part
     if not isinstance(found, type):
         return found
-    given = {name: value for name, value in offered.items() if name in inspect.signature(found).parameters}
+    wanted = inspect.signature(found).parameters
+    given = {name: value for name, value in offered.items() if name in wanted}
     check_call(f"The class {name_of(part)}", found, **given)
     return found(**given)

@@ -13,6 +13,7 @@ from preflab import compat
 from preflab.data.episodes.trees import leaves
 from preflab.errors import InputError
 from preflab.files import atomic, check_version
+from preflab.nn.devices import seeded
 from preflab.progress import progress
 from preflab.seeds import derive_seed
 
@@ -46,8 +47,7 @@ class ResumableLoop:
         with progress(None, unit, total=stops[-1], initial=self.done, leave=False) as self._bar:
             for start, stop in pairwise([self.done, *(stop for stop in stops if stop > self.done)]):
                 self._shown = start
-                with torch.random.fork_rng(devices=[]):
-                    torch.manual_seed(derive_seed(seed, purpose, start))
+                with seeded(derive_seed(seed, purpose, start)):
                     yield start, stop
                 self.done = stop
                 self.advance(stop - self._shown)

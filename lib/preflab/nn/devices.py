@@ -1,5 +1,7 @@
-"""Where and in what precision networks run."""
+"""Where, in what precision and from what seed networks run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import torch
@@ -36,3 +38,11 @@ def pick_dtype(precision: Precision, device: torch.device) -> torch.dtype:
         raise InputError(f"precision must be auto, fp32 or bf16, not {precision!r}.")
     use_bf16 = has_native_bf16(device) if precision == "auto" else precision == "bf16"
     return torch.bfloat16 if use_bf16 else torch.float32
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """torch's own random numbers follow `seed` in the block. Those of the CPU then go on as before."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from preflab.data import Episode
 from preflab.data.episodes.trees import features, is_image
 from preflab.errors import InputError, check_choice
+from preflab.nn.devices import seeded
 
 Modality = Literal["auto", "state", "pixels", "text"]
 
@@ -85,8 +86,7 @@ class Convolutions(nn.Sequential):
     """The three layers of Mnih et al. (2015), from bytes to 3,136 features."""
 
     def __init__(self, n_channels: int, seed: int) -> None:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             layers = [nn.Conv2d(n_channels, 32, 8, 4), nn.Conv2d(32, 64, 4, 2), nn.Conv2d(64, 64, 3, 1)]
             for layer in layers:  # torch's own first weights shrink a small sprite to nothing
                 nn.init.kaiming_normal_(layer.weight)

@@ -1,6 +1,5 @@
 """From runs back through their inputs, to the data and labels that they began with."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,14 +11,9 @@ import pandas as pd
 from preflab.errors import first_few
 from preflab.files import read_json
 from preflab.runs.folder import RECORD, RESULTS, SIDECAR, read_record
-from preflab.runs.hashing import hash_inputs
+from preflab.runs.hashing import hash_file, hash_inputs
 
 _FACTS = ("stage", "parameters", "commit", "versions")
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def trace(origins: Iterable[Path], start: Path) -> dict[str, dict[str, Any]]:
@@ -30,7 +24,7 @@ def trace(origins: Iterable[Path], start: Path) -> dict[str, dict[str, Any]]:
         if (name := os.path.relpath(path, start)) in traced:
             continue
         results = path if path.is_file() else path / RESULTS
-        entry: dict[str, Any] = {"results_sha256": file_hash(results) if results.is_file() else None}
+        entry: dict[str, Any] = {"results_sha256": hash_file(results) if results.is_file() else None}
         traced[name] = entry
         if (record := read_record(path)) is None:
             continue

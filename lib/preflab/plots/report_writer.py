@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from preflab.errors import check_choice
 from preflab.files import write_json
 from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, export_table
-from preflab.plots.lineage import file_hash, lineage_table, trace
+from preflab.plots.lineage import lineage_table, trace
 from preflab.runs import Run
 from preflab.runs.folder import FIGURES, safe_name
+from preflab.runs.hashing import hash_file
 from preflab.stats import Sources
 
 VERSION = 1
@@ -64,7 +65,7 @@ class ReportWriter:
             self._origins[origin] = os.path.relpath(origin.resolve(), self._run.dir)
         files = [*(self._run.dir / FIGURES).glob(f"{safe_name(name)}.???"), *files]
         self._shown[name] = facts | {
-            "files": {path.relative_to(self._run.dir).as_posix(): file_hash(path) for path in files},
+            "files": {path.relative_to(self._run.dir).as_posix(): hash_file(path) for path in files},
             "runs": [self._origins[origin] for origin in origins],
         }
 

@@ -9,6 +9,7 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from preflab.errors import InputError
+from preflab.nn.devices import seeded
 from preflab.nn.weights import check_registered
 from preflab.protocols import Part, check_call, find_part, is_reference, load_reference, name_of
 from preflab.rewards.step_reward import StepReward, Steps
@@ -27,8 +28,7 @@ class ModuleEnsemble(StepReward):
 
     def __init__(self, *spaces: Space, ensemble_size: int, seed: int = 0, **shared: Any) -> None:
         super().__init__(*spaces, ensemble_size=ensemble_size, **shared)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.members = nn.ModuleList(self._make_member() for _ in range(ensemble_size * len(self.heads)))
 
     def network(self, steps: Steps) -> Tensor:

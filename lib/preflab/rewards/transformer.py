@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from preflab.errors import InputError
+from preflab.nn.devices import seeded
 from preflab.rewards.step_reward import StepReward, Steps
 
 N_ATTENTION_HEADS = 4
@@ -39,8 +40,7 @@ class TransformerReward(StepReward):
         variant, context = settings["variant"], settings["context"]
         self.history = None if settings["chunk_length"] else (context - 1) * (1 if variant == 3 else 2)
         widths = [self.n_observed, self.n_inputs - self.n_observed]
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.members = nn.ModuleList(
                 Member(widths, hidden_sizes[0], len(self.heads), variant, settings["dropout"])
                 for _ in range(settings["ensemble_size"])

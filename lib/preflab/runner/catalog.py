@@ -7,10 +7,16 @@ from typing import Any
 
 from preflab.errors import InputError, suggest
 from preflab.files import read_json
-from preflab.runs import parameters as declared
 from preflab.runs.folder import project_root, short_hash
 from preflab.runs.notebook import SHIPPED
-from preflab.runs.parameters import COMPUTED, Parameter
+from preflab.runs.parameters import (
+    COMPUTED,
+    Parameter,
+    check_declarations,
+    check_values,
+    moved_parameters,
+    parse_parameters,
+)
 
 STAGE_SUFFIX = ".ipynb"
 STUDY_SUFFIXES = (".yaml", ".yml")
@@ -63,20 +69,20 @@ def read_stage(path: Path) -> Stage:
     if len(tagged) != 1:
         raise InputError(f"{path} must have one code cell tagged 'parameters', but has {len(tagged)}.")
     try:
-        parameters = declared.parse_parameters(tagged[0])
+        parameters = parse_parameters(tagged[0])
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno} of the parameters cell: {error.msg}.") from error
-    declared.check_declarations(parameters, str(path))
+    check_declarations(parameters, str(path))
     sources = [source for source, tags in code if "injected-parameters" not in tags]
     call = _START_RUN.search("\n".join(sources))
     if call is None:
         raise InputError(f"{path} is not a stage: it never calls preflab.start_run.")
     name = call[2] or path.stem
-    moved = {key: own for key, own in declared.moved_parameters(name).items() if key not in parameters}
+    moved = {key: own for key, own in moved_parameters(name).items() if key not in parameters}
     parameters |= moved
     literals = {key: item.default for key, item in parameters.items() if item.default is not COMPUTED}
     try:
-        defaults = declared.check_values(literals, parameters, path.stem)
+        defaults = check_values(literals, parameters, path.stem)
     except InputError as error:
         raise InputError(f"{path} has a bad default. {error}") from error
     summary = _first_sentence("\n\n".join(source for kind, source, _ in cells if kind == "markdown"))

@@ -24,6 +24,7 @@ FIGURES = "figures"
 SCRATCH = ".scratch"
 SIDECAR = "study.json"  # in a run folder that belongs to a study
 STUDY_RECORD = "runs.json"  # in the study's own folder
+CELLS_INPUT = "{} (cells)"  # among a run's inputs, for a parameter that the notebook's own cells set
 EVENTS_PREFIX = "events.out.tfevents."  # TensorBoard's
 OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
 
@@ -93,7 +94,7 @@ def differences(
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
         for name, value in _settings(parameters).items()
         if name in old
-        and f"{name} (cells)" not in record.get("inputs", {})
+        and CELLS_INPUT.format(name) not in record.get("inputs", {})
         and canonical(old[name]) != canonical(value)
     ]
 

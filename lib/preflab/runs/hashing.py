@@ -52,7 +52,7 @@ def _module_source(module: str) -> Path | None:
 
 def _hash_path(path: Path) -> str:
     if path.is_file():
-        return _hash_file(path)
+        return hash_file(path)
     parts: dict[str, Any] = {}
     entries = _visible(path)
     if (path / STUDY_RECORD).is_file() or (path / RECORD).is_file():
@@ -66,7 +66,7 @@ def _hash_path(path: Path) -> str:
         if not (path / RECORD).is_file():
             entries = []
     for file in _files(entries, {path.resolve()}):
-        parts[file.relative_to(path).as_posix()] = _hash_file(file)
+        parts[file.relative_to(path).as_posix()] = hash_file(file)
     return hashlib.sha256(canonical(parts).encode()).hexdigest()
 
 
@@ -94,7 +94,7 @@ def _results_without_timings(path: Path) -> str | None:
     return digest.hexdigest()
 
 
-def _hash_file(path: Path) -> str:
+def hash_file(path: Path) -> str:
     status = path.stat()
     return _digest(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 

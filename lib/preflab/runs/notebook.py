@@ -14,8 +14,17 @@ from typing import Any, ClassVar
 from preflab.errors import InputError, InputWarning
 from preflab.progress import is_headless
 from preflab.protocols import load_reference
-from preflab.runs import parameters as declared
-from preflab.runs.parameters import Parameter, Typed, parse_parameters, to_json
+from preflab.runs.folder import CELLS_INPUT
+from preflab.runs.parameters import (
+    Parameter,
+    Typed,
+    check_declarations,
+    check_names,
+    check_values,
+    moved_parameters,
+    parse_parameters,
+    to_json,
+)
 from preflab.runs.yaml_text import read_value
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -40,10 +49,10 @@ def current_shell() -> Any:
 def read_parameters(shell: Any, stage: str) -> tuple[dict[str, Parameter], dict[str, Any]]:
     """The declarations and their checked values, which are also written back to the notebook."""
     parameters, next_cell = _find_declarations(shell.history_manager.input_hist_parsed, stage)
-    declared.check_declarations(parameters, stage)
+    check_declarations(parameters, stage)
     if undefined := [name for name in parameters if name not in shell.user_ns]:
         raise InputError(f"The parameter {undefined[0]} has no value. Run the parameters cell again.")
-    values, moved = {name: shell.user_ns[name] for name in parameters}, declared.moved_parameters(stage)
+    values, moved = {name: shell.user_ns[name] for name in parameters}, moved_parameters(stage)
     # A moved parameter counts only where it is set, since any variable might have its name by now.
     for name, parameter in moved.items():
         is_set = name in shell.user_ns and re.search(rf"^{name}\s*=", next_cell, re.MULTILINE)
@@ -51,14 +60,14 @@ def read_parameters(shell: Any, stage: str) -> tuple[dict[str, Parameter], dict[
     own, parameters = list(parameters), moved | parameters
     if next_cell.startswith((PAPERMILL_HEADER, RUNNER_HEADER)):
         injected = parse_parameters(next_cell)
-        declared.check_names(injected, parameters, stage)
+        check_names(injected, parameters, stage)
         for name in injected if next_cell.startswith(PAPERMILL_HEADER) else ():
             # papermill leaves "[a, b]" as text, which a type such as `str | list[str]` would accept.
             if isinstance(values[name], str) and values[name].startswith(("[", "{")):
                 values[name] = Typed(values[name])
             elif isinstance(values[name], str) and values[name].startswith(TEXT_TAG):
                 values[name] = read_value(values[name].removeprefix(TEXT_TAG))
-    values = declared.check_values(values, parameters, stage)
+    values = check_values(values, parameters, stage)
     shell.user_ns.update({name: values[name] for name in own})
     return parameters, values
 
@@ -71,7 +80,7 @@ def hash_own_code(shell: Any, values: Mapping[str, Any]) -> dict[str, dict[str, 
         if own or callable(value) or hasattr(value, "__dict__"):
             patterns = [rf"(?m)^\s*{name} *=", *(rf"(def|class) +{word}\b" for word in own)]
             sources = [next((cell for cell in cells if re.search(x, cell)), "") for x in patterns]
-            hashes[f"{name} (cells)"] = {name: hashlib.sha256("".join(sources).encode()).hexdigest()}
+            hashes[CELLS_INPUT.format(name)] = {name: hashlib.sha256("".join(sources).encode()).hexdigest()}
     return hashes
 
 

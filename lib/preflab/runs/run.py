@@ -111,6 +111,7 @@ class Run:
         self.title: str = record["stage"]
         self._record = dict(record)
         self._parameters: Mapping[str, Any] = record["parameters"]
+        self._is_in_study = (directory / folder.SIDECAR).is_file()
         self._status = "running"
         self._clock = time.monotonic()
         self._artifacts: set[str] = set()
@@ -135,9 +136,7 @@ class Run:
         # Programs of version 1 may give one of its methods the options of another.
         is_released = any(self._parameters.get(x) in compat.METHODS for x in ("algorithm", "structure"))
         for name, why in getattr(made, "unused", dict)().items():
-            (self.warn_unused if is_released else self.refuse_unused)(
-                why, **{name: getattr(type(made), name)}
-            )
+            self._refuse(why, {name: getattr(type(made), name)}, not (is_released or self._is_in_study))
         return made
 
     def refuse_unused(self, why: str, /, **defaults: Any) -> None:
@@ -145,7 +144,7 @@ class Run:
 
         The runs of a study share parameters between methods, so there it is a warning.
         """
-        self._refuse(why, defaults, is_strict=not (self.dir / folder.SIDECAR).is_file())
+        self._refuse(why, defaults, is_strict=not self._is_in_study)
 
     def warn_unused(self, why: str, /, **defaults: Any) -> None:
         """The same, but always as a warning."""
@@ -166,7 +165,7 @@ class Run:
         handover = Handover(stage, successor, self._parameters)
         lacking = {name: x for name, x in {**moved, **unused}.items() if name not in handover.taken.values()}
         # A grid may vary the teacher, but not whether labels are on dialogues.
-        is_strict = successor == "text_reward" or not (self.dir / folder.SIDECAR).is_file()
+        is_strict = successor == "text_reward" or not self._is_in_study
         self._refuse(f"{successor} does this job, and does not take it from {stage}", lacking, is_strict)
         self._parameters = handover.values
         handover.execute(self)

@@ -18,7 +18,7 @@ from preflab.data.labels.comparisons import Comparisons
 from preflab.errors import InputError, check_range, warn
 from preflab.nn.adam import Adam
 from preflab.nn.checkpoints import ResumableLoop, check_finite
-from preflab.nn.devices import pick_device, pick_dtype
+from preflab.nn.devices import pick_device, pick_dtype, seeded
 from preflab.nn.encoders import pick_modality, set_compute_dtype
 from preflab.nn.weights import check_registered
 from preflab.policies.offline.algorithm import Algorithm, Batch
@@ -48,8 +48,7 @@ def make_algorithm(observation_space: Space, action_space: Space, config: Policy
         seed=derive_seed(config.seed, "policy weights"),
     )
     layout = _layout(policy)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(derive_seed(config.seed, "algorithm weights"))
+    with seeded(derive_seed(config.seed, "algorithm weights")):
         algorithm = kind(policy, config, **options)
     if getattr(algorithm, "policy", None) is not policy or _layout(policy) != layout:
         raise InputError(
