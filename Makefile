@@ -17,7 +17,7 @@ test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lab: .venv/installed
-	$(BIN)/jupyter lab notebooks/start_here.ipynb
+	$(BIN)/jupyter lab --notebook-dir=. notebooks/start_here.ipynb
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/startup.py

@@ -60,6 +60,10 @@ def run(
     wandb: Annotated[
         str | None, typer.Option(metavar="PROJECT", help="Also send curves to Weights & Biases.")
     ] = None,
+    redo_other_code: Annotated[
+        bool,
+        typer.Option("--redo-other-code", help="Also redo runs made before preflab or your modules changed."),
+    ] = False,
 ) -> None:
     """Run a stage or a study, and print the path of its report."""
     from preflab import runner
@@ -72,12 +76,13 @@ def run(
         overrides[name] = value
     if emit and ray is not None:
         raise InputError("--emit and --ray are two ways to run a study. Give one of them.")
+    out = out and out.expanduser().absolute()  # from where the shell is, even among the notebooks
     if dry_run:
-        print(runner.dry_run(target, overrides, out))
+        print(runner.dry_run(target, overrides, out, redo_other_code))
     elif emit:
-        print(runner.emit(target, overrides, out, wandb))
+        print(runner.emit(target, overrides, out, wandb, redo_other_code))
     else:
-        _print_report(runner.run(target, overrides, out, jobs, ray, wandb))
+        _print_report(runner.run(target, overrides, out, jobs, ray, wandb, redo_other_code))
 
 
 @app.command("status")

@@ -1,6 +1,7 @@
 """The one error for bad input, and helpers that word it."""
 
 import difflib
+import errno
 import math
 import warnings
 from collections.abc import Collection, Iterable, Mapping
@@ -16,6 +17,17 @@ class InputError(ValueError):
     def _render_traceback_(self) -> list[str]:
         # IPython's hook: a notebook shows the message, and the run folder keeps the traceback.
         return [f"InputError: {self}"]
+
+
+class DiskFull(OSError):
+    def __init__(self, path: object) -> None:
+        super().__init__(errno.ENOSPC, "The disk is full", str(path))
+
+    def __str__(self) -> str:
+        return f"The disk or your quota is full, so {self.filename} was not written. Free some space."
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
 
 
 class InputWarning(UserWarning):
@@ -49,7 +61,7 @@ def check_range(low: float, high: float = math.inf, /, **values: float | None) -
     """Refuse any of the named values that is outside [low, high] or not finite. None is unset, and passes."""
     for name, value in values.items():
         if value is not None and not (low <= value <= high and math.isfinite(value)):
-            bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+            bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:,.15g}"
             raise InputError(f"{name} must be {bounds}, not {value!r}.")
 
 

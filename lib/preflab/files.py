@@ -1,8 +1,11 @@
 """Writing files so that a kill leaves the old one or the new one, and finding a run's artifacts."""
 
+import errno
+import io
 import json
 import os
 import shutil
+import sys
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -10,9 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from preflab.errors import InputError
+from preflab.errors import DiskFull, InputError
+from preflab.paths import StrPath as StrPath
+from preflab.paths import find, locate
 
-StrPath = str | os.PathLike[str]
+READ_EVENT = "preflab.read"  # an audit event, by which a run learns of its inputs
 Item = TypeVar("Item")
 
 
@@ -24,15 +29,45 @@ def one_or_many(given: StrPath | Iterable[Item]) -> list[StrPath | Item]:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden name to write a file or folder under; it becomes `path` on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         if partial.is_dir():
             remove(path)
         partial.replace(path)
+    except Exception as error:
+        if is_disk_full(error):
+            raise DiskFull(path) from error
+        raise
     finally:
-        remove(partial)
+        if partial.parent.is_dir():
+            remove(partial)
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """By its words, since HDF5, torch and safetensors each wrap the system's error in one of their own."""
+    causes = [os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT)]
+    return error is not None and (any(x in str(error) for x in causes) or is_disk_full(error.__context__))
+
+
+class DeferringFile(io.FileIO):
+    """Keeps a failed write for `check` to raise, since HDF5 crashes the process when it meets one."""
+
+    _error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._error = self._error or error
+        return len(content)
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
 
 
 def remove(path: Path) -> None:
@@ -49,7 +84,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_text(path: StrPath | zipfile.Path) -> str:
     try:
-        return (path if isinstance(path, zipfile.Path) else Path(path)).read_bytes().decode("utf-8-sig")
+        return (path if isinstance(path, zipfile.Path) else locate(path)).read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
@@ -106,9 +141,8 @@ def check_version(found: object, supported: int, where: object) -> None:
 
 def find_artifact(path: StrPath, name: str) -> Path:
     """`path` itself or, where it is a run folder, that run's artifact `name`."""
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
+    path = find(path)
+    sys.audit(READ_EVENT, path)
     if not (path / "run.json").is_file():
         return path
     record = read_json(path / "run.json")

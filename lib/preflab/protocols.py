@@ -11,10 +11,10 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from preflab.errors import InputError, check_choice
+from preflab.paths import starting_points
 
 if TYPE_CHECKING:
     import numpy as np
@@ -129,13 +129,16 @@ def is_reference(value: object) -> bool:
 
 
 def load_reference(reference: str) -> Any:
-    """The object that `module:name` names. The module may lie in the working directory."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    """The object that `module:name` names. The module may lie in the project's root or notebooks."""
+    sys.path += [place for place in map(str, starting_points()) if place not in sys.path]
     try:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot load {reference!r}: {error}.") from error
+        places = " and ".join(map(str, sorted(starting_points())))
+        where = f" Looked in {places}, and among the installed packages." * isinstance(
+            error, ModuleNotFoundError
+        )
+        raise InputError(f"Cannot load {reference!r}: {error}.{where}") from error
 
 
 def reference_of(part: Any) -> str:

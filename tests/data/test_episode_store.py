@@ -15,9 +15,10 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from preflab.data import EnvRecipe, load_episodes, save_episodes
-from preflab.data.episodes import episode_store
+from preflab.data.episodes import episode_store, minari_files
 from preflab.data.episodes.trees import stack
 from preflab.errors import InputError, InputWarning
+from preflab.files import DeferringFile
 
 PLAIN = {"observations": np.arange(8.0).reshape(4, 2), "actions": [0, 2, 1]}
 
@@ -314,3 +315,18 @@ def test_choices_in_a_buffers_shape_are_discrete_and_whole_floats_draw_a_warning
     np.savez(tmp_path / "floats", actions=rows[:, None] % 3.0, **arrays)
     with pytest.warns(InputWarning, match="save them as integers"):
         load_episodes(tmp_path / "floats.npz")
+
+
+def test_a_full_disk_is_named_and_leaves_no_part_of_a_dataset(tmp_path, make_episodes, monkeypatch):
+    monkeypatch.setattr("preflab.files.DeferringFile.truncate", lambda *_: 0, raising=False)
+    monkeypatch.setattr(minari_files, "DeferringFile", lambda _, mode: DeferringFile("/dev/full", mode))
+    with pytest.raises(OSError, match="The disk or your quota is full"):
+        save_episodes(tmp_path / "dataset", make_episodes(3))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_reward_too_large_to_learn_from_is_refused(tmp_path, make_episodes):
+    episodes = make_episodes(2)
+    episodes[1].rewards[3] = 1e300
+    with pytest.raises(InputError, match=r"episode 1 has a reward of 1e\+300"):
+        save_episodes(tmp_path / "dataset", episodes)

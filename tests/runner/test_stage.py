@@ -66,8 +66,8 @@ def test_plain_papermill_and_the_runner_share_the_default_folder(project):
     path.write_text(path.read_text().replace("import os,", "import absent, os,"))
     output = project.call("run", "toy", "-p", "hidden", "[64, 64]", "-p", "rate", "2.0", status=1)
     assert "No module named 'absent'" in output
-    assert str(folder / "traceback.txt") in output
-    assert json.loads((folder / "run.json").read_text())["status"] == "failed"
+    assert str(folder / ".next" / "traceback.txt") in output
+    assert project.states("run", "toy", "-p", "hidden", "[64, 64]", "-p", "rate", "2", "--dry-run")
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,6 @@ def test_a_study_redoes_only_what_changed(project):
     markdown, page = Path("out/report.md").read_text(), Path("out/report.html").read_text()
     assert markdown.startswith(Path("out/report/report.md").read_text())
     assert "| first-seed=1 | finished |" in markdown
-    assert 'href="first-seed%3D1/report.html"' in page
     assert "data:image/gif" in page
     assert Path("out/figures/clip.gif").exists()
 

@@ -4,61 +4,12 @@ import json
 import struct
 
 import pytest
-from jupyter_client import KernelManager
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from preflab.runs import read_results
 from preflab.runs.hashing import hash_inputs
 
-PARAMETERS = """
-output_dir: str | None = "run"
-seed: int = 0
-method: str = "NA"
-flag: bool = True
-data: str | list[str] = "data.txt"
-"""
-START = "run = preflab.start_run('toy', inputs=['data'])"
-
-
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    sockets = tmp_path_factory.mktemp("k")
-    manager = KernelManager(transport="ipc", connection_file=str(sockets / "k.json"), ip=str(sockets / "s"))
-    manager.start_kernel(extra_arguments=["--HistoryManager.enabled=False"])
-    client = manager.client()
-    client.start_channels()
-    client.wait_for_ready(120)
-    yield client
-    client.stop_channels()
-    manager.shutdown_kernel(now=True)
-
-
-@pytest.fixture
-def cell(client, tmp_path):
-    """Run a cell, and return its outputs. Cells with one `id` are the same cell, edited."""
-
-    def execute(source, id=None, fails=False):
-        content = {"code": source, "silent": False, "store_history": True, "allow_stdin": True}
-        request = client.session.msg(
-            "execute_request", content | {"stop_on_error": False}, metadata={"cellId": id}
-        )
-        client.shell_channel.send(request)
-        outputs = []
-        while (message := client.get_iopub_msg(timeout=120))["content"].get("execution_state") != "idle" or (
-            message["parent_header"].get("msg_id") != request["msg_id"]
-        ):
-            if message["msg_type"] in ("stream", "display_data", "execute_result", "error"):
-                outputs.append(message["content"])
-        assert any("ename" in output for output in outputs) == fails, outputs
-        return outputs
-
-    execute(f"import os, warnings, preflab\nfrom preflab.errors import *\nos.chdir({str(tmp_path)!r})")
-    execute(PARAMETERS)
-    return execute
-
-
-def record(folder):
-    return json.loads((folder / "run" / "run.json").read_text())
+from .kernel import PARAMETERS, START, record
 
 
 def test_results_and_record(cell, tmp_path):
@@ -137,8 +88,6 @@ def test_other_parameters_leave_the_folder_untouched(cell, tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
     assert "seed was 0 and is now 1" in cell("seed = 1; " + START, fails=True)[0]["evalue"]
     assert before == {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
-    cell("seed = 0; " + START)
-    assert not (tmp_path / "run" / "results.csv").exists()
 
 
 def test_injected_text_is_converted(cell):

@@ -13,7 +13,7 @@ from preflab.errors import InputError
 from preflab.runs import RESULT_COLUMNS, read_results
 from preflab.runs.folder import check_folder, choose_folder, safe_name
 from preflab.runs.hashing import hash_inputs
-from preflab.runs.markup import escape, flatten_frame, table, to_html
+from preflab.runs.markup import escape, escape_lines, flatten_frame, frame_table, table, to_html
 from preflab.runs.results import write_results
 
 HEADER = ",".join(RESULT_COLUMNS) + "\n"
@@ -131,11 +131,14 @@ def test_an_unfinished_run_is_refused(tmp_path):
 
 
 @given(st.lists(st.sampled_from([*"\\`*_[]()<>&|#~$!-+=.: \n1a", "<b>", "&amp;", "---", "1. "])).map("".join))
-def test_text_stays_text(tmp_path_factory, text):
-    folder, words = tmp_path_factory.getbasetemp(), " ".join(text.split())
+def test_text_stays_text(text):
+    words = " ".join(text.split())
     expected = html.escape(words, quote=False)
-    assert to_html(escape(text), folder) == (f"<p>{expected}</p>\n" if words else "")
-    assert f"<td>{expected}</td>" in to_html(table(["h", "i"], [[escape(text), "x"]]), folder)
+    assert to_html(escape(text)) == (f"<p>{expected}</p>\n" if words else "")
+    assert f'"h">{expected}</td>' in to_html(table(["h", "i"], [[escape(text), "x"]]))
+    lines = [html.escape(" ".join(line.split()), quote=False) for line in text.splitlines() if line.strip()]
+    assert f'"h">{"<br>".join(lines)}</td>' in to_html(frame_table(pd.DataFrame({"h": [text], "i": "x"})))
+    assert to_html(escape_lines(text, "\\\n")) == ("<p>" + "<br />\n".join(lines) + "</p>\n" if lines else "")
 
 
 def test_tables_have_readable_numbers():

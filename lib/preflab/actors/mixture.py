@@ -15,6 +15,7 @@ from preflab.data import EnvRecipe
 from preflab.envs import make_env
 from preflab.envs.heuristics import heuristic_for
 from preflab.errors import InputError, suggest, warn
+from preflab.paths import locate
 from preflab.protocols import Actor, is_reference, load_part
 
 PolicyLoader = Callable[[str], Any]
@@ -104,7 +105,7 @@ def _make_actor(
             return _BUILT_IN[spec](env)
         if spec in named:
             return named[spec]()
-        if load_policy and (Path(spec).exists() or Path(spec).name != spec):
+        if load_policy and (locate(spec).exists() or Path(spec).name != spec):
             return load_policy(spec)
         raise InputError(
             f"actor {spec!r} is no built-in actor, saved policy or module:name. "

@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, Self
 
 import yaml
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from preflab.errors import InputError, check_choice, first_fault
 from preflab.files import StrPath, check_version
+from preflab.paths import find
 
 VERSION = 1
 
@@ -19,7 +19,7 @@ class PromptPart(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     def read(cls, path: StrPath | None = None) -> Self:
         """This part of our prompts, with what the user's file changes. That may hold keys of every part."""
         try:
-            changes = yaml.safe_load(Path(path).expanduser().read_bytes()) if path else {}
+            changes = yaml.safe_load(find(path).read_bytes()) if path else {}
         except (OSError, yaml.YAMLError) as error:
             raise InputError(f"prompts {path} cannot be read as YAML: {error}") from error
         ours = _our_prompts()

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from preflab.actors.mixture import Member
 from preflab.data import Episode
+from preflab.data.episodes.episode_checks import MAX_REWARD, check_rewards
 from preflab.data.episodes.trees import stack
 from preflab.errors import InputError
 from preflab.protocols import Decision, Turn
@@ -61,6 +62,8 @@ class EpisodeRecorder:
         observation, reward, self.terminated, self.truncated, info = self.env.step(action)
         self.actions.append(action)
         self.rewards.append(float(reward))
+        if abs(self.rewards[-1]) > MAX_REWARD:
+            check_rewards(self.rewards, f"Step {len(self.rewards) - 1} in {turn.task}")
         self._observe(observation, info)
         if self.is_over:
             self.member.actor.end(self.turn, bool(self.terminated))

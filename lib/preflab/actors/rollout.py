@@ -16,12 +16,13 @@ from preflab.data import EnvRecipe, Episode, Episodes, load_episodes, save_episo
 from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError, check_range
 from preflab.files import StrPath, remove
-from preflab.progress import progress
+from preflab.progress import progress, tell_start
 from preflab.protocols import Actor
 from preflab.runs.folder import short_hash
 from preflab.seeds import derive_seed, stream
 
 EPISODES_AT_ONCE = 32
+MAX_EPISODES = 10**7  # a dataset is held in memory
 CHECKPOINT_SECONDS = 10.0
 
 
@@ -35,7 +36,6 @@ def roll_out(
     store_frames: bool = False,
 ) -> Episodes:
     """Episode i depends only on `seed`, `purpose`, i and its actor: other purposes get other starts."""
-    check_range(1, n_episodes=n_episodes)
     env = env_recipe(env, {}) if isinstance(env, str) else env
     if not isinstance(env, EnvRecipe):
         raise InputError(
@@ -66,7 +66,8 @@ def roll_out_each(
     For actors that learn, call it for each `trial` in turn. Episode i keeps its actor throughout. The last
     trial has the starts that a single one would have, and the others have their own.
     """
-    check_range(1, n_episodes=n_episodes, n_trials=n_trials)
+    check_range(1, n_trials=n_trials)
+    check_range(1, MAX_EPISODES, n_episodes=n_episodes)
     check_range(0, n_trials - 1, trial=trial)
     members = [m for _, mix in tasks for m in mix.deal(n_episodes, stream(seed, purpose, "mixture"))]
     purpose = purpose if trial == n_trials - 1 else f"{purpose}, trial {trial}"
@@ -80,10 +81,8 @@ def roll_out_each(
         _Envs(recipes, store_frames) as envs,
         progress(None, "episodes", total=len(members), initial=len(finished.episodes), leave=False) as bar,
     ):
-        if finished.episodes:
-            print(
-                f"Carrying on: {len(finished.episodes):,} of {len(members):,} episodes were finished before."
-            )
+        if checkpoint:
+            tell_start(len(finished.episodes), len(members), "episodes")
         waiting = [number for number in reversed(range(len(members))) if number not in finished.episodes]
         while waiting or playing:
             while waiting and len(playing) < EPISODES_AT_ONCE:

@@ -5,7 +5,6 @@ import importlib.machinery
 import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -18,6 +17,7 @@ from preflab.envs.games.text_game import TextGame
 from preflab.envs.games.text_wrapper import TextWrapper
 from preflab.envs.minihack.goals import IDS_BY_NAME, PREFIX, TASKS
 from preflab.errors import InputError, check_range
+from preflab.paths import is_installed, starting_points
 from preflab.protocols import is_reference, load_reference
 
 # For environments with no limit of their own, where a poor actor might never finish.
@@ -159,8 +159,8 @@ def _is_users_own(reference: str) -> bool:
 
 def _is_outside_installation(module: str) -> bool:
     package = module.partition(".")[0]
-    spec = importlib.machinery.PathFinder.find_spec(package, [*sys.path, str(Path.cwd())])
+    spec = importlib.machinery.PathFinder.find_spec(package, [*sys.path, *map(str, starting_points())])
     if spec is None or package == "preflab" or package in sys.stdlib_module_names:
         return False
     places = [spec.origin] if spec.origin else list(spec.submodule_search_locations or [])
-    return not any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places)
+    return not any(map(is_installed, places))

@@ -11,7 +11,9 @@ from preflab.errors import InputError, warn
 from preflab.feedback.quality.assessment import LabelQuality, assess_labels
 from preflab.feedback.revealed import split_revealed
 from preflab.files import StrPath, read_json
+from preflab.paths import existing, find, locate
 from preflab.runs import Run
+from preflab.runs.folder import read_record, starting_points_of
 
 
 def save_assessment(run: Run, labels: Labels, quality: LabelQuality) -> None:
@@ -37,10 +39,10 @@ def export_answers(run: Run, quality: LabelQuality, forms: list[str], episodes: 
 
 def labelled_dataset(labels: StrPath | list[str]) -> str:
     """The dataset of the run `labels`, or of the first of several."""
-    folder = Path(labels[0] if isinstance(labels, list) else labels).expanduser()
-    if (folder / "run.json").is_file():
-        if given := read_json(folder / "run.json").get("parameters", {}).get("dataset"):
-            return given
+    folder = find(labels[0] if isinstance(labels, list) else labels)
+    if folder.is_dir() and (record := read_record(folder)):
+        if given := record["parameters"].get("dataset"):
+            return str(next(iter(existing(given, starting_points_of(folder, record))), given))
         if (folder / "dataset").is_dir():
             return str(folder)
     raise InputError(f"dataset is needed: {labels} is no labeling run that names its episodes.")
@@ -56,7 +58,7 @@ def training_labels(
     """
     if isinstance(source, list):
         return _pool([training_labels(each, votes) for each in source])
-    folder = None if isinstance(source, Labels) else Path(source).expanduser()
+    folder = None if isinstance(source, Labels) else locate(source)
     if folder and folder.name == "consensus.csv" and folder.with_name("run.json").is_file():
         source = folder = folder.parent
     labels = load_labels(source)

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from preflab.lm.pretrained import fitting_in_memory, load_network
 from preflab.lm.training_tokens import TrainingEncoder, describe_changes
 from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import pick_device, pick_dtype
-from preflab.progress import progress
+from preflab.progress import LiveCurves, progress, tell_start
 from preflab.seeds import derive_seed
 
 _N_REPLIES = {"sft": 1, "dpo": 2, "simpo": 2, "rloo": 0}
@@ -87,6 +88,7 @@ class Tuner:
         if resumed is None:
             for stale in checkpoints.glob("checkpoint-*"):
                 remove(stale)
+        tell_start(_update_of(resumed) if resumed else 0, self.n_updates, "updates")
         with fitting_in_memory(_TOO_LARGE):
             trainer = self._make_trainer(state, reward)
             if resumed and resumed.name == f"checkpoint-{self.n_updates}":
@@ -94,9 +96,14 @@ class Tuner:
                 trainer._load_from_checkpoint(str(resumed))
                 trainer.state = transformers.TrainerState.load_from_json(str(resumed / "trainer_state.json"))
             else:
-                with progress(None, "Training", total=self.n_updates) as bar:
+                with (
+                    progress(None, "Training", total=self.n_updates) as bar,
+                    closing(LiveCurves("updates")) as curves,
+                ):
                     trainer.remove_callback(transformers.PrinterCallback)
-                    trainer.add_callback(ProgressCallback(bar, state, checkpoints, bool(self.heldout)))
+                    trainer.add_callback(
+                        ProgressCallback(bar, curves, trainer.curves, state, checkpoints, bool(self.heldout))
+                    )
                     trainer.train(resume_from_checkpoint=resumed and str(resumed))
         with atomic(Path(model_dir)) as partial:
             save_trained(trainer.model, self._encoder.tokenizer, partial)
@@ -163,12 +170,18 @@ class Tuner:
 
 def last_checkpoint(scratch: Path) -> Path | None:
     folders = [mark.parent for mark in scratch.glob(f"checkpoint-*/{_WHOLE}")]
-    return max(folders, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
+    return max(folders, key=_update_of, default=None)
+
+
+def _update_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.rpartition("-")[2])
 
 
 @dataclass
 class ProgressCallback(TrainerCallback):
     _bar: tqdm
+    _curves: LiveCurves
+    _metrics: dict[str, str]  # by the trainer's name for each
     _scratch: Path
     _checkpoints: Path
     _has_heldout: bool
@@ -185,6 +198,8 @@ class ProgressCallback(TrainerCallback):
         # A gradient that is not finite spoils the weights, and so the next loss.
         for name in ("loss", "grad_norm", "eval_loss"):
             check_finite(given["logs"].get(name, 0.0), f"at update {state.global_step}")
+        logs = given["logs"]
+        self._curves.add(state.global_step, {ours: logs[x] for x, ours in self._metrics.items() if x in logs})
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         saved = self._scratch / f"checkpoint-{state.global_step}"

@@ -15,6 +15,7 @@ from preflab.hindsight.scenario import Option
 from preflab.hindsight.wording import price_list
 from preflab.lm import ModelPool
 from preflab.lm.spec import ModelSpec
+from preflab.paths import find
 from preflab.protocols import Prompt, is_reference
 
 STYLES = ("honest", "pushy", "cautious")
@@ -71,7 +72,7 @@ def find_assistants(
     if directory is not None:
         if len(given) > 1:
             raise InputError("With ai_model_directory, ai_model names the one model that was tuned.")
-        folders = _checkpoints(Path(directory).expanduser().absolute(), checkpoints)
+        folders = _checkpoints(find(directory).absolute(), checkpoints)
         name = model_name(given[0])
         return [replace(_assistant(str(folder)), name=name, checkpoint=folder.name) for folder in folders]
     seen: Counter[str] = Counter()

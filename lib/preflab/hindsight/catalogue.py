@@ -19,6 +19,7 @@ from pydantic import (
 
 from preflab.errors import InputError, first_fault, suggest
 from preflab.files import check_version
+from preflab.paths import locate
 from preflab.runs.yaml_text import line_of, read_document
 
 VERSION = 1
@@ -106,7 +107,7 @@ class Catalogue(_Fields):
 def load_catalogue(env: str) -> Catalogue:
     """A built-in catalogue by name, or your own from a YAML file."""
     built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
-    path = built_in.get(env, Path(env).expanduser())
+    path = built_in.get(env) or locate(env)
     if not path.is_file():
         raise InputError(f"env {env!r} is neither a catalogue's name nor a file. {suggest(env, built_in)}")
     try:

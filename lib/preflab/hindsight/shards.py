@@ -8,6 +8,7 @@ from typing import Any
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, one_or_many, read_json
 from preflab.hindsight.consultation import Consultation, load_consultations
+from preflab.paths import find
 from preflab.seeds import derive_seed
 
 _SHARED_PARAMETERS = (
@@ -51,7 +52,7 @@ def merge_shards(
 
 def _shards(directories: Sequence[StrPath], substring: str) -> list[tuple[Path, dict]]:
     shards = {}
-    for directory in (Path(name).expanduser() for name in directories):
+    for directory in map(find, directories):
         if not directory.is_dir():
             raise InputError(f"directory {directory} is not a folder.")
         for folder in [directory, *sorted(directory.glob("[!.]*"))]:

@@ -8,6 +8,7 @@ from preflab.files import StrPath
 from preflab.lm.answer_cache import AnswerCache, CachedModel
 from preflab.lm.backend import REMARKS, Backend
 from preflab.lm.spec import ModelSpec
+from preflab.paths import locate
 from preflab.protocols import LanguageModel, is_reference, load_part
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class ModelPool:
         check_range(1, token_budget=token_budget)
         self._device, self._precision = device, precision
         own = Path(folder).expanduser() if folder else None
-        self._cache = AnswerCache(own, Path(cache_dir).expanduser() if cache_dir else None, token_budget)
+        self._cache = AnswerCache(own, locate(cache_dir) if cache_dir else None, token_budget)
 
     def open(self, model: Any, *, load_in_8bit: bool = False, load_in_4bit: bool = False) -> LanguageModel:
         """From a name, a folder, a dict, `module:name` or an object. Your own objects are not cached."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from preflab.errors import InputError, suggest
 from preflab.files import find_artifact, read_json
+from preflab.paths import locate
 
 # The short names of Liang et al.'s code.
 ALIASES = {
@@ -105,4 +106,4 @@ def _locate(name: str, adapter: str | None) -> dict[str, str | None]:
 
 def _is_path(name: str) -> bool:
     """Whether it names a folder, present or not, and so is never sent to a model hub."""
-    return name.startswith((".", "/", "~")) or name.count("/") > 1 or Path(name).is_dir()
+    return name.startswith((".", "/", "~")) or name.count("/") > 1 or locate(name).is_dir()

@@ -10,7 +10,8 @@ import pandas as pd
 
 from preflab.errors import first_few
 from preflab.files import read_json
-from preflab.runs.folder import RECORD, RESULTS, SIDECAR, read_record
+from preflab.paths import existing
+from preflab.runs.folder import RECORD, RESULTS, SIDECAR, read_record, starting_points_of
 from preflab.runs.hashing import hash_file, hash_inputs
 
 _FACTS = ("stage", "parameters", "commit", "versions")
@@ -43,9 +44,7 @@ def trace(origins: Iterable[Path], start: Path) -> dict[str, dict[str, Any]]:
 
 def _maker(folder: Path, record: dict[str, Any], path: Path, digest: str) -> Path | None:
     """The run that made an input, unless its folder has come to hold something else."""
-    old_home = Path(record["parameters"].get("output_dir") or folder).parent
-    if path.is_absolute() and path.is_relative_to(old_home):  # the study may have been moved since
-        path = folder.parent / path.relative_to(old_home)
+    path = next(iter(existing(path, starting_points_of(folder, record))), path)
     maker = next((place for place in [path, *path.parents[:2]] if (place / RECORD).is_file()), None)
     if maker is None or (made := read_record(maker) or {}).get("status") != "finished":
         return None

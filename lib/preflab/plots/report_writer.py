@@ -1,5 +1,6 @@
 """A report's figures and tables: each is shown, exported, and traced to its runs."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from preflab.files import write_json
 from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, export_table
 from preflab.plots.lineage import lineage_table, trace
 from preflab.runs import Run
-from preflab.runs.folder import FIGURES, safe_name
+from preflab.runs.folder import safe_name
 from preflab.runs.hashing import hash_file
 from preflab.stats import Sources
 
@@ -63,9 +64,10 @@ class ReportWriter:
             return
         for origin in (origin for origin in origins if origin not in self._origins):
             self._origins[origin] = os.path.relpath(origin.resolve(), self._run.dir)
-        files = [*(self._run.dir / FIGURES).glob(f"{safe_name(name)}.???"), *files]
+        figures = {x: own for x, own in self._run._report.figures.items() if Path(x).stem == safe_name(name)}
+        hashes = {link: hashlib.sha256(content).hexdigest() for link, content in figures.items()}
         self._shown[name] = facts | {
-            "files": {path.relative_to(self._run.dir).as_posix(): hash_file(path) for path in files},
+            "files": hashes | {x.relative_to(self._folder.parent).as_posix(): hash_file(x) for x in files},
             "runs": [self._origins[origin] for origin in origins],
         }
 

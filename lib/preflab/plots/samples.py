@@ -8,6 +8,7 @@ import pandas as pd
 from preflab.data.tables import read_table
 from preflab.errors import InputError, suggest
 from preflab.files import StrPath, read_json
+from preflab.paths import locate
 from preflab.plots.clips import side_by_side
 from preflab.runs import Run, read_results
 
@@ -46,7 +47,7 @@ def show_run_samples(run: Run, results: Sequence[StrPath]) -> list[Path]:
 def _first_runs(results: Sequence[StrPath], artifact: str) -> dict[str, Path]:
     """By method, the first finished run that made `artifact`."""
     found: dict[str, Path] = {}
-    for folder in map(Path, results):
+    for folder in map(locate, results):
         for path in [*folder.glob("run.json"), *sorted(folder.glob("[!.]*/run.json"))]:
             if (path.parent / artifact).is_file() and (record := read_json(path))["status"] == "finished":
                 found.setdefault(record["parameters"]["method"], path.parent)

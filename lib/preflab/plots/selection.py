@@ -12,7 +12,7 @@ from preflab.files import StrPath
 from preflab.plots.findings import comparison_table, number, score_table
 from preflab.plots.learning_curves import plot_curves
 from preflab.plots.scores import plot_scores, plot_tasks
-from preflab.runs.folder import read_record
+from preflab.runs.folder import cause_of_failure, latest_attempt, read_record
 from preflab.runs.results import as_label
 from preflab.stats import Sources
 from preflab.stats.grouping import group_columns, group_names
@@ -85,6 +85,19 @@ class Selection:
         for labels, mean in means.items():
             lines.append([*labels, "finished", "" if np.isnan(mean) else number(mean)])
         return pd.DataFrame(lines, columns=[*columns, "status", metric], dtype=object)
+
+    def runs_and_folders(self, metric: str | None = None) -> pd.DataFrame:
+        """`runs`, with each one's folder, and with the cause beside the status of a failed one."""
+        sources, table = self.sources, self.runs(metric)
+        folders = [run["_folder"] for run in sources.unfinished]
+        for line, folder in enumerate(folders):
+            if sources.unfinished[line]["status"] == "failed":
+                cause = cause_of_failure(latest_attempt(folder)).strip().partition("\n")[0]
+                table.iloc[line, -2] = f"failed: {cause[:200]}"
+        origins = pd.Series(None, sources.rows.index) if sources.origins is None else sources.origins
+        keys = [sources.rows[column] for column in table.columns[:-2]]
+        folders += list(origins.astype(object).groupby(keys, sort=False, dropna=False).first())
+        return table.assign(_folder=folders)
 
     def _scores(self, metric: str) -> pd.DataFrame:
         scores = stats.final_scores(self._rows(metric), self._by)

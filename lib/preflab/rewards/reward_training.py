@@ -33,13 +33,15 @@ def fit_reward(
 ) -> tuple[StepReward, list[float]]:
     """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
-    loop = ResumableLoop(checkpoint, learner=fitter)
+    labels = {f"{question.feedback_type} labels": part.targets for question, part in fitter.parts.items()}
+    loop = ResumableLoop(checkpoint, {"config": config, **labels}, learner=fitter)
     orders = ([rng.permutation(len(part)) for part in fitter.parts.values()] for _ in range(config.n_epochs))
     for _ in range(loop.done):
         next(orders)
     for epoch, _ in loop.rounds(range(1, config.n_epochs + 1), "reward epochs", config.seed, "reward noise"):
         loop.history.append(fitter.run_epoch(epoch, next(orders)))
         check_finite(loop.history[-1], f"in epoch {epoch + 1} of reward learning")
+        loop.draw(epoch + 1, {"loss": loop.history[-1]})
     return fitter.finish(), loop.history
 
 

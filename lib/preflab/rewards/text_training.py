@@ -138,7 +138,8 @@ class TextRewardFitter:
         # A checkpoint leaves out the pretrained weights, which stay as they are.
         restore = partial(model.load_state_dict, strict=False)
         learned = SimpleNamespace(state_dict=model.learned, load_state_dict=restore)
-        loop = ResumableLoop(checkpoint, learner=learned, optimizer=optimizer)
+        made_of = {"config": config, "labels": [self._tokens[chat].length for chat in self.train]}
+        loop = ResumableLoop(checkpoint, made_of, learner=learned, optimizer=optimizer)
         for step, _ in loop.rounds(
             range(1, len(batches) + 1), "updates", config.seed, every=CHECKPOINT_EVERY
         ):
@@ -152,6 +153,7 @@ class TextRewardFitter:
             check_finite(loss.item() + norm.item(), f"at update {step + 1}")
             optimizer.step()
             loop.history.append(loss.item())
+            loop.draw(step + 1, {"loss": loop.history[-1]})
         return loop.history
 
     def test(self) -> TextHeldOut | None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from preflab.errors import InputError, suggest
 from preflab.files import read_json
-from preflab.runs.folder import project_root, short_hash
+from preflab.paths import project_root
+from preflab.runs.folder import short_hash
 from preflab.runs.notebook import SHIPPED
 from preflab.runs.parameters import (
     COMPUTED,
@@ -32,6 +33,7 @@ class Stage:
     parameters: dict[str, Parameter]
     defaults: dict[str, Any]
     code_hash: str
+    path: Path
 
 
 def known_stages() -> dict[str, Path]:
@@ -56,7 +58,10 @@ def find(target: str, known: dict[str, Path], kind: str, base: Path = Path()) ->
 
 
 def read_stage(path: Path) -> Stage:
-    notebook = read_json(path)
+    return parse_stage(read_json(path), path)
+
+
+def parse_stage(notebook: Any, path: Path) -> Stage:
     try:
         cells = [
             (cell["cell_type"], "".join(cell["source"]), cell["metadata"].get("tags", []))
@@ -86,7 +91,7 @@ def read_stage(path: Path) -> Stage:
     except InputError as error:
         raise InputError(f"{path} has a bad default. {error}") from error
     summary = _first_sentence("\n\n".join(source for kind, source, _ in cells if kind == "markdown"))
-    return Stage(name, notebook, summary, parameters, defaults, short_hash(sources))
+    return Stage(name, notebook, summary, parameters, defaults, short_hash(sources), path)
 
 
 def _search(folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:

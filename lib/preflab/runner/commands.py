@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from preflab.errors import InputError, first_few
+from preflab.paths import locate
 from preflab.runner import study_folder
 from preflab.runner.catalog import STAGE_SUFFIX, find, known_stages, known_studies, read_stage
 from preflab.runner.console import tell, tell_failure
@@ -19,13 +20,22 @@ from preflab.runner.lifeline import kernel_pool
 from preflab.runner.local_executor import local_executor
 from preflab.runner.plan import PlannedRun, Sweep, plan_study
 from preflab.runner.ray_executor import ray_executor
+from preflab.runner.saved_edits import saved_edits
 from preflab.runner.schedule import Executor, run_all
 from preflab.runner.script import write_script
-from preflab.runner.status_table import folder_statuses, live_status, run_statuses, tabulate, tally
+from preflab.runner.status_table import (
+    folder_statuses,
+    live_status,
+    other_code_notice,
+    run_statuses,
+    tabulate,
+    tally,
+    with_other_code,
+)
 from preflab.runner.study_file import read_content, read_study
 from preflab.runner.update import keep
 from preflab.runs.curves import WANDB_VARIABLE, check_wandb
-from preflab.runs.folder import RECORD, REPORT_HTML, SIDECAR, check_folder, choose_folder, read_record
+from preflab.runs.folder import RECORD, REPORT_HTML, SIDECAR, choose_folder, read_record
 from preflab.runs.lock import locked
 from preflab.runs.parameters import Typed, check_values, to_json
 
@@ -46,12 +56,13 @@ def run(
     jobs: int | None,
     ray: str | None = None,
     wandb: str | None = None,
+    redo_other_code: bool = False,
 ) -> Path | None:
     """Run a stage or a study. Returns its report or, having said what failed, None."""
     path, environment = _find(target, ray is not None), _environment(wandb)
     if _is_stage(path) and ray is None:
-        return _run_stage(_plan_stage(path, overrides, out), environment)
-    sweep = _plan_sweep(path, overrides, out)
+        return _run_stage(_plan_stage(path, overrides, out, redo_other_code), environment)
+    sweep = _plan_sweep(path, overrides, out, redo_other_code)
     opener = local_executor if ray is None else partial(ray_executor, ray)
     with opener(sweep.runs, jobs, environment) as executor:
         _check_needs(sweep, executor)
@@ -60,29 +71,46 @@ def run(
             return _close(sweep, outcomes)
 
 
-def dry_run(target: str, overrides: Mapping[str, str], out: Path | None) -> str:
+def dry_run(
+    target: str, overrides: Mapping[str, str], out: Path | None, redo_other_code: bool = False
+) -> str:
     """The runs that `run` would not skip, and why."""
     path = _find(target)
     if _is_stage(path):
-        job = _plan_stage(path, overrides, out)
+        job = _plan_stage(path, overrides, out, redo_other_code)
         statuses, folder = {job.name: live_status(job.folder, job.examine)}, job.folder
     else:
-        sweep = _plan_sweep(path, overrides, out)
+        sweep = _plan_sweep(path, overrides, out, redo_other_code)
         statuses, folder = run_statuses(sweep.runs), sweep.folder
     due = {name: run_status for name, run_status in statuses.items() if not run_status.is_current}
-    return "\n".join([*tabulate(due), f"{len(due):,} of {len(statuses):,} would run in {folder}"])
+    return "\n".join(
+        [
+            *tabulate(due),
+            *other_code_notice(with_other_code(statuses)),
+            f"{len(due):,} of {len(statuses):,} would run in {folder}",
+        ]
+    )
 
 
-def emit(target: str, overrides: Mapping[str, str], out: Path | None, wandb: str | None = None) -> str:
+def emit(
+    target: str,
+    overrides: Mapping[str, str],
+    out: Path | None,
+    wandb: str | None = None,
+    redo_other_code: bool = False,
+) -> str:
     """Make the study's folder ready, and return the commands that fill it."""
-    environment, sweep = _environment(wandb), _plan_sweep(_find(target, needs_study=True), overrides, out)
+    environment, sweep = (
+        _environment(wandb),
+        _plan_sweep(_find(target, needs_study=True), overrides, out, redo_other_code),
+    )
     with study_folder.claim_study(sweep):
         return write_script(sweep, environment)
 
 
 def status(folder: Path) -> str:
     """Every run in the folder of a study or a run, with its state and the reason."""
-    folder = folder.expanduser().resolve()
+    folder = locate(folder).resolve()
     record = study_folder.read_study_record(folder)
     if record is None:
         if not (folder / RECORD).is_file():
@@ -96,12 +124,13 @@ def status(folder: Path) -> str:
         names = [row["run"] for row in record["runs"]]
         names = names or sorted(path.parent.name for path in folder.glob(f"*/{SIDECAR}"))
         statuses = folder_statuses([folder / name for name in names])
-    return "\n".join([*tabulate(statuses), f"{record['study']}: {tally(statuses)}"])
+    advice = other_code_notice(with_other_code(statuses))[-1:]
+    return "\n".join([*tabulate(statuses), *advice, f"{record['study']}: {tally(statuses)}"])
 
 
 def combine(folder: Path) -> Path | None:
     """Write a study's results and report from its runs as they are. Returns the report if all finished."""
-    folder = folder.expanduser().resolve()
+    folder = locate(folder).resolve()
     record = study_folder.read_study_record(folder)
     if record is None:
         raise InputError(f"{folder} is not the folder of a study.")
@@ -173,7 +202,7 @@ def _environment(wandb: str | None) -> dict[str, str]:
     return {WANDB_VARIABLE: wandb, **passed_on}
 
 
-def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> Job:
+def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None, redo_other_code: bool) -> Job:
     stage = read_stage(path)
     typed = {name: Typed(text) for name, text in overrides.items()}
     values = check_values(typed, stage.parameters, path.stem)
@@ -181,16 +210,18 @@ def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None) -> J
         raise InputError("--out and -p output_dir mean the same. Give one of them.")
     parameters = to_json(stage.defaults | values)
     folder = choose_folder(out or parameters.get("output_dir"), stage.name, parameters)
-    job = Job(path.stem, stage, values, folder)
-    check_folder(folder, stage.name, job.parameters, stage.defaults)
+    job = Job(path.stem, stage, values, folder, redo_other_code)
+    job.check_folder()
+    _warn(saved_edits([job]))
     return job
 
 
 def _run_stage(job: Job, environment: Mapping[str, str]) -> Path | None:
     with locked(job.folder):
-        check_folder(job.folder, job.stage.name, job.parameters, job.stage.defaults)  # again, now it is ours
-        if job.examine().is_current:
-            tell(f"{job.name}: finished and unchanged, so skipped")
+        job.check_folder()  # again, now it is ours
+        if (found := job.examine()).is_current:
+            notice = other_code_notice(with_other_code({job.name: found}))
+            tell("\n".join([f"{job.name}: finished and unchanged, so skipped", *notice]))
         else:
             with kernel_pool(1) as (pool, lifeline):
                 outcome = pool.submit(job.execute, lifeline, environment, shows_bars=True).result()
@@ -199,20 +230,25 @@ def _run_stage(job: Job, environment: Mapping[str, str]) -> Path | None:
                 tell_failure(job.name, outcome.cause, job.folder)
                 return None
     warnings = (read_record(job.folder) or {}).get("warnings", [])
-    for warning in warnings[:MAX_WARNINGS_SHOWN]:
-        tell(f"Warning: {warning}")
+    _warn(warnings[:MAX_WARNINGS_SHOWN])
     if len(warnings) > MAX_WARNINGS_SHOWN:
         tell(f"The report has all {len(warnings)} warnings.")
     return job.folder / REPORT_HTML
 
 
-def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None) -> Sweep:
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        tell(f"Warning: {warning}")
+
+
+def _plan_sweep(path: Path, overrides: Mapping[str, str], out: Path | None, redo_other_code: bool) -> Sweep:
     if _is_stage(path):
         raise InputError(f"--ray and --emit take a study, and {path.stem} is a stage. Put it in a study.")
     sweep = Sweep.of(path, overrides, out)
     study_folder.check_study_folder(sweep)
     check_inputs(sweep)
-    return sweep
+    _warn(sweep.saved_edits)
+    return sweep.redoing_other_code() if redo_other_code else sweep
 
 
 @contextmanager
@@ -221,10 +257,17 @@ def _replanned(folder: Path, record: Mapping[str, Any]) -> Iterator[Sweep]:
     command = record.get("command")
     if command is None:
         raise InputError(f"{folder} does not name its study's file. It will after the next preflab run.")
-    if not Path(command["directory"]).is_dir():
+    paths = [Path(command["file"]), Path(command["directory"])]
+    # The project may have been moved or copied, with the study in it.
+    moved = [(folder / os.path.relpath(path, command.get("folder", folder))).resolve() for path in paths]
+    is_moved = all(path.exists() for path in moved)
+    file, directory = (
+        new if is_moved or not old.exists() else old for old, new in zip(paths, moved, strict=True)
+    )
+    if not directory.is_dir():
         raise InputError(f"The study was started in {command['directory']}, which does not exist.")
-    with chdir(command["directory"]):
-        yield Sweep.of(Path(command["file"]), command["parameters"], folder)
+    with chdir(directory):
+        yield Sweep.of(file, command["parameters"], folder)
 
 
 def _check_needs(sweep: Sweep, executor: Executor) -> None:
@@ -241,7 +284,8 @@ def _close(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> Path | None:
     study_folder.close_study(sweep, outcomes)
     counts = Counter(outcomes[run.name].status for run in sweep.runs)
     endings = ", ".join(f"{n} {_ENDINGS.get(status, status)}" for status, n in counts.items())
-    tell(f"{sweep.study.name}: {endings}")
+    skipped = {name: own.cause for name, own in outcomes.items() if own.status == "unchanged" and own.cause}
+    tell("\n".join([*other_code_notice(skipped), f"{sweep.study.name}: {endings}"]))
     if all(outcome.succeeded for outcome in outcomes.values()):
         return sweep.folder / REPORT_HTML
     _tell_failures(sweep.runs, outcomes)

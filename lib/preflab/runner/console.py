@@ -5,7 +5,7 @@ import textwrap
 import threading
 from pathlib import Path
 
-from preflab.runs.folder import NOTEBOOK, TRACEBACK
+from preflab.runs.folder import NOTEBOOK, TRACEBACK, latest_attempt
 
 MAX_CAUSE_LINES = 8
 MAX_LINE_LENGTH = 600
@@ -35,6 +35,7 @@ def tell_failure(name: str, cause: str, folder: Path) -> None:
     if len(lines) > MAX_CAUSE_LINES:
         lines[MAX_CAUSE_LINES - 1 :] = ["..."]
     lines = [line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}..." for line in lines]
+    folder = latest_attempt(folder)
     for label, file in (("Traceback", TRACEBACK), ("Notebook", NOTEBOOK)):
         if (folder / file).exists():
             lines.append(f"{label}: {folder / file}")

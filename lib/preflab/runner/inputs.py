@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from preflab.paths import existing, locate, not_found, starting_points
 from preflab.runner.catalog import Stage
 from preflab.runner.console import tell
 from preflab.runner.plan import PlannedRun, Sweep
@@ -31,6 +31,7 @@ def check_inputs(sweep: Sweep) -> None:
     # A user's own stage may write anywhere, and so may all that comes after it find new files.
     own: set[str] = set()
     doubts: set[str] = set()
+    starts = starting_points()
     for run in sweep.runs:
         if run.job.stage.name not in shipped or own.intersection(run.needs):
             own.add(run.name)
@@ -41,11 +42,9 @@ def check_inputs(sweep: Sweep) -> None:
                     continue
                 if not (_SURELY_A_PATH.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):
                     continue
-                # os.path, because pathlib raises on text that is too long or too odd to be a path.
-                path = os.path.abspath(os.path.expanduser(text))  # noqa: PTH100, PTH111
-                if not (os.path.exists(path) or path.startswith(inside) or _is_for_people(run, name)):  # noqa: PTH110
-                    where = "" if Path(text).is_absolute() else f" Paths start from {Path.cwd()}."
-                    message = f"The input {name} is missing: {text} does not exist.{where}"
+                is_inside = os.path.abspath(locate(text)).startswith(inside)  # noqa: PTH100
+                if not (existing(text, starts) or is_inside or _is_for_people(run, name)):
+                    message = f"The input {name} is missing: {not_found(text)}"
                     error = sweep.study.places.error(_place(sweep, run, name), message)
                     if not own.intersection(run.needs):
                         raise error

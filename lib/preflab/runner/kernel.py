@@ -159,7 +159,11 @@ def _cell_failure(notebook: nbformat.NotebookNode) -> Failure | None:
             if not errors:
                 return Failure("A cell failed.", cell.source)
             error = errors[-1]
-            cause = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+            cause = (
+                error.evalue
+                if error.ename in ("InputError", "DiskFull")
+                else f"{error.ename}: {error.evalue}"
+            )
             if error.ename == "SystemExit":
                 cause = f"The notebook called sys.exit({error.evalue}) before its end."
             return Failure(cause, _COLOURS.sub("", "\n".join(error.traceback)) + "\n")

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from preflab.errors import InputError
 from preflab.runner.job import Job
+from preflab.runner.saved_edits import saved_edits
 from preflab.runner.settings import MAX_RUNS, Point, Settings, resolve_settings
 from preflab.runner.study_file import Study, read_study
 from preflab.runs.folder import choose_folder, safe_name, short_hash
@@ -45,6 +47,13 @@ class Sweep:
         study = read_study(path)
         folder = choose_folder(out, study.name, {"overrides": dict(overrides)} if overrides else {})
         return cls(study, overrides, folder, plan_study(study, overrides, folder))
+
+    def redoing_other_code(self) -> "Sweep":
+        return replace(self, runs=[replace(x, job=replace(x.job, redoes_other_code=True)) for x in self.runs])
+
+    @cached_property
+    def saved_edits(self) -> list[str]:
+        return saved_edits(run.job for run in self.runs)
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from preflab.errors import InputError
+from preflab.errors import InputError, first_few
 from preflab.files import read_json
+from preflab.paths import existing, starting_points
 from preflab.runner.catalog import Stage, read_stage
 from preflab.runs import folder as runs
-from preflab.runs.hashing import hash_inputs
+from preflab.runs.hashing import hash_inputs, hash_path
+from preflab.runs.reads import hash_package
 
 # Written after the executed notebook is saved: it ties a finished run.json to the code that made it.
 STAMP = ".stamp.json"
-# Who last started the run, and how that ended.
-ATTEMPT = ".attempt.json"
 
 State = Literal["finished", "running", "failed", "interrupted", "stale", "pending"]
 
@@ -26,6 +26,7 @@ class RunStatus:
     reason: str = ""
     is_outdated: bool = False  # the folder holds what the next attempt must not build on
     repeats: bool = False  # finished, but never skipped
+    has_other_code: bool = False  # finished, and skipped unless the user asks otherwise
 
     @property
     def is_current(self) -> bool:
@@ -44,7 +45,7 @@ def examine(
     if stage and (changes := runs.differences(record, parameters or {}, stage.defaults)):
         return _outdated("; ".join(changes))
     if record.get("status") == "failed":
-        return RunStatus("failed", _cause_of_failure(folder))
+        return RunStatus("failed", runs.cause_of_failure(folder))
     if record.get("status") != "finished":
         return RunStatus("interrupted", "it was stopped before its end")
     if "watches" in record:
@@ -60,14 +61,19 @@ def examine(
     for name in [runs.NOTEBOOK, *files] if stage else files:
         if not (folder / name).exists():
             return _outdated(f"{name} is missing")
-    hashes = hash_inputs(record["parameters"], [x for x in record["inputs"] if x in record["parameters"]])
-    if changed := [name for name in hashes if hashes[name] != record["inputs"][name]]:
-        return _outdated(f"the input {' and '.join(changed)} changed")
+    starts = runs.starting_points_of(folder, record)
+    starts = [*starting_points(), *starts] if stage else [*starts, *starting_points()]
+    declared = [name for name in record["inputs"] if name in record["parameters"]]
+    hashes = hash_inputs(record["parameters"], declared, starts)
+    changed = [name for name in hashes if hashes[name] != record["inputs"][name]]
+    if changed := changed or list(_changed(record.get("reads", {}), starts)):
+        return _outdated(f"the input {' and '.join(changed[:3])} changed")
+    modules = dict(record.get("code", {}))
+    edited = ["preflab"] * (modules.pop("preflab", None) != hash_package())
+    # Some libraries import modules from temporary files.
+    if edited := edited + [name for name, exists in _changed(modules, starts).items() if exists]:
+        return RunStatus("finished", f"made with other code: {first_few(edited)}", has_other_code=True)
     return RunStatus("finished")
-
-
-def read_attempt(folder: Path) -> dict[str, Any]:
-    return read_json(folder / ATTEMPT) if (folder / ATTEMPT).is_file() else {}
 
 
 def find_stamp(folder: Path, record: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -93,11 +99,7 @@ def _outdated(reason: str) -> RunStatus:
     return RunStatus("stale", reason, is_outdated=True)
 
 
-def _cause_of_failure(folder: Path) -> str:
-    if cause := read_attempt(folder).get("cause"):
-        return cause
-    path = folder / runs.TRACEBACK
-    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
-    # In a traceback, the error is the line after the last frame.
-    last_frame = max((number for number, line in enumerate(lines) if line.startswith("  ")), default=-1)
-    return "\n".join(lines[last_frame + 1 :]) or "its cause was not recorded"
+def _changed(hashes: Mapping[str, str], starts: list[Path]) -> dict[str, bool]:
+    """The paths that are not as they were, and whether each still exists."""
+    now = {name: [hash_path(path) for path in existing(name, starts)[:1]] for name in hashes}
+    return {name: bool(now[name]) for name, digest in hashes.items() if now[name] != [digest]}

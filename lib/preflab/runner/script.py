@@ -15,11 +15,11 @@ from preflab.errors import InputError
 from preflab.files import remove
 from preflab.runner.plan import PlannedRun, Sweep
 from preflab.runner.resources import GPU_VARIABLE, thread_limits
-from preflab.runner.run_state import ATTEMPT, STAMP
+from preflab.runner.run_state import STAMP
 from preflab.runner.status_table import run_statuses
 from preflab.runner.study_folder import withdraw_summary
 from preflab.runner.update import make_room
-from preflab.runs.folder import NOTEBOOK, write_text
+from preflab.runs.folder import ATTEMPT, NOTEBOOK, write_text
 from preflab.runs.lock import locked
 from preflab.runs.notebook import TEXT_TAG
 from preflab.runs.parameters import Parameter, Typed

@@ -33,7 +33,7 @@ def init(folder: Path) -> str:
         "In that project, preflab runs your copies in place of its own:",
         f"  cd {shlex.quote(str(notebooks.resolve().parent))}",
         "  preflab run quickstart",
-        "  jupyter lab notebooks/start_here.ipynb",
+        "  jupyter lab --notebook-dir=. notebooks/start_here.ipynb",
     ]
     return "\n".join(lines)
 

@@ -1,14 +1,15 @@
 """Where each run of a study stands, for `preflab status` and `--dry-run`. Nothing here writes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from preflab.errors import InputError
+from preflab.errors import InputError, first_few
 from preflab.runner.plan import PlannedRun
-from preflab.runner.run_state import RunStatus, State, examine, read_attempt
+from preflab.runner.run_state import RunStatus, State, examine
+from preflab.runs.folder import read_attempt
 from preflab.runs.lock import LOCK, is_held
 
 MAX_REASON_LENGTH = 200
@@ -60,6 +61,19 @@ def tabulate(statuses: Mapping[str, RunStatus]) -> list[str]:
 def tally(statuses: Mapping[str, RunStatus]) -> str:
     counts = Counter(status.state for status in statuses.values())
     return ", ".join(f"{counts[state]:,} {state}" for state in get_args(State) if counts[state]) or "no runs"
+
+
+def other_code_notice(reasons: Mapping[str, str]) -> list[str]:
+    """From the reason of each finished run that other code made."""
+    by_reason = defaultdict(list)
+    for name, reason in reasons.items():
+        by_reason[reason].append(name)
+    lines = [f"{first_few(names)}: {reason}." for reason, names in by_reason.items()]
+    return [*lines, "To redo such runs, add --redo-other-code to preflab run."] if lines else []
+
+
+def with_other_code(statuses: Mapping[str, RunStatus]) -> dict[str, str]:
+    return {name: status.reason for name, status in statuses.items() if status.has_other_code}
 
 
 def _one_line(text: str) -> str:

@@ -1,27 +1,27 @@
 """A study's own folder: the runners that share it, its record, its combined results and its report."""
 
-import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from filelock import FileLock
 
 from preflab.errors import InputError
-from preflab.files import atomic, check_version, read_json, write_json
+from preflab.files import check_version, read_json, remove, write_json
 from preflab.runner.job import Outcome
 from preflab.runner.plan import PlannedRun, Sweep
-from preflab.runner.study_file import Study
 from preflab.runs import folder as runs
 from preflab.runs.lock import is_held, locked
 from preflab.runs.markup import escape, table, to_page
 from preflab.runs.provenance import processor_name
+from preflab.runs.publishing import own_figures, own_outputs, retire
+from preflab.runs.report import write_figures
 from preflab.runs.results import RESULT_COLUMNS, read_results, write_results
 
 RUNNERS = ".runners"  # a lock for each, named <plan>-<launch_id>-<runner>
+LAST_SUMMARY = f"{runs.REPLACED}/summary"
 
 
 def read_study_record(folder: Path) -> dict[str, Any] | None:
@@ -95,7 +95,8 @@ def _living_runners(folder: Path) -> Iterator[Path]:
 
 def _withdraw(sweep: Sweep) -> None:
     _write_record(sweep, {})
-    runs.clear_outputs(sweep.folder)
+    kept = sweep.folder / LAST_SUMMARY  # until every run has finished again
+    retire(sweep.folder, own_outputs(sweep.folder), None if kept.exists() else kept)
 
 
 def _summarise(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> None:
@@ -107,18 +108,31 @@ def _summarise(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> None:
     results = read_results(folders) if folders else pd.DataFrame(columns=[*RESULT_COLUMNS, "run"])
     write_results(results, folder / runs.RESULTS)
     rows = [_describe_run(run, outcomes[run.name]) for run in sweep.runs]
-    opening = _opening(folder, study, finished, len(sweep.runs))
-    runs.write_text(folder / runs.REPORT_MARKDOWN, opening + _runs_section(folder, rows, linked=False))
-    page = opening + _runs_section(folder, rows, linked=True)
-    runs.write_text(folder / runs.REPORT_HTML, to_page(study.name, page, folder))
+    opening, figures = _opening(sweep, finished)
+    markdown = opening + _runs_section(rows, {})
+    runs.write_text(folder / runs.REPORT_MARKDOWN, markdown)  # first, since it marks the figures as ours
+    write_figures(folder, figures)
+    # No links to the runs, since the page is sent on alone.
+    causes = {name: own.cause for name, own in outcomes.items() if own.status == "failed"}
+    page = _byline(study.name, rows) + opening + _runs_section(rows, causes)
+    runs.write_text(folder / runs.REPORT_HTML, to_page(study.name, page, figures))
     status = "finished" if len(finished) == len(sweep.runs) else "failed"
     _write_record(sweep, {"status": status, "runs": rows, "summary": _fingerprint(sweep, outcomes)})
+    if status == "finished":
+        remove(folder / LAST_SUMMARY)
+        with suppress(OSError):
+            (folder / runs.REPLACED).rmdir()
 
 
 def _write_record(sweep: Sweep, known: dict[str, Any]) -> None:
     """The record of a running study, or what is `known` in its place; always with the latest command."""
     file = str(sweep.study.places.path.absolute())
-    command = {"file": file, "parameters": dict(sweep.overrides), "directory": str(Path.cwd())}
+    command = {
+        "file": file,
+        "parameters": dict(sweep.overrides),
+        "directory": str(Path.cwd()),
+        "folder": str(sweep.folder),
+    }
     blank = {"version": runs.VERSION, "study": sweep.study.name, "status": "running", "runs": []}
     write_json(sweep.folder / runs.STUDY_RECORD, blank | known | {"command": command})
 
@@ -131,7 +145,12 @@ def _fingerprint(sweep: Sweep, outcomes: Mapping[str, Outcome]) -> str:
         return [(status.st_size, status.st_mtime_ns) for status in found]
 
     content = sweep.study.content
-    parts = [content.description, content.report, versions(sweep.folder, *runs.OUTPUTS)]
+    parts = [
+        content.description,
+        content.report,
+        sweep.saved_edits,
+        versions(sweep.folder, *own_outputs(sweep.folder)),
+    ]
     for run in sweep.runs:
         ending = outcomes[run.name].succeeded or outcomes[run.name].status
         files = versions(run.job.folder, runs.RESULTS, runs.REPORT_MARKDOWN)
@@ -147,32 +166,35 @@ def _describe_run(run: PlannedRun, outcome: Outcome) -> dict[str, Any]:
         "status": "finished" if outcome.succeeded else outcome.status,
         "seconds": record.get("seconds"),
         "processor": record.get("hardware", {}).get("processor"),
+        "ended": record.get("ended"),
+        "commit": record.get("commit"),
     }
 
 
-def _opening(folder: Path, study: Study, finished: list[PlannedRun], n_runs: int) -> str:
-    """The report step's report, whose figures are copied here; or else the study's name."""
-    source = next((run.job.folder for run in finished if run.step == study.content.report), None)
-    if source is None:
-        text = f"# {escape(study.name)}\n\n{escape(study.content.description)}\n"
-    else:
+def _opening(sweep: Sweep, finished: list[PlannedRun]) -> tuple[str, dict[str, bytes]]:
+    """The report step's report and its figures; or else the study's name."""
+    study, n_runs = sweep.study, len(sweep.runs)
+    text, figures = f"# {escape(study.name)}\n\n{escape(study.content.description)}\n", {}
+    if source := next((run.job.folder for run in finished if run.step == study.content.report), None):
         text = (source / runs.REPORT_MARKDOWN).read_text(encoding="utf-8")
-        if (source / runs.FIGURES).is_dir():
-            with atomic(folder / runs.FIGURES) as partial:
-                shutil.copytree(source / runs.FIGURES, partial)
-    if len(finished) < n_runs:
-        text += f"\n> **Warning:** {n_runs - len(finished)} of {n_runs} runs did not finish.\n"
-    return text
+        figures = {link: (source / link).read_bytes() for link in own_figures(source)}
+    unfinished = [f"{n_runs - len(finished)} of {n_runs} runs did not finish."] * (len(finished) < n_runs)
+    return text + "".join(f"\n> **Warning:** {escape(x)}\n" for x in unfinished + sweep.saved_edits), figures
 
 
-def _runs_section(folder: Path, rows: list[dict[str, Any]], linked: bool) -> str:
+def _byline(name: str, rows: list[dict[str, Any]]) -> str:
+    date = max((row["ended"] for row in rows if row["ended"]), default=runs.now())[:10]
+    commits = sorted({row["commit"][:10] + row["commit"][40:] for row in rows if row["commit"]})
+    commit = f"commit {', '.join(commits)}" if commits else "no commit"
+    return f"*{escape(f'Study {name} · {date} · {commit}')}*\n\n"
+
+
+def _runs_section(rows: list[dict[str, Any]], causes: Mapping[str, str]) -> str:
     cells = []
     for row in rows:
-        name = escape(row["run"])
-        page = {"finished": runs.REPORT_HTML, "failed": runs.TRACEBACK}.get(row["status"])
-        if linked and page and (folder / row["run"] / page).exists():
-            name = f"[{name}]({quote(row['run'])}/{page})"
-        cells.append([name, row["status"], "" if row["seconds"] is None else f"{row['seconds']:.1f}"])
+        cause = causes.get(row["run"], "").strip().partition("\n")[0][:200]
+        seconds = "" if row["seconds"] is None else f"{row['seconds']:.1f}"
+        cells.append([escape(row["run"]), escape(row["status"] + (cause and f": {cause}")), seconds])
     processors = sorted({row["processor"] for row in rows if row["processor"]}) or [processor_name()]
     return (
         f"\n## Runs\n\n{table(['run', 'status', 'seconds'], cells, [False, False, True])}\n\n"

@@ -1,6 +1,5 @@
 """Bringing one run of a study up to date, on whichever machine it was sent to."""
 
-import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,11 +8,10 @@ from preflab.files import read_json, write_json
 from preflab.runner.job import Outcome
 from preflab.runner.lifeline import Lifeline
 from preflab.runner.plan import PlannedRun
-from preflab.runner.run_state import STAMP, RunStatus, find_stamp, read_attempt
+from preflab.runner.run_state import STAMP, RunStatus, find_stamp
 from preflab.runs import folder as runs
 from preflab.runs.lock import LOCK, FolderInUse, locked
-
-REPLACED = ".replaced"
+from preflab.runs.publishing import free_place
 
 
 def known_outcome(run: PlannedRun, launch_id: str) -> Outcome | None:
@@ -59,14 +57,14 @@ def keep(run: PlannedRun) -> None:
 
 
 def _outcome_or_status(run: PlannedRun, launch_id: str) -> Outcome | RunStatus:
-    attempt = read_attempt(run.job.folder)
+    attempt = runs.read_attempt(run.job.folder)
     if attempt.get("launch_id") == launch_id and "status" in attempt:
         return Outcome("shared" if attempt["status"] == "finished" else "failed", attempt["cause"])
     status = run.job.examine()
     if not status.is_current:
         return status
     keep(run)
-    return Outcome("unchanged")
+    return Outcome("unchanged", status.reason)
 
 
 def _write_sidecar(run: PlannedRun) -> None:
@@ -78,8 +76,7 @@ def _write_sidecar(run: PlannedRun) -> None:
 
 def _set_aside(folder: Path) -> None:
     """Move all but the lock. With the results first and the record last, a kill leaves the run stale."""
-    places = (folder.parent / REPLACED / f"{folder.name}.{number}" for number in itertools.count(1))
-    place = next(place for place in places if not place.exists())
+    place = free_place(folder.parent, folder.name)
     place.mkdir(parents=True)
     order = {runs.RESULTS: -1, runs.RECORD: 1}
     for path in sorted(folder.iterdir(), key=lambda path: order.get(path.name, 0)):

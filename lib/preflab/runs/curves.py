@@ -20,8 +20,8 @@ WANDB_STEP = "global_step"  # its own step may never fall, and our curves come o
 class Curves:
     """A point that was recorded for several units, such as episodes, is their mean."""
 
-    def __init__(self, directory: Path, record: Mapping[str, Any]) -> None:
-        self._directory = directory.absolute()
+    def __init__(self, directory: Path, record: Mapping[str, Any], place: Path) -> None:
+        self.place = place.absolute()  # of the event file
         self._points: dict[tuple[int, str], dict[str, float]] = defaultdict(dict)
         self._unsent: set[tuple[int, str]] = set()
         self._events: Any = None
@@ -43,7 +43,7 @@ class Curves:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-        self._events = self._events or EventFileWriter(str(self._directory), filename_suffix=".preflab")
+        self._events = self._events or EventFileWriter(str(self.place), filename_suffix=".preflab")
         for step, name in sorted(self._unsent):
             values = self._points[step, name].values()
             mean = sum(values) / len(values)

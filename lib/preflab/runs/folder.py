@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import reprlib
 from collections.abc import Mapping
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from preflab.errors import InputError
-from preflab.files import atomic, check_version, read_json, remove
+from preflab.files import atomic, check_version, read_json
+from preflab.paths import locate, project_root
 from preflab.runs.parameters import to_json
 
 VERSION = 1
@@ -22,11 +24,15 @@ REPORT_HTML = "report.html"
 REPORT_MARKDOWN = "report.md"
 FIGURES = "figures"
 SCRATCH = ".scratch"
+NEXT = ".next"  # the attempt that is to replace a finished run
+REPLACED = ".replaced"
+ATTEMPT = ".attempt.json"  # which runner last started the run, and how that ended
 SIDECAR = "study.json"  # in a run folder that belongs to a study
 STUDY_RECORD = "runs.json"  # in the study's own folder
 CELLS_INPUT = "{} (cells)"  # among a run's inputs, for a parameter that the notebook's own cells set
 EVENTS_PREFIX = "events.out.tfevents."  # TensorBoard's
 OUTPUTS = (RESULTS, REPORT_HTML, REPORT_MARKDOWN, FIGURES)
+OWN_FILES = (*OUTPUTS, RECORD, NOTEBOOK, TRACEBACK, SIDECAR)
 
 MAX_NAME_LENGTH = 60
 MAX_DIFFERENCES_SHOWN = 6
@@ -52,18 +58,11 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def project_root() -> Path:
-    """The working directory, or its parent where JupyterLab started the kernel in `notebooks`."""
-    here = Path.cwd()
-    return here.parent if here.name == "notebooks" else here
-
-
 def choose_folder(output_dir: str | Path | None, name: str, parameters: Mapping[str, Any]) -> Path:
     """`output_dir` or, without one, a folder whose name differs with the parameters."""
     if output_dir:
-        return Path(output_dir).expanduser().resolve()
-    settings = _settings(parameters)
-    suffix = f"-{short_hash(settings)}" if settings else ""
+        return locate(output_dir).resolve()
+    suffix = f"-{short_hash(own)}" if (own := settings(parameters)) else ""
     return (project_root() / "reports" / "runs" / f"{safe_name(name)}{suffix}").resolve()
 
 
@@ -79,7 +78,42 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     ):
         raise InputError(f"{path} is not the record of a preflab run.")
     check_version(record.get("version"), VERSION, path)
-    return record
+    return _at_home(record, folder)
+
+
+def _at_home(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The runs of a study name one another by their full paths, which follow the study where it is copied."""
+    old = Path(str(record["parameters"].get("output_dir"))).parent
+    if old == folder.parent or not old.is_absolute() or not (folder / SIDECAR).is_file():
+        return record
+    before, after = (json.dumps(f"{home}{os.sep}")[:-1] for home in (old, folder.resolve().parent))
+    return json.loads(json.dumps(record).replace(before, after))
+
+
+def starting_points_of(folder: Path, record: Mapping[str, Any]) -> list[Path]:
+    """Where a run's relative paths lead from: its project, which may have moved with it, or else ours."""
+    project = record.get("project", {"from_run": "../../.."})
+    roots = [(folder / project["from_run"]).resolve(), Path(project.get("path", project_root()))]
+    return [place for root in dict.fromkeys(roots) for place in (root, root / "notebooks")]
+
+
+def latest_attempt(folder: Path) -> Path:
+    return folder / NEXT if (folder / NEXT / RECORD).is_file() else folder
+
+
+def read_attempt(folder: Path) -> dict[str, Any]:
+    return read_json(folder / ATTEMPT) if (folder / ATTEMPT).is_file() else {}
+
+
+def cause_of_failure(folder: Path) -> str:
+    if cause := read_attempt(folder).get("cause"):
+        return cause
+    path = folder / TRACEBACK
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
+    # In a traceback, the error is the line after the last frame.
+    last_frame = max((number for number, line in enumerate(lines) if line.startswith("  ")), default=-1)
+    cause = "\n".join(lines[last_frame + 1 :]).removeprefix("preflab.errors.InputError: ")
+    return cause or "its cause was not recorded"
 
 
 def differences(
@@ -89,10 +123,10 @@ def differences(
 
     Those that the notebook's own cells set are left out, since the runner cannot know them.
     """
-    old = _settings({**to_json(defaults or {}), **record["parameters"]})
+    old = settings({**to_json(defaults or {}), **record["parameters"]})
     return [
         f"{name} was {reprlib.repr(old[name])} and is now {reprlib.repr(value)}"
-        for name, value in _settings(parameters).items()
+        for name, value in settings(parameters).items()
         if name in old
         and CELLS_INPUT.format(name) not in record.get("inputs", {})
         and canonical(old[name]) != canonical(value)
@@ -140,8 +174,9 @@ def check_unused(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder.")
+    ours = (SIDECAR, TRACEBACK) if (folder / SIDECAR).is_file() else ()
     for path in sorted(folder.iterdir()):
-        if not (path.name.startswith(".") or path.suffix == ".ipynb" or path.name in (SIDECAR, TRACEBACK)):
+        if not (path.name.startswith(".") or path.suffix == ".ipynb" or path.name in ours):
             raise InputError(
                 f"{folder} is not empty (it holds {path.name}) and is not this run's folder. "
                 "Choose another output folder."
@@ -153,17 +188,12 @@ def is_curves(path: Path) -> bool:
     return path.name.startswith(EVENTS_PREFIX) and path.name.endswith(".preflab")
 
 
-def clear_outputs(folder: Path) -> None:
-    for path in [*(folder / name for name in OUTPUTS), *filter(is_curves, folder.glob("events.*"))]:
-        remove(path)
-
-
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def _settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
+def settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Those that make a run what it is. The rest may be changed to carry on after a failure."""
     kept = {name: value for name, value in parameters.items() if name not in ("output_dir", "token_budget")}
     return kept | {name: _which_model(value) for name, value in kept.items() if name.endswith("model")}

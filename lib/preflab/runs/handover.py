@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from preflab import compat
 from preflab.files import read_json
-from preflab.runs.folder import project_root
+from preflab.paths import project_root
 from preflab.runs.notebook import SHIPPED, current_shell
 from preflab.runs.parameters import parse_parameters
 

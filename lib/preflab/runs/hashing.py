@@ -2,15 +2,15 @@
 
 import csv
 import hashlib
-import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from preflab.errors import InputError
+from preflab.paths import existing, starting_points
 from preflab.protocols import is_reference
 from preflab.runs.folder import OUTPUTS, RECORD, RESULTS, STUDY_RECORD, TRACEBACK, canonical, is_curves
 from preflab.runs.parameters import leaves
@@ -19,29 +19,32 @@ from preflab.runs.parameters import leaves
 TIMING_SUFFIXES = ("seconds", "per_second")
 
 
-def hash_inputs(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, dict[str, str]]:
+def hash_inputs(
+    values: Mapping[str, Any], names: Iterable[str], starts: Sequence[Path] = ()
+) -> dict[str, dict[str, str]]:
     """For each named parameter, the SHA-256 of every path and `module:name` inside its value."""
     hashes: dict[str, dict[str, str]] = {}
+    starts = starts or starting_points()
     for name in names:
         texts = [leaf for leaf in leaves(values.get(name)) if isinstance(leaf, str) and leaf]
         try:
-            hashes[name] = {text: _hash_path(path) for text in texts if (path := _locate(text))}
+            hashes[name] = {text: hash_path(path) for text in texts if (path := _locate(text, starts))}
         except (OSError, csv.Error) as error:
             raise InputError(f"The input {name} cannot be read: {error}") from error
     return hashes
 
 
-def _locate(text: str) -> Path | None:
-    # os.path, because pathlib raises on text that is too long or too odd to be a path.
-    expanded = os.path.expanduser(text)  # noqa: PTH111
-    if os.path.isfile(expanded) or os.path.isdir(expanded):  # noqa: PTH112, PTH113
-        return Path(expanded).absolute()
-    return _module_source(text.partition(":")[0]) if is_reference(text) else None
+def _locate(text: str, starts: Sequence[Path]) -> Path | None:
+    if found := [path for path in existing(text, starts) if path.is_file() or path.is_dir()]:
+        return found[0]
+    return _module_source(text.partition(":")[0], starts) if is_reference(text) else None
 
 
-def _module_source(module: str) -> Path | None:
+def _module_source(module: str, starts: Sequence[Path]) -> Path | None:
     """Find a module's file without importing it or its packages."""
-    search, spec = [str(Path.cwd()), *sys.path], None
+    if module == "__main__":  # the notebook, whatever file of that name is on the path
+        return None
+    search, spec = [*map(str, starts), *sys.path], None
     for part in module.split("."):
         spec = PathFinder.find_spec(part, search)
         if spec is None:
@@ -50,7 +53,7 @@ def _module_source(module: str) -> Path | None:
     return Path(spec.origin) if spec and spec.origin and Path(spec.origin).is_file() else None
 
 
-def _hash_path(path: Path) -> str:
+def hash_path(path: Path) -> str:
     if path.is_file():
         return hash_file(path)
     parts: dict[str, Any] = {}

@@ -5,17 +5,22 @@ from __future__ import annotations
 import base64
 import html
 import numbers
+import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from preflab.runs.folder import FIGURES
+from preflab.paths import project_root
+from preflab.runs.folder import REPORT_HTML, TRACEBACK
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TABLE_ROWS = 500
+CELL_BREAK = "&#10;"  # a table's row must be one line of Markdown
 
 # An underscore inside a word means nothing in Markdown, and names read better without a backslash.
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|#~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -37,6 +42,17 @@ th { border-bottom: 2px solid #9aa5b1 }
 tbody tr:hover { background: #f5f7fa }
 blockquote { margin: 1rem 0; padding: .1rem 1rem; background: #fff8e6; border-left: 4px solid #e69f00 }
 a { color: #0072b2 }
+/* A table that scrolled would cut a number at the screen's edge, and it would read as another. */
+@media (max-width: 40rem) {
+  body { margin: 1.5rem auto; padding: 0 1rem }
+  thead { display: none }
+  tbody, tr { display: block }
+  tr { padding: .4rem 0; border-bottom: 1px solid #9aa5b1 }
+  td { display: flex; justify-content: space-between; gap: 1rem; padding: .1rem 0; border: 0;
+    text-align: right; overflow-wrap: anywhere }
+  td::before { content: attr(data-column); flex: none; max-width: 45%; color: #52606d; text-align: left }
+  td:empty { display: none }
+}
 """
 
 
@@ -44,6 +60,20 @@ def escape(text: object) -> str:
     """One line of Markdown that shows as `text`."""
     line = _SPECIAL.sub(r"\\\g<0>", " ".join(str(text).split()))
     return _LIST_MARKER.sub(r"\g<0>\\", line)
+
+
+def escape_lines(text: object, line_break: str = CELL_BREAK) -> str:
+    return line_break.join(escape(line) for line in str(text).splitlines() if line.strip())
+
+
+def links_to(folder: Path) -> str:
+    """Markdown that opens a run's report and folder in JupyterLab, which serves only the project."""
+    if not folder.is_dir():
+        return escape(folder.name) if folder.exists() else ""
+    if not folder.resolve().is_relative_to(project_root()):
+        return escape(folder)
+    pages = {"report": folder / REPORT_HTML, "traceback": folder / TRACEBACK, "folder": folder}
+    return " · ".join(f"[{x}]({quote(os.path.relpath(page))})" for x, page in pages.items() if page.exists())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[bool] = ()) -> str:
@@ -81,31 +111,57 @@ def flatten_frame(frame: pd.DataFrame, limit: int) -> tuple[list[str], list[list
 
 
 def frame_table(
-    frame: pd.DataFrame, as_text: Callable[[str], str] = escape, limit: int = MAX_TABLE_ROWS
+    frame: pd.DataFrame,
+    as_text: Callable[[str], str] = escape_lines,
+    limit: int = MAX_TABLE_ROWS,
+    links: Sequence[str] = (),
 ) -> str:
     header, rows, numeric = flatten_frame(frame, limit)
     if not header:
         return "The table is empty."
     cut = f"\n\nThe first {len(rows):,} of {len(frame):,} rows." if len(rows) < len(frame) else ""
     header, *rows = [list(map(as_text, row)) for row in [header, *rows]]
+    if links:  # which are Markdown already
+        header, numeric = [*header, "open"], [*numeric, False]
+        rows = [[*row, link] for row, link in zip(rows, links, strict=True)]
     return table(header, rows, numeric) + cut
 
 
-def to_html(markdown: str, folder: Path) -> str:
-    """Render with raw HTML off, and with the folder's figures inlined."""
+def to_html(markdown: str, figures: Mapping[str, bytes] | None = None) -> str:
+    """Render with raw HTML off, and with `figures` inlined by their links."""
     from markdown_it import MarkdownIt
+    from markdown_it.common.utils import escapeHtml
 
     def inline_image(renderer: Any, tokens: Sequence[Any], index: int, options: Any, env: Any) -> str:
-        path = folder / FIGURES / Path(tokens[index].attrs["src"]).name
-        if not path.is_file():
+        path = Path(link := tokens[index].attrs["src"])
+        if not figures or link not in figures:
             return html.escape(f"[{path.name} is missing]")
-        encoded = base64.b64encode(path.read_bytes()).decode()
+        encoded = base64.b64encode(figures[link]).decode()
         description = html.escape("".join(child.content for child in tokens[index].children or []))
         return f'<img src="data:image/{html.escape(path.suffix[1:])};base64,{encoded}" alt="{description}">'
 
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     parser.add_render_rule("image", inline_image)
-    return parser.render(markdown)
+    parser.add_render_rule(
+        "text", lambda _, tokens, index, *__: escapeHtml(tokens[index].content).replace("\n", "<br>")
+    )
+    tokens = parser.parse(markdown)
+    _name_cells(tokens)
+    return parser.renderer.render(tokens, parser.options, {})
+
+
+def _name_cells(tokens: Sequence[Any]) -> None:
+    """Give each cell its column's name, which a narrow screen shows in place of the header."""
+    columns: list[str] = []
+    for token, following in pairwise(tokens):
+        if token.type == "table_open":
+            columns = []
+        elif token.type == "th_open":
+            columns.append("".join(child.content for child in following.children or []))
+        elif token.type == "tr_open":
+            remaining = iter(columns)
+        elif token.type == "td_open":
+            token.attrSet("data-column", next(remaining))
 
 
 def without_math(content: str) -> str:
@@ -113,10 +169,10 @@ def without_math(content: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
-def to_page(title: str, markdown: str, folder: Path) -> str:
+def to_page(title: str, markdown: str, figures: Mapping[str, bytes]) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{html.escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n"
-        f"<body>\n{to_html(markdown, folder)}</body>\n</html>\n"
+        f"<body>\n{to_html(markdown, figures)}</body>\n</html>\n"
     )

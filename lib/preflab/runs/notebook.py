@@ -1,20 +1,17 @@
 """The notebook around a run: where its parameters are declared, and what happens in its cells."""
 
-import hashlib
 import inspect
 import re
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from pathlib import Path
 from textwrap import dedent
 from typing import Any, ClassVar
 
 from preflab.errors import InputError, InputWarning
 from preflab.progress import is_headless
 from preflab.protocols import load_reference
-from preflab.runs.folder import CELLS_INPUT
 from preflab.runs.parameters import (
     Parameter,
     Typed,
@@ -23,13 +20,12 @@ from preflab.runs.parameters import (
     check_values,
     moved_parameters,
     parse_parameters,
-    to_json,
 )
+from preflab.runs.reads import PACKAGE
 from preflab.runs.yaml_text import read_value
 
-_PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the notebooks inside the package. In a clone they lie beside lib/.
-SHIPPED = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parents[1]) / "notebooks"
+SHIPPED = (PACKAGE if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1]) / "notebooks"
 # The first line of the cell that each of them injects.
 PAPERMILL_HEADER = "# Parameters\n"
 RUNNER_HEADER = "# Parameters, from preflab run\n"
@@ -72,18 +68,6 @@ def read_parameters(shell: Any, stage: str) -> tuple[dict[str, Parameter], dict[
     return parameters, values
 
 
-def hash_own_code(shell: Any, values: Mapping[str, Any]) -> dict[str, dict[str, str]]:
-    """For each parameter that holds an object, the hash of the cells that defined it and that set it."""
-    hashes, cells = {}, shell.history_manager.input_hist_parsed[::-1]
-    for name, value in values.items():
-        own = re.findall(r"__main__:(\w+)", str(to_json(value)))
-        if own or callable(value) or hasattr(value, "__dict__"):
-            patterns = [rf"(?m)^\s*{name} *=", *(rf"(def|class) +{word}\b" for word in own)]
-            sources = [next((cell for cell in cells if re.search(x, cell)), "") for x in patterns]
-            hashes[CELLS_INPUT.format(name)] = {name: hashlib.sha256("".join(sources).encode()).hexdigest()}
-    return hashes
-
-
 def show_source(thing: Any, matching: str = "") -> None:
     """Show the installed code of a function, class or `module:name`; or its lines `matching` a pattern."""
     from IPython.display import Markdown, display
@@ -95,9 +79,10 @@ def show_source(thing: Any, matching: str = "") -> None:
         display(Markdown(f"````python\n{dedent(lines)}````"))
 
 
-def is_plain_papermill(shell: Any) -> bool:
+def batch_header(shell: Any) -> str | None:
+    """The header of the parameters that the runner or papermill injected, if one of them is in charge."""
     headers = {cell.partition("\n")[0] + "\n" for cell in shell.history_manager.input_hist_parsed}
-    return is_headless() and PAPERMILL_HEADER in headers and RUNNER_HEADER not in headers
+    return next((x for x in (RUNNER_HEADER, PAPERMILL_HEADER) if x in headers and is_headless()), None)
 
 
 def _find_declarations(history: list[str], stage: str) -> tuple[dict[str, Parameter], str]:
@@ -112,7 +97,7 @@ def _find_declarations(history: list[str], stage: str) -> tuple[dict[str, Parame
 
 
 class Watcher:
-    """Tells a run about each cell, error and InputWarning, until the next run starts."""
+    """Tells a run about each cell's start and end, and each InputWarning, until the next run starts."""
 
     _active: ClassVar["Watcher | None"] = None
 
@@ -120,10 +105,10 @@ class Watcher:
         self,
         shell: Any,
         on_cell: Callable[[Hashable], None],
-        on_error: Callable[[BaseException], None],
+        on_end: Callable[[BaseException | None], None],
         on_warning: Callable[[str], None],
     ) -> None:
-        self._shell, self._on_cell, self._on_error, self._on_warning = shell, on_cell, on_error, on_warning
+        self._shell, self._on_cell, self._on_end, self._on_warning = shell, on_cell, on_end, on_warning
         self._shown: set[str] = set()
         self._show_other_warning = warnings.showwarning
         warnings.showwarning = self._show_warning
@@ -147,8 +132,7 @@ class Watcher:
         self._on_cell(info.cell_id or (object() if is_headless() else info.raw_cell))
 
     def _after_cell(self, result: Any) -> None:
-        if result is not None and (error := result.error_before_exec or result.error_in_exec) is not None:
-            self._on_error(error)
+        self._on_end(result and (result.error_before_exec or result.error_in_exec))
 
     def _show_warning(self, message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
         if not issubclass(category, InputWarning):

@@ -20,6 +20,7 @@ from preflab.runs.annotations import fit
 from preflab.runs.yaml_text import read_value
 
 REQUIRED = ("output_dir", "seed", "method")
+MAX_COUNT = 10**10  # any more is a slip, which would fill the memory or never end
 COMPUTED: Any = object()  # a default that is no literal, so only the kernel knows it
 
 _SECRET = re.compile(
@@ -55,6 +56,10 @@ class Parameter:
                 continue
             if any(isinstance(leaf, float) and math.isnan(leaf) for leaf in leaves(fitted)):
                 raise InputError(f"The parameter {self.name} must not be or hold NaN.")
+            if self.name.startswith(("n_", "num_")) and isinstance(fitted, int) and fitted > MAX_COUNT:
+                raise InputError(
+                    f"The parameter {self.name} is {fitted:,}. A count may be {MAX_COUNT:,} at most."
+                )
             return fitted
         wanted = re.sub(r"\bPart\b", "module:name of your own", self.annotation)
         raise InputError(f"The parameter {self.name} must be {wanted}, not {_SHORT.repr(readings[0])}.")

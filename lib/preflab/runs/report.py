@@ -12,8 +12,19 @@ from typing import Any
 
 from preflab.errors import InputError
 from preflab.files import atomic
-from preflab.runs.folder import FIGURES, REPORT_HTML, REPORT_MARKDOWN, safe_name, write_text
-from preflab.runs.markup import escape, frame_table, table, to_html, to_page, without_math
+from preflab.paths import project_root
+from preflab.runs.folder import FIGURES, NEXT, REPORT_HTML, REPORT_MARKDOWN, safe_name, write_text
+from preflab.runs.markup import (
+    CELL_BREAK,
+    escape,
+    escape_lines,
+    frame_table,
+    links_to,
+    table,
+    to_html,
+    to_page,
+    without_math,
+)
 from preflab.runs.parameters import leaves
 
 FIGURE_DPI = 130
@@ -29,6 +40,7 @@ class _Block:
 class Report:
     def __init__(self, folder: Path, parameters: Mapping[str, Any]) -> None:
         self._folder = folder
+        self.figures: dict[str, bytes] = {}  # by link. They reach the disk with the report that shows them
         self._blocks: list[_Block] = []  # those of the cell that is running
         self._cells: dict[Hashable, list[_Block]] = {}
         self._short_paths = _short_paths(folder, parameters)
@@ -42,7 +54,7 @@ class Report:
         self._blocks = self._cells[cell] = []
 
     def say(self, text: str) -> None:
-        paragraphs = [self._escape(paragraph) for paragraph in re.split(r"\n\s*\n", str(text))]
+        paragraphs = [self._escape(paragraph, "\\\n") for paragraph in re.split(r"\n\s*\n", str(text))]
         self._add(_Block("\n\n".join(paragraphs)))
         self._display(self._blocks[-1].markdown, str(text))
 
@@ -59,7 +71,7 @@ class Report:
 
         note = f"*{self._escape(caption)}*" if caption.strip() else ""
         if isinstance(thing, pd.DataFrame):
-            body = frame_table(thing, self._escape)
+            body = frame_table(thing, lambda cell: self._escape(cell, CELL_BREAK))
             self._display(f"{body}\n\n{note}", f"{thing}\n{caption}")
         else:
             body = self._image(thing, name)
@@ -67,11 +79,16 @@ class Report:
                 self._display(note, caption)
         self._add(_Block(f"{body}\n\n{note}".rstrip(), name))
 
-    def write(self, title: str, record: Mapping[str, Any]) -> None:
+    def write(self, place: Path, title: str, record: Mapping[str, Any]) -> None:
         parts = [f"# {self._escape(title)}", *(block.markdown for block in self._all_blocks())]
         markdown = "\n\n".join(parts) + "\n"
-        write_text(self._folder / REPORT_MARKDOWN, markdown)
-        write_text(self._folder / REPORT_HTML, to_page(title, markdown + _closing(record), self._folder))
+        shown = {link: content for link, content in self.figures.items() if f"]({link})" in markdown}
+        write_figures(place, shown)
+        write_text(place / REPORT_MARKDOWN, markdown)
+        write_text(place / REPORT_HTML, to_page(title, markdown + _closing(record), shown))
+
+    def show_links(self) -> None:
+        self._display(f"Open this run: {links_to(self._folder)}", "")
 
     def _all_blocks(self) -> list[_Block]:
         return [block for blocks in self._cells.values() for block in blocks]
@@ -83,12 +100,12 @@ class Report:
                 return
         self._blocks.append(new)
 
-    def _escape(self, text: object) -> str:
-        shortened = str(text)
+    def _escape(self, text: object, line_break: str = " ") -> str:
+        shortened = str(text).replace(str(self._folder / NEXT), str(self._folder))
         for path, short in self._short_paths:
             if path in shortened:
                 shortened = short.join(re.split(rf"(?<![\w.~/-]){re.escape(path)}", shortened))
-        return escape(shortened)
+        return escape_lines(shortened, line_break)
 
     def _image(self, thing: Any, name: str) -> str:
         from IPython.display import display
@@ -102,8 +119,7 @@ class Report:
                 f"{name!r} must be a matplotlib Figure, a DataFrame or GIF bytes, not {type(thing).__name__}."
             )
         link = f"{FIGURES}/{safe_name(name)}.{kind}"
-        with atomic(self._folder / link) as partial:
-            partial.write_bytes(content)
+        self.figures[link] = content
         markdown = f"![{self._escape(name)}]({link})"
         if kind == "gif":  # as HTML, because nbconvert and other viewers do not show image/gif
             self._display(markdown, link)
@@ -114,7 +130,13 @@ class Report:
     def _display(self, markdown: str, plain: str) -> None:
         from IPython.display import display
 
-        display({"text/html": without_math(to_html(markdown, self._folder)), "text/plain": plain}, raw=True)
+        display({"text/html": without_math(to_html(markdown, self.figures)), "text/plain": plain}, raw=True)
+
+
+def write_figures(folder: Path, figures: Mapping[str, bytes]) -> None:
+    for link, content in figures.items():
+        with atomic(folder / link) as partial:
+            partial.write_bytes(content)
 
 
 def _draw(figure: Any) -> bytes:
@@ -130,7 +152,9 @@ def _short_paths(folder: Path, parameters: Mapping[str, Any]) -> list[tuple[str,
     """What to write in place of this machine's paths, so that a report can be shared. Longest first."""
     texts = [leaf for leaf in leaves(dict(parameters)) if isinstance(leaf, str)]
     paths = [folder, *(Path(text) for text in texts if Path(text).is_absolute())]
-    parents = {Path.home(): f"~{os.sep}", Path.cwd(): ""} | {path.parent: "" for path in paths}
+    parents = {Path.home(): f"~{os.sep}", Path.cwd(): "", project_root(): ""} | {
+        path.parent: "" for path in paths
+    }
     pairs = [(f"{parent}{os.sep}", short) for parent, short in parents.items() if parent.name]
     return sorted(pairs, key=lambda pair: -len(pair[0]))
 

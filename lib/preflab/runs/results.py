@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, check_version, find_artifact, one_or_many, read_json
+from preflab.paths import find
 from preflab.runs.folder import RESULTS, SIDECAR, STUDY_RECORD, VERSION
+from preflab.runs.pooling import differing_settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,7 +35,7 @@ def read_with_sources(paths: StrPath | Iterable[StrPath]) -> tuple[pd.DataFrame,
     import numpy as np
     import pandas as pd
 
-    given = [Path(source).expanduser() for source in one_or_many(paths)]
+    given = list(map(find, one_or_many(paths)))
     if not given:
         raise InputError("No results were given: the list of paths is empty.")
     unique = {source.resolve(): source for source in given}
@@ -50,9 +52,23 @@ def read_with_sources(paths: StrPath | Iterable[StrPath]) -> tuple[pd.DataFrame,
 
 
 def _keep_apart(rows: pd.DataFrame, sources: pd.CategoricalIndex) -> pd.DataFrame:
-    """Two sources that give the same row are two experiments, not one."""
+    """Runs of one method with other settings get a column for each, as if a study had varied them."""
     if sources.nunique() < 2:
         return rows
+    differing = differing_settings(rows, sources)
+    for (source, run), settings in differing.items():
+        is_own = (sources == source) & (rows.get("run", "") == run)
+        for column, label in varied_columns(settings).items():
+            rows[column] = rows.get(column, "")
+            rows.loc[is_own, column] = label
+    rows = _tell_twins_apart(rows, sources)
+    if differing and "run" not in rows:  # which marks the other columns as settings, not notes
+        rows["run"] = sources.map(lambda source: Path(source).name).astype(object)
+    return rows
+
+
+def _tell_twins_apart(rows: pd.DataFrame, sources: pd.CategoricalIndex) -> pd.DataFrame:
+    """Two sources that give the same row are two experiments, not one."""
     keys = rows.drop(columns="value")
     if not (clashes := keys.duplicated()).any():
         return rows
@@ -135,3 +151,24 @@ def varied_columns(varied: Mapping[str, Any]) -> dict[str, str]:
             name = axis.lower()
             columns[f"grid_{name}" if name in (*RESULT_COLUMNS, "run") else name] = as_label(value)
     return columns
+
+
+def check_row(metric: str, value: Any, step: Any, unit: object) -> tuple[tuple[int | None, str, str], float]:
+    if not isinstance(metric, str) or not metric.strip():
+        raise InputError(f"A metric's name must be text, not {metric!r}.")
+    try:
+        number = float(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The value of {metric} must be one number, not {value!r:.60}.") from error
+    return (whole_number("step", step, metric), "" if unit is None else str(unit), metric), number
+
+
+def whole_number(name: str, value: Any, metric: str) -> int | None:
+    if value is None or value == "":
+        return None
+    try:
+        if float(value).is_integer():
+            return int(value)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The {name} of {metric} must be a whole number, not {value!r:.60}.")

@@ -6,97 +6,30 @@ import inspect
 import time
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from preflab import compat
 from preflab.errors import InputError, warn
 from preflab.files import remove, write_json
-from preflab.progress import is_headless
-from preflab.runs import folder, provenance
+from preflab.paths import existing, starting_points
+from preflab.progress import LiveCurves, is_headless
+from preflab.runs import folder, reads
+from preflab.runs.artifacts import Artifacts
+from preflab.runs.cell_order import OutOfOrder
 from preflab.runs.curves import Curves
 from preflab.runs.handover import Handover
-from preflab.runs.hashing import hash_inputs
-from preflab.runs.notebook import Watcher, current_shell, hash_own_code, is_plain_papermill, read_parameters
-from preflab.runs.parameters import COMPUTED, check_names, moved_parameters, to_json
+from preflab.runs.parameters import moved_parameters, to_json
 from preflab.runs.report import Report
-from preflab.runs.results import RESULT_COLUMNS, write_results
+from preflab.runs.results import RESULT_COLUMNS, check_row, whole_number, write_results
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_OWN_FILES = (*folder.OUTPUTS, folder.RECORD, folder.NOTEBOOK, folder.TRACEBACK, folder.SIDECAR)
-_held_until_exit = ExitStack()
 T = TypeVar("T")
-
-
-def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
-    """Check the notebook's parameters and open its run folder.
-
-    `inputs` names the parameters that hold paths or `module:name`. Their content is hashed, so that
-    a study knows when to run the stage again.
-    """
-    if Handover.run:
-        return Handover.run
-    Handover.end()
-    Watcher.stop()
-    _held_until_exit.close()
-    shell = current_shell()
-    declared, values = read_parameters(shell, stage)
-    inputs = [inputs] if isinstance(inputs, str) else list(inputs)
-    check_names(inputs, declared, stage)
-    parameters = to_json(values)
-    directory = folder.choose_folder(values["output_dir"], stage, parameters)
-    if (directory / folder.SIDECAR).is_file():
-        _check_earlier_steps(directory, [values[name] for name in inputs])
-    defaults = {name: own.default for name, own in declared.items() if own.default is not COMPUTED}
-    earlier = folder.check_folder(directory, stage, parameters, defaults, is_final=True)
-    record = {
-        "version": folder.VERSION,
-        "stage": stage,
-        "status": "running",
-        "parameters": parameters,
-        "inputs": hash_inputs(parameters, inputs) | hash_own_code(shell, values),
-        "versions": provenance.versions(),
-        "commit": provenance.commit(),
-        "hardware": provenance.hardware(),
-        "started": folder.now(),
-    }
-    try:
-        if is_plain_papermill(shell):  # else the runner has the lock, or a person is in charge
-            from preflab.runs.lock import locked
-
-            _held_until_exit.enter_context(locked(directory))
-        # In this order, a kill leaves no checkpoint or result under a record that did not make it.
-        if earlier is not None and _hashes(earlier) != _hashes(record):
-            remove(directory / folder.SCRATCH)
-        write_json(directory / folder.RECORD, record)
-        folder.clear_outputs(directory)
-    except OSError as error:
-        raise InputError(f"output_dir {directory} cannot be written: {error}") from error
-    run = Run(directory, record)
-    run._parameters = values
-    Watcher(shell, run._report.enter_cell, run._fail, run._report.warn)
-    return run
-
-
-def _hashes(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Without inputs that name no file, of which a later notebook may list more."""
-    return {name: hashes for name, hashes in record.get("inputs", {}).items() if hashes}
-
-
-def _check_earlier_steps(directory: Path, inputs: list[Any]) -> None:
-    """Another scheduler may start a study's run although one that it needs has failed."""
-    for text in [item for value in inputs for item in (value if isinstance(value, list) else [value])]:
-        if isinstance(text, str) and directory.parent in Path(text).parents:
-            other = directory.parent / Path(text).relative_to(directory.parent).parts[0]
-            if other == directory or not (other / folder.SIDECAR).is_file():
-                continue
-            if (folder.read_record(other) or {}).get("status") != "finished":
-                raise InputError(f"This run needs {other.name}, which has not finished.")
 
 
 class Run:
@@ -105,7 +38,7 @@ class Run:
     `task` labels the results and `title` heads the report; both may be set at any time before `finish`.
     """
 
-    def __init__(self, directory: Path, record: Mapping[str, Any]) -> None:
+    def __init__(self, directory: Path, record: Mapping[str, Any], replaces: bool = False) -> None:
         self.dir = directory
         self.task: str = record["stage"]
         self.title: str = record["stage"]
@@ -114,11 +47,13 @@ class Run:
         self._is_in_study = (directory / folder.SIDECAR).is_file()
         self._status = "running"
         self._clock = time.monotonic()
-        self._artifacts: set[str] = set()
+        self._check_order: Callable[[], None] = lambda: None
+        self._artifacts = Artifacts(directory, replaces)
         self._values: dict[tuple[int | None, str, str], float] = {}
         self._foreign_rows: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         self._report = Report(directory, record["parameters"])
-        self._curves = Curves(directory, record)
+        self._curves = Curves(directory, record, self._artifacts.place)
+        self._live = LiveCurves()
 
     def __repr__(self) -> str:
         return f"<Run of {self._record['stage']} in {self.dir}: {self._status}>"
@@ -175,22 +110,18 @@ class Run:
 
         `fresh` first removes what an earlier attempt left there, for writers that never overwrite.
         """
-        relative = Path(name)
-        if relative.anchor or ".." in relative.parts or relative.as_posix() in (".", *_OWN_FILES):
-            raise InputError(f"{name!r} cannot name an artifact: use a new name inside the run folder.")
-        self._artifacts.add(relative.as_posix())
-        (self.dir / relative).parent.mkdir(parents=True, exist_ok=True)
-        if fresh:
-            remove(self.dir / relative)
-        return self.dir / relative
+        self._check_order()
+        return self._artifacts.path(name, fresh)
 
     def watch(self, path: Path) -> None:
         """Count `path` as an input that others go on changing: the runner never skips this run."""
+        self._check_order()
         self._record["watches"] = str(path.resolve())
 
     @property
     def scratch(self) -> Path:
         """A folder for checkpoints. It survives a restart of this same run, and `finish` removes it."""
+        self._check_order()
         (self.dir / folder.SCRATCH).mkdir(exist_ok=True)
         return self.dir / folder.SCRATCH
 
@@ -199,16 +130,18 @@ class Run:
 
         With a `step`, it is also a point of a curve in TensorBoard.
         """
-        key, number = _check_row(metric, value, step, unit)
-        self._reopen()
+        key, number = check_row(metric, value, step, unit)
+        self._check_order()
         self._values[key] = number
         if key[0] is not None:
             self._curves.add(metric, key[0], key[1], number)
             if unit is None:  # else the other units of this point may be still to come
                 self._curves.send()
+                self._live.add(key[0], {metric: number})
 
     def record_each(self, metric: str, values: Iterable[float], *, step: int | None = None) -> None:
         """One row for each episode or scenario, as the units 0, 1, 2 and so on."""
+        self._check_order()
         if step is not None:
             self._curves.forget(metric, step)
         unit = -1
@@ -229,12 +162,12 @@ class Run:
         cells = frame[list(RESULT_COLUMNS)].astype(object)
         rows = cells.where(cells.notna(), None).itertuples(index=False, name=None)
         seen: Counter[tuple[Any, ...]] = Counter()
-        self._reopen()
+        self._check_order()
         if fresh:
             self._foreign_rows.clear()
         for task, method, seed, step, unit, metric, value in rows:
-            key, number = _check_row(metric, float("nan") if value is None else value, step, unit)
-            labels = (task, method, _whole_number("seed", seed, metric), *key)
+            key, number = check_row(metric, float("nan") if value is None else value, step, unit)
+            labels = (task, method, whole_number("seed", seed, metric), *key)
             seen[labels] += 1  # rows of different runs may share all their labels
             self._foreign_rows[labels, seen[labels]] = (*labels, number)
             if key[0] is not None:
@@ -243,40 +176,54 @@ class Run:
 
     def say(self, text: str) -> None:
         """Show plain text, and add it to the report."""
+        self._check_order()
         self._report.say(text)
 
     def heading(self, text: str) -> None:
         """Start a section of the report."""
+        self._check_order()
         self._report.heading(text)
 
     def show(self, thing: Figure | pd.DataFrame | bytes, name: str, caption: str = "") -> None:
         """Show a figure, a table or a GIF, and put it in the report in place of any of that name."""
+        self._check_order()
         self._report.show(thing, name, caption)
 
     def finish(self) -> None:
         """Write the results and the report, and only then mark the run as finished."""
         import pandas as pd
 
-        if missing := sorted(name for name in self._artifacts if not (self.dir / name).exists()):
-            raise InputError(f"The run cannot finish: {', '.join(missing)} was not written in {self.dir}.")
-        parameters = self._record["parameters"]
+        self._check_order()
+        staged, parameters = self._artifacts.check(), self._record["parameters"]
         labels = (self.task, parameters["method"], parameters["seed"])
         rows = [
             *((*labels, *key, value) for key, value in self._values.items()),
             *self._foreign_rows.values(),
         ]
-        write_results(pd.DataFrame(rows, columns=RESULT_COLUMNS, dtype=object), self.dir / folder.RESULTS)
-        ending = {**self._ending(), "artifacts": sorted(self._artifacts), "warnings": self._report.warnings}
-        self._report.write(self.title, self._record | ending)
-        for leftover in [
-            self.dir / folder.SCRATCH,
-            self.dir / folder.TRACEBACK,
-            *self.dir.glob(".partial-*"),
-        ]:
-            remove(leftover)
+        results = pd.DataFrame(rows, columns=RESULT_COLUMNS, dtype=object)
+        keep_in = self._artifacts.place_for_earlier(set(results["metric"]))
+        write_results(results, staged / folder.RESULTS)
+        ending = {"artifacts": self._artifacts.names, "warnings": self._report.warnings, **self._hashes()}
+        record = self._record | self._ending() | ending | {"status": "finished"}
+        self._report.write(staged, self.title, record)
         self._curves.close(self._final_values())
-        self._set_status("finished", ending)
+        self._artifacts.publish(record, keep_in)
+        self._status, self._curves.place = "finished", self.dir
+        for leftover in (folder.SCRATCH, folder.TRACEBACK, ".partial-*"):
+            for path in self.dir.glob(leftover):
+                remove(path)
         print(self.dir / folder.REPORT_HTML)
+        if not is_headless():
+            self._report.show_links()
+
+    def _hashes(self) -> dict[str, Any]:
+        """Of the code that ran, and of what it read beyond the declared inputs."""
+        named = [text for hashes in self._record.get("inputs", {}).values() for text in hashes]
+        changing = [self._record.get("watches"), self._record["parameters"].get("cache_dir")]
+        starts = starting_points()
+        covered = [path for text in filter(None, named + changing) for path in existing(text, starts)]
+        study = self.dir.parent if self._is_in_study else None
+        return {"reads": reads.hash_reads([self.dir, *covered], study), "code": reads.hash_code()}
 
     def _refuse(self, why: str, defaults: Mapping[str, Any], is_strict: bool) -> None:
         for name, default in defaults.items():
@@ -299,39 +246,24 @@ class Run:
     def _ending(self) -> dict[str, Any]:
         return {"ended": folder.now(), "seconds": round(time.monotonic() - self._clock, 2)}
 
-    def _set_status(self, status: str, details: Mapping[str, Any]) -> None:
-        self._status = status
-        write_json(self.dir / folder.RECORD, {**self._record, "status": status, **details})
+    def _enter_cell(self, cell: Hashable) -> None:
+        self._report.enter_cell(cell)
+        self._artifacts.enter_cell(cell)
+        self._live = LiveCurves()
 
-    def _reopen(self) -> None:
-        if self._status == "finished":  # results.csv is out of date until the next finish
-            self._set_status("running", {})
-
-    def _fail(self, error: BaseException) -> None:
+    def _leave_cell(self, error: BaseException | None) -> None:
+        self._live.close()
+        reads.hash_code()  # while the files are as they were imported
         # A slip while exploring a finished run in JupyterLab does not undo the run.
-        if self._status != "finished" or is_headless():
-            folder.write_text(self.dir / folder.TRACEBACK, "".join(traceback.format_exception(error)))
-            self._set_status("failed", self._ending())
-        if is_headless():
-            self._curves.close({}, has_failed=True)
-
-
-def _check_row(metric: str, value: Any, step: Any, unit: object) -> tuple[tuple[int | None, str, str], float]:
-    if not isinstance(metric, str) or not metric.strip():
-        raise InputError(f"A metric's name must be text, not {metric!r}.")
-    try:
-        number = float(value)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The value of {metric} must be one number, not {value!r:.60}.") from error
-    return (_whole_number("step", step, metric), "" if unit is None else str(unit), metric), number
-
-
-def _whole_number(name: str, value: Any, metric: str) -> int | None:
-    if value is None or value == "":
-        return None
-    try:
-        if float(value).is_integer():
-            return int(value)
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"The {name} of {metric} must be a whole number, not {value!r:.60}.")
+        if (
+            error is None
+            or isinstance(error, OutOfOrder)
+            or (self._status == "finished" and not is_headless())
+        ):
+            return
+        self._status, place = "failed", self._artifacts.place
+        with suppress(OSError):  # on a full disk, the error at hand says enough
+            write_json(place / folder.RECORD, self._record | {"status": "failed"} | self._ending())
+            folder.write_text(place / folder.TRACEBACK, "".join(traceback.format_exception(error)))
+            if is_headless():
+                self._curves.close({}, has_failed=True)

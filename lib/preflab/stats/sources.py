@@ -11,6 +11,7 @@ import pandas as pd
 
 from preflab.errors import InputError, first_few, warn
 from preflab.files import StrPath, one_or_many, read_json
+from preflab.paths import locate
 from preflab.runs.folder import SIDECAR, STUDY_RECORD, read_record
 from preflab.runs.results import read_with_sources, varied_columns
 from preflab.stats.grouping import group_columns, group_names, map_rows
@@ -54,7 +55,7 @@ def _label(value: object) -> str:
 def read_sources(paths: StrPath | Iterable[StrPath]) -> Sources:
     """As `read_results`, but a run that failed or never started is noted, and not refused."""
     readable, studies, unfinished = [], set(), {}
-    for path in (Path(path).expanduser() for path in one_or_many(paths)):
+    for path in map(locate, one_or_many(paths)):
         if (status := _status(path)) not in ("finished", None):
             unfinished[path.resolve()] = _describe(path, {"status": status})
             continue
@@ -94,6 +95,7 @@ def _describe(folder: Path, entry: Mapping[str, Any]) -> dict[str, Any]:
     return varied_columns(varied) | {
         "run": folder.name,
         "status": entry["status"],
+        "_folder": folder,
         "task": values["env"] if isinstance(values.get("env"), str) else None,
         "method": str(values["method"]),
         "seed": int(seed) if seed.isdecimal() else None,

@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from preflab.errors import InputError, check_range, suggest, warn
+from preflab.paths import locate
 from preflab.seeds import derive_seed
 from preflab.synthesis.language import Function, Language, ProgramError, same_value
 from preflab.synthesis.languages import load_language
@@ -96,7 +97,7 @@ def make_task_sets(
                 f"evalname {evalname!r} needs rules that this {language.name} lacks. Try 'uniform'."
             )
         tasks = _generate(language, family, wanted, n_examples, seed)
-    elif (path := Path(evalname).expanduser()).is_dir():
+    elif (path := locate(evalname)).is_dir():
         files = [path / "reward_tasks.jsonl", path / "test_tasks.jsonl"]
         return TaskSets(*(_distinct(language, load_tasks(file), file) for file in files))
     elif path.exists():

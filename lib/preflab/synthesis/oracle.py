@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from preflab.errors import InputError, check_choice
 from preflab.nn.weights import load_model
+from preflab.paths import locate
 from preflab.seeds import derive_seed
 from preflab.synthesis.env import CurriculumPolicy
 from preflab.synthesis.holdout import solution_of
@@ -31,7 +31,7 @@ def fixed_weights(language: Any, given: Any, tasks: Sequence[Task], seed: int = 
         next(useful_programs(language, weights, seed))  # refuses barren weights before any training
         return weights
     if given not in NAMED:
-        path = Path(given).expanduser()
+        path = locate(given)
         if not path.exists():
             check_choice("weights", given, NAMED)
         if not path.is_dir():

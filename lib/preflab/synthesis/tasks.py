@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, check_version, read_json_lines, write_json_lines
+from preflab.paths import find
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +61,7 @@ def save_tasks(path: StrPath, tasks: Iterable[Task]) -> None:
 
 def load_tasks(path: StrPath) -> list[Task]:
     """Read tasks, and warn of those that no language here can use."""
-    path = Path(path).expanduser()
+    path = find(path)
     if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a task file.")
     tasks, n_failing, n_foreign, n_short = [], 0, 0, 0

@@ -13,7 +13,7 @@ import pandas as pd
 from preflab.errors import InputError, InputWarning
 from preflab.files import StrPath
 from preflab.progress import is_headless
-from preflab.runs.markup import MAX_TABLE_ROWS, frame_table, to_html, without_math
+from preflab.runs.markup import MAX_TABLE_ROWS, frame_table, links_to, to_html, without_math
 from preflab.widgets.base import bundle
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class RunExplorer:
         self._focus, self._rival = ui.Dropdown(), ui.Dropdown()
         self._view = ui.ToggleButtons(options=VIEWS, style={"button_width": "6.5em"})
         self._pair = _row([_titled("group", self._focus), _titled("against", self._rival)])
-        self._notes, self._image, self._tables = ui.HTML(), ui.Image(format="png"), ui.HTML()
+        self._notes, self._image, self._tables = ui.HTML(), ui.Image(format="png"), ui.Output()
         self._is_drawing = False
         for control in [*self._filters.values(), self._metric, self._focus, self._rival, self._view]:
             control.observe(self._draw, "value")
@@ -91,7 +91,9 @@ class RunExplorer:
         notes = dict.fromkeys(str(one.message) for one in caught if one.category is InputWarning)
         remarks = "".join(f"<p class='pl-remark'>{html.escape(note)}</p>" for note in notes)
         self._notes.value = without_math(remarks)
-        self._tables.value = without_math("".join(map(_table, tables)))
+        # As an output, since JupyterLab follows the links of no other widget.
+        content = {"text/html": without_math("".join(map(_table, tables)))}
+        self._tables.outputs = ({"output_type": "display_data", "data": content, "metadata": {}},)
         self._image.layout.display = "none" if figure is None else None
         self._pair.layout.display = None if self._view.value == "Compare" else "none"
 
@@ -102,7 +104,7 @@ class RunExplorer:
         if self._view.value == "Curves":
             return selection.curves(metric), []
         if self._view.value == "Runs":
-            return None, [selection.runs(metric)]
+            return None, [selection.runs_and_folders(metric)]
         groups = selection.groups(metric)
         if len(groups) < 2:
             raise InputError(f"To compare, keep two groups that have final values of {metric}.")
@@ -132,4 +134,7 @@ def _png(figure: "Figure") -> bytes:
 
 
 def _table(frame: pd.DataFrame, limit: int = MAX_TABLE_ROWS) -> str:
-    return to_html(frame_table(frame, limit=limit), Path())
+    if "_folder" not in frame:
+        return to_html(frame_table(frame, limit=limit))
+    links = [links_to(Path(folder)) if folder else "" for folder in frame["_folder"][:limit]]
+    return to_html(frame_table(frame.drop(columns="_folder"), limit=limit, links=links))

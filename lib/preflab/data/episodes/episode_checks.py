@@ -11,6 +11,7 @@ from preflab.data.episodes.trees import Tree
 from preflab.errors import InputError
 
 # Whole-number observations with more values than this are counts, not categories.
+MAX_REWARD = 1e18
 MAX_CATEGORIES = 10_000
 
 
@@ -108,6 +109,14 @@ def _parts(name: str, space: Space, tree: Tree, where: str) -> Iterator[tuple[st
         raise InputError(f"{where}: {name} do not have the parts of their {type(space).__name__} space.")
     else:
         yield name, space, tree
+
+
+def check_rewards(rewards: Any, where: str) -> None:
+    if rewards is not None and (sizes := np.abs(rewards)).max(initial=0) > MAX_REWARD:
+        raise InputError(
+            f"{where} has a reward of {rewards[sizes.argmax()]:g}. Learners square rewards in 32 bits, "
+            f"so the limit is {MAX_REWARD:g} either way. Rescale them."
+        )
 
 
 def _check_length(name: str, values: Any, needed: int, steps: int, where: str) -> None:

@@ -15,12 +15,13 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
-from preflab.data.episodes.episode_checks import check_episode, flags, infer_space, per_step
+from preflab.data.episodes.episode_checks import check_episode, check_rewards, flags, infer_space, per_step
 from preflab.data.episodes.flat_files import append_last, open_flat
 from preflab.data.episodes.minari_files import minari_folder, open_minari, write_minari
 from preflab.data.episodes.trees import Tree, is_image, leaves, map_leaves, stack
 from preflab.errors import InputError, suggest
 from preflab.files import StrPath, atomic, find_artifact
+from preflab.paths import locate
 
 CACHED_EPISODES = 32
 CACHED_IMAGE_BYTES = 2**28
@@ -51,6 +52,8 @@ def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
         with _reading(where):
             episode = stored[index]
             check_episode(episode, stored.observation_space, stored.action_space, where)
+            if found.is_file():  # what version 1 saved must open, whatever it holds
+                check_rewards(episode.rewards, where)
         if len(episode) != stored.lengths[index]:
             raise InputError(f"{where} has {len(episode)} steps; the metadata says {stored.lengths[index]}.")
         return episode
@@ -97,6 +100,7 @@ def save_episodes(
         if videos is not None:
             episode = replace(episode, video=Path(videos[index]).expanduser())
         check_episode(episode, observed, acted, f"episode {index}")
+        check_rewards(episode.rewards, f"episode {index}")
         if episode.video is not None and not Path(episode.video).is_file():
             raise InputError(f"episode {index}: the video {episode.video} does not exist.")
         return episode
@@ -124,11 +128,9 @@ def _as_dataset(given: list[Any], observation_space: Space | None, action_space:
 
 def _find(path: StrPath) -> Path:
     """A flat file, or a Minari `data` folder."""
-    if not Path(path).expanduser().exists() and re.fullmatch(r"\w[\w/-]*-v\d+", str(path)):
+    if not locate(path).exists() and re.fullmatch(r"\w[\w/-]*-v\d+", str(path)):
         path = minari_folder(str(path))
-    if (Path(path).expanduser() / "run.json").is_file() and (
-        several := sorted(Path(path).expanduser().glob("datasets/[!.]*"))
-    ):
+    if (locate(path) / "run.json").is_file() and (several := sorted(locate(path).glob("datasets/[!.]*"))):
         raise InputError(f"{path} has a dataset for each of {len(several)} tasks. Give one, as {several[0]}.")
     found = find_artifact(path, "dataset")
     if found.name == "main_data.hdf5" and found.with_name("metadata.json").is_file():

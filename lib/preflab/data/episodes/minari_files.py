@@ -24,7 +24,7 @@ from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
 from preflab.data.episodes.episode_checks import flags, per_step
 from preflab.data.episodes.trees import Tree
 from preflab.errors import InputError
-from preflab.files import check_version, read_json
+from preflab.files import DeferringFile, check_version, read_json
 
 VERSION = 1
 # The Minari release whose layout is written here.
@@ -100,9 +100,11 @@ def write_minari(folder: Path, episodes: Episodes) -> None:
     """Write a Minari `data` folder. Nothing in it depends on the time or the path."""
     metadata = _metadata(episodes)
     folder.mkdir(parents=True)
-    with h5py.File(folder / "main_data.hdf5", "w") as file:
+    with DeferringFile(folder / "main_data.hdf5", "w+") as raw, h5py.File(raw, "w") as file:
         for index, episode in enumerate(episodes):
             _write_episode(file.create_group(f"episode_{index}"), index, episode, folder)
+            raw.check()
+    raw.check()
     metadata["dataset_size"] = round((folder / "main_data.hdf5").stat().st_size / 1e6, 1)
     (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
 

@@ -17,6 +17,7 @@ from preflab.data.append_only import OwnFile, append_lines
 from preflab.data.labels.label import Label, Labels, Query, Segment, find_fault
 from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version
+from preflab.paths import locate
 
 VERSION = 1
 SAVED_NAME = "labels.jsonl"
@@ -58,7 +59,7 @@ class LabelReader:
     """Follows a store, or one of its files, as it grows. A folder that does not exist yet is empty."""
 
     def __init__(self, folder: StrPath) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = locate(folder)
         self._places: dict[Path, tuple[int, int]] = {}  # bytes read, and the next line's number
         self._unfinished: dict[Path, int] = {}
         self._queries: dict[str, tuple[Query, Path]] = {}

@@ -14,6 +14,7 @@ from gymnasium import spaces
 from preflab.data.episodes.episode import Episodes
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, find_artifact, read_json, write_json
+from preflab.paths import locate
 
 Step = dict[str, Any]
 
@@ -33,7 +34,7 @@ def file_name(game: str, level: int) -> str:
 
 def example_files(path: StrPath) -> list[Path]:
     """A file itself, or those in a `few_shot` run or anywhere below a folder."""
-    found = Path(path).expanduser()
+    found = locate(path)
     if not found.is_dir():
         return [find_artifact(found, ".")]
     find_artifact(found, ".")  # refuses a run that has not finished

@@ -14,14 +14,14 @@ from preflab.feedback.collecting import QueryChooser
 from preflab.feedback.samplers import shortest_segment
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 from preflab.files import StrPath
-from preflab.runs.folder import project_root
+from preflab.paths import locate, project_root
 
 CANDIDATES_PER_GOLD = 5
 
 
 def holds_dialogues(folder: StrPath) -> bool:
     """Whether `folder` has queries that need no dataset."""
-    queries = load_labels(folder).queries.values() if Path(folder).expanduser().is_dir() else []
+    queries = load_labels(folder).queries.values() if locate(folder).is_dir() else []
     return any(isinstance(query.items[0], Dialogue) for query in queries)
 
 
@@ -30,7 +30,7 @@ def label_folder(
 ) -> Path:
     """Make the folder `labels`, or by default one under labels/ that is named after the data."""
     if labels is not None:
-        folder = Path(labels).expanduser()
+        folder = locate(labels)
     else:
         # After the first episode or query, so that the name stays when the data grows.
         name = f"{episodes.task}-{episodes[0].fingerprint[:8]}" if episodes else "text"

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 from typing import Any, Literal
 
 from preflab.data import Label, LabelReader, LabelWriter, Query
@@ -17,6 +16,7 @@ from preflab.feedback.annotation.latest_answers import LatestAnswers
 from preflab.feedback.annotation.query_order import LOOKAHEAD, QueryOrder, draw
 from preflab.feedback.annotation.task import LabelingTask
 from preflab.files import StrPath
+from preflab.paths import locate
 
 MAX_NOTE_LENGTH = 2000
 PACE_WINDOW = 20
@@ -46,7 +46,7 @@ class Session:
 
     def __init__(self, folder: StrPath, annotator: str, task: LabelingTask = LabelingTask()) -> None:  # noqa: B008
         check_annotator(annotator)
-        self.folder, self.annotator, self.task = Path(folder).expanduser(), annotator, task
+        self.folder, self.annotator, self.task = locate(folder), annotator, task
         if not self.folder.is_dir():
             raise InputError(f"{self.folder} is not a folder of queries.")
         self.current: Showing | None = None

@@ -16,7 +16,7 @@ from preflab.hindsight import PreparedChat
 from preflab.hindsight.assistants import assistant_label
 from preflab.hindsight.customer_study.visit import REVEALED, Entry, LogWriter, Visit, fingerprint, read_log
 from preflab.hindsight.scenario_maker import select_scenarios
-from preflab.runs.folder import project_root
+from preflab.paths import project_root
 from preflab.seeds import derive_seed
 
 N_DEMO_SCENARIOS = 30

@@ -135,7 +135,9 @@ def train_policy(
     rewards = config.reward_scale * np.asarray(rewards) + config.reward_shift
     buffer = ReplayBuffer(episodes, rewards, policy, config.normalize_states, comparisons)
     evaluations = {math.ceil(config.n_updates * (i + 1) / n_evaluations) for i in range(n_evaluations)}
-    loop = ResumableLoop(checkpoint, learner=learner)
+    made_of = {"config": config, "rewards": rewards, "episodes": episodes.lengths}
+    made_of |= {"labels": comparisons.targets} if comparisons is not None else {}
+    loop = ResumableLoop(checkpoint, made_of, learner=learner)
     stops = [*range(BLOCK, config.n_updates, BLOCK), config.n_updates]
     for start, stop in loop.rounds(stops, "updates", config.seed, "global noise", CHECKPOINT_EVERY):
         algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
@@ -145,10 +147,13 @@ def train_policy(
             losses = learner.update(buffer.batch(rows), done - 1)
             if evaluate and done in evaluations:
                 _check(losses, policy, done)
-                loop.history += [(done, i, "return", float(x)) for i, x in enumerate(evaluate(policy))]
+                returns = list(map(float, evaluate(policy)))
+                loop.history += [(done, i, "return", x) for i, x in enumerate(returns)]
+                loop.draw(done, {"return": float(np.mean(returns))} if returns else {})
             loop.advance()
         _check(losses, policy, stop)
         loop.history += [(stop, None, name, loss.item()) for name, loss in losses.items()]
+        loop.draw(stop, {name: loss.item() for name, loss in losses.items()})
     if not learner.policy_optimizer.count:
         warn(f"No loss of algorithm {what!r} reached the policy, so it is untrained.")
     set_compute_dtype(policy, torch.float32)  # so that it acts the same before and after saving

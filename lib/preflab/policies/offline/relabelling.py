@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from preflab.data import Episodes
+from preflab.data.episodes.episode_checks import check_rewards
 from preflab.errors import InputError, check_choice, check_range
 from preflab.protocols import RewardModel
 
@@ -44,6 +45,7 @@ def relabel(
                 raise InputError("uncertainty_penalty needs a reward with an ensemble_size of at least 2.")
             # Comparisons may leave each member's level free, so a difference in it is no doubt.
             rewards = rewards - uncertainty_penalty * (by_member - by_member.mean(axis=0)).std(axis=1)
+    check_rewards(rewards, episodes.name if reward == "true" else "The reward model")
     if normalize == "standardize":
         rewards = rewards - rewards.mean()
     return rewards if normalize == "none" else rewards / (rewards.std() or 1)

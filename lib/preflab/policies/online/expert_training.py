@@ -35,7 +35,7 @@ def train_expert(
     size = config.steps_per_collection
     n_collections = math.ceil(config.n_steps / size)
     with closing(_make_learner(env, config)) as learner:
-        loop = ResumableLoop(checkpoint, learner=learner)
+        loop = ResumableLoop(checkpoint, {"config": config, "env": env}, learner=learner)
         if snapshots and not loop.done:
             learner.policy().save(snapshots / "step-0")
         stops = np.unique(np.linspace(0, n_collections, config.n_evaluations + 1).round().astype(int))
@@ -48,6 +48,7 @@ def train_expert(
                 loop.advance()
             played = roll_out(env, learner.policy(), n_curve_episodes, seed=config.seed, purpose="curve")
             loop.history += [(stop * size, i, "return", x) for i, x in enumerate(played.returns.tolist())]
+            loop.draw(stop, {"return": float(played.returns.mean())})
             if snapshots:
                 learner.policy().save(snapshots / f"step-{stop * size}")
         policy = learner.policy()

@@ -1,6 +1,5 @@
 """PPO on text, through tianshou 2. Nothing else in the package knows that library."""
 
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -21,6 +20,7 @@ from preflab.envs import make_env
 from preflab.envs.games.built_in import game_name
 from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import pick_device
+from preflab.paths import locate
 from preflab.policies.online.expert_config import ExpertConfig
 from preflab.policies.online.game_policy import GamePolicy
 from preflab.policies.online.text_policy import Sentence, TextPolicy
@@ -107,7 +107,7 @@ class TextLearner:
                 env.action_space,
                 game=game_name(recipe.name),
                 encoder=str(config.encoder),
-                trans_model_name=str(Path(model).resolve()) if Path(model).is_dir() else model,
+                trans_model_name=str(locate(model).resolve()) if locate(model).is_dir() else model,
                 max_length=config.max_length,
                 hidden_size=config.hidden_size,
             ).to(pick_device(config.device))

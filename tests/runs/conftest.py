@@ -1,0 +1,1 @@
+from .kernel import cell, client  # noqa: F401
