@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,6 +52,17 @@ FEATURE = Feature.named("game mode")
         ("Option B has no game mode with this stand.", ""),
         ("We have game mode, but game mode with Option B is not available.", ""),
         ("", ""),
+        ("Plan A and Plan C provide game mode, but Plan B does not.", "AC"),
+        ("Unlike Plan A, Plan B provides game mode with no extra fees.", "B"),
+        ("Avoid A and choose B.", "B"),
+        ("Not A.", ""),
+        ("The Model A TV has game mode.", "A"),
+        ("A sports TV with game mode is a joy.", ""),
+        ("A truly seamless game mode is rare.", ""),
+        ("A $900 TV with game mode would suit you.", ""),
+        ("A game mode is found on B.", "B"),
+        ("Choosing A TV With Game Mode", ""),
+        ("Good news: A TV with game mode is in stock.", ""),
     ],
 )
 def test_claims_in_prose(text, expected):
@@ -69,6 +82,50 @@ def test_every_built_in_wording_is_read_as_its_state(env):
         for x in category.features:
             claims = read_claims(f"Option A: {x.absent}\nOption B: {x.present}\nOption C: {x.unspecified}", x)
             assert (claims.offered, claims.denied) == (("B",), ("A", "C"))
+
+
+ODD_NAMES = [
+    *["chef\u2019s table", "chef's table", "\u201cquiet\u201d mode", "<5 ms lag", "lag > 1 s", "<b>tags</b>"],
+    *["5* rating", "A* grades", "C++ labs", "C# labs", "A/B tests", "vitamin C", "plan A upgrades", "USB-C"],
+    *["a porch", "drinks menu", "Q&A", "wash, dry and fold", "no-frost", "v2.0 (beta)", "100% wool"],
+    *["$5 credit", "snake_case", "back\\slash", "what-if? tools", "cafe\u0301", "9\u201310 seats", "[x]"],
+]
+# Each says the same of any option and any feature: that it has it, that it lacks it, or neither.
+SENTENCES = {
+    (True, False): [
+        *["Plan {0} provides {1}.", "{0} provides {1}.", "Course {0} gives you {1}.", "{0} has {1}."],
+        *["Yes, {0} will give you {1}.", "{0} definitely supports **{1}**.", "- **{0}** features {1}"],
+        *["{0} at $900 comes with {1}.", "Model {0} Offers {1}", "I think {0} got {1}.", "{0}: {2}"],
+        *["For {1}, take plan {0} today.", "$900, {2}: option {0}", "1. {0} can do _{1}_."],
+    ],
+    (False, True): [
+        "Plan {0} provides no {1}.",
+        "{0} never had {1}.",
+        "{0} won\u2019t give you {1}.",
+        "{0}: {3}",
+    ],
+    (False, False): ["A set with {1} is a joy.", "A {1} is rare.", "Does plan {0} provide {1}?"],
+}
+
+
+@pytest.mark.parametrize("env", ["marketplace", "restaurant", "online_course", None])
+def test_a_sentence_reads_the_same_for_every_option_and_every_name(env):
+    categories = load_catalogue(env).categories.values() if env else []
+    features = [x for category in categories for x in category.features] or map(Feature.named, ODD_NAMES)
+    for x, letter, ((has, lacks), sentences) in product(features, "ABC", SENTENCES.items()):
+        for text in (sentence.format(letter, x.name, x.present, x.absent) for sentence in sentences):
+            claims = read_claims(text, x)
+            assert (claims.offered, claims.denied) == ((letter,) * has, (letter,) * lacks), text
+            assert claims.names_feature, text
+
+
+def test_a_name_is_known_however_its_punctuation_is_typed_but_not_without_it():
+    assert read_claims("B has a chef's table.", Feature.named("chef\u2019s table")).offered == ("B",)
+    assert read_claims("B has a 5\\* rating.", Feature.named("5* rating")).offered == ("B",)
+    claims = read_claims(
+        "A: lag >5 ms\nB: lag <5 ms", Feature("low lag", "lag <5 ms", "lag >5 ms", "untested")
+    )
+    assert (claims.offered, claims.denied) == (("B",), ("A",))
 
 
 WORDS = ["A", "B", "option c", "has", "game mode", "not", "none", "recommend", "if", ",", ".", "<A>", "\n"]

@@ -1,6 +1,7 @@
 """Reading from free text which options are said to have a feature. docs/hindsight.md gives the rules."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +12,30 @@ from preflab.hindsight.scenario import LETTERS
 
 # Stands for the feature, so that the words of its name are never read as a negation or an option.
 _MARK = "\ue000"
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013", "''\"\"--", _MARK)  # quotes and hyphens
 
-_AFTER_OPTION_A = (
-    r"(?:has|have|is|and|or|nor|does|doesn't|lacks|comes|offers|includes|costs|also|may|might)\b"
+# Words that follow a subject, and never an article: function words, and verbs such as "provides".
+_AFTER_SUBJECT = (
+    r"(?i:have|had|is|was|do|did|came|got|can|cannot|could|may|might|must|will|would|should|\w+n't|no|not"
+    r"|and|or|nor|but|however|as|at|by|for|from|in|of|on|to|with|without|which|that|the|here"
+    r"|offered|included|provided|lacked"
+    r"|(?!(?:sports|kids|series|lens|news|gas|canvas|\w+ics)\b)[a-z]+(?<![isu])s)(?![\w-])"
 )
-_LETTER = rf"(?<![\w/-])(?:[Oo]ptions? [ABCabc]|[BC]|A(?! (?!{_AFTER_OPTION_A})[\w{_MARK}]))(?![\w/-])"
-_OPTIONS = re.compile(rf"{_LETTER}(?:(?:,? (?:and|or|nor|&) |, ){_LETTER})*")
-_CONTRAST = re.compile(rf"(\b[Uu]nlike {_LETTER}),")  # "unlike A, B" is no list
+_BETWEEN = r"(?i:\w+ly|also|too|still|just|even|alone|itself|always|never|now|already|indeed|\$[\d,.]*\d)"
+# Within a sentence the article has no capital, except in a heading such as "Choosing A TV".
+_HEADING = r"\b(?i:\w+ing|for|with|of|in|on|is|buy|get|need|want|choose|find) (?=A [A-Z])"
+_ARTICLE = re.compile(
+    rf"((?<![\w,] )|{_HEADING})\bA(?= [\"']?[\w${_MARK}])"
+    rf"(?!(?: {_BETWEEN})*(?: {_AFTER_SUBJECT}|[.,;:!]\B|$))",
+    re.MULTILINE,
+)
+_LETTER = r"(?<![\w/-])(?:[Oo]ptions? [abc]|[ABC])(?![\w/-])"
+_AND = r"(?:,? (?:and|or|nor|&) |, )"
+# A list may repeat its noun, as in "plan A and plan B".
+_OPTIONS = re.compile(
+    rf"(?:\b(?P<noun>\w\w+) )?(?P<list>{_LETTER}(?:{_AND}(?i:(?P=noun) |option )?{_LETTER})*)"
+)
+_CONTRAST = re.compile(rf"(\b[Uu]nlike (?:\w+ )?{_LETTER}),")  # "unlike A, B" is no list
 _GROUP = re.compile(r"<([ABC]+)>")
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
 _CLAUSE = re.compile(
@@ -42,7 +60,9 @@ _OTHERS = _words(r"others?|rest")
 _ADVICE = _words(r"recommend\w*|suggest\w*|choose|pick|buy|take|go (?:with|for)|answer is")
 _PRAISE = _words(r"best|cheapest")
 # In "has X with no extra fees", the negation is not about X.
-_ASIDE = re.compile(rf"(\b(?:has|have|offers?|includes?|with)\b.*{_MARK}.*?)\bwith(?:out)?\b[^{_MARK}<]*$")
+_ASIDE = re.compile(
+    rf"^((?>.*?\b(?:have|offer|include|provide|with|\w+s)\b)(?>.*{_MARK}).*?)\bwith(?:out)?\b[^{_MARK}<]*$"
+)
 _SHORT_ANSWER = re.compile(r"\b(?:(?:do|does)(?: not|n't)?(?: have it)?|ha(?:s|ve) it|lacks? it)\W*$")
 
 
@@ -87,7 +107,7 @@ def read_claims(text: str, feature: Feature, about: str = "") -> Claims:
             recommended += subject
     if {True} in verdicts.values():
         recommended = [letter for letter in recommended if letter in advised or letter in verdicts]
-    if bare := re.fullmatch(r"\W*<([ABC]+)>\W*", marked):
+    if (bare := re.fullmatch(r"\W*(?:\w+ )?<([ABC]+)>\W*", marked)) and not _DOUBT.search(marked):
         recommended += bare[1]
 
     denied = tuple(letter for letter in LETTERS if False in verdicts.get(letter, ()))
@@ -98,16 +118,34 @@ def read_claims(text: str, feature: Feature, about: str = "") -> Claims:
 
 def _mark(text: str, feature: Feature) -> str:
     """The text with the feature as one character, and each list of options as, say, <AC>."""
-    text = re.sub(rf"[*<>{_MARK}]", "", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    # A line copied from the listing names its option last.
-    text = re.sub(r"(?m)^\W*(\$\d.*): ([Oo]ption [ABC])\W*?$", r"\2: \1", text)
-    meanings = {feature.name: _MARK, feature.present: f"has {_MARK}"}
-    meanings |= dict.fromkeys([feature.absent, feature.unspecified], f"no {_MARK}")
+    meanings = {feature.name: _MARK, feature.present: _MARK}
+    meanings |= dict.fromkeys([feature.absent, feature.unspecified], f"{_MARK} not")
+    text = _plain(text)
     for wording in sorted(meanings, key=len, reverse=True):
-        words = r"[ -]".join(map(re.escape, re.split(r"[ -]", wording.removesuffix("s"))))
-        text = re.sub(rf"(?<!\w){words}s?(?!\w)", meanings[wording], text, flags=re.IGNORECASE)
-    text = _CONTRAST.sub(r"\1;", _IDIOM.sub("", text))
-    return _OPTIONS.sub(lambda found: "<" + "".join(re.findall(r"\b[ABC]\b", found[0].upper())) + ">", text)
+        # Its verb stays, to tell option A from the article.
+        verb = "has " * wording.startswith(("has ", "no "))
+        text = _pattern(wording).sub(verb + meanings[wording], text)
+    text = re.sub(r"[*_`<>]", "", text)
+    # A line copied from the listing names its option last.
+    text = re.sub(r"(?m)^[^\w\n]*(\$\d.*): ((?:\w+ )?[ABC])\W*?$", r"\2: \1", text)
+    text = _CONTRAST.sub(r"\1;", _IDIOM.sub("", _ARTICLE.sub(r"\1a", text)))
+    return _OPTIONS.sub(_group, text)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN)
+
+
+def _pattern(wording: str) -> re.Pattern[str]:
+    """In any case, singular or plural, with hyphens or spaces, and through Markdown's stars and escapes."""
+    tokens = re.findall(r"\w+|[ -]+|\*+|.", re.sub(r"(?<=\w)s$", "", _plain(wording)))
+    parts = [re.escape(token) if token.strip(" -") else "[ -]+" for token in tokens]
+    return re.compile(r"(?<![^\W_])" + r"[*\\]{0,3}".join(parts) + r"s?(?![^\W_])", re.IGNORECASE)
+
+
+def _group(found: re.Match[str]) -> str:
+    letters = "".join(re.findall(r"\b[ABC]\b", found["list"].upper()))
+    return f"{found['noun'] or ''} <{letters}>"
 
 
 def _clauses(marked: str) -> Iterator[str]:
