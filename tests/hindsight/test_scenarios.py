@@ -108,6 +108,10 @@ def test_an_own_catalogue_is_split_by_the_names_of_its_features(maker, tmp_path)
         ("single door", "roomy porch", "wordings of 'a porch' must differ"),
         ("insect netting", "taped seams", "hammock: features names 'taped seams' twice"),
         ("insect netting", "no", "hammock.features.1: must be a name"),
+        ("[300, 400]", "[$10,000, $12,000]", r"line 3: YAML splits \$10,000 at its comma"),
+        ("[300, 400]", "[1,200, 1,500]", "line 3: YAML splits 1,200 at"),
+        ("[Taped Seams,", "[$10,000 cover,", r"line 9: YAML splits \$10,000 cover at"),
+        ("roomy porch", "1,000 pegs", "line 6: YAML splits 1,000 pegs at"),
         ("hammock", "tent", "appears twice"),
         ("categories", "version: 2\ncategories", "format version 2"),
         ("categories", "roles: x\ncategories", "roles"),
@@ -117,6 +121,13 @@ def test_a_faulty_catalogue_is_refused_with_its_field(tmp_path, old, new, messag
     (tmp_path / "bad.yaml").write_text(CATALOGUE.replace(old, new))
     with pytest.raises(InputError, match=message):
         hindsight.load_catalogue(str(tmp_path / "bad.yaml"))
+
+
+def test_commas_that_are_meant_are_read(tmp_path):
+    text = CATALOGUE.replace("[300, 400]", "[300,400]").replace("Taped Seams", '"$10,000 cover"')
+    (tmp_path / "own.yaml").write_text(text)
+    tent, hammock = hindsight.load_catalogue(str(tmp_path / "own.yaml")).categories.values()
+    assert (tent.prices.high, hammock.features[0].name) == ((300, 400), "$10,000 cover")
 
 
 def test_saved_scenarios_come_back_and_damage_is_named(scenarios, tmp_path):

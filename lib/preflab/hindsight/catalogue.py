@@ -1,7 +1,9 @@
 """Catalogues: the categories, price bands and features of one domain."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -116,9 +118,31 @@ def load_catalogue(env: str) -> Catalogue:
     if not isinstance(content, dict):
         raise InputError(f"{path} is no catalogue: it needs the field categories.")
     check_version(content.get("version", VERSION), VERSION, path)
+    _check_commas(tree, path)
     try:
         return Catalogue.model_validate({"name": path.stem} | content)
     except ValidationError as error:
         raise InputError(
             f"{path}, line {line_of(tree, error.errors()[0]['loc'])}: {first_fault(error)}"
         ) from error
+
+
+def _check_commas(node: yaml.Node | None, path: Path) -> None:
+    """Within brackets, YAML reads $10,000 as two items."""
+    if not isinstance(node, yaml.CollectionNode):
+        return
+    children = (
+        [x for entry in node.value for x in entry] if isinstance(node, yaml.MappingNode) else node.value
+    )
+    if [child.tag.rpartition(":")[2] for child in children] == ["int", "int"]:
+        return  # a band, such as [90,120]
+    for left, right in pairwise(children):
+        is_plain = all(isinstance(x, yaml.ScalarNode) and not x.style for x in (left, right))
+        is_joined = is_plain and right.start_mark.index == left.end_mark.index + 1
+        if is_joined and re.search(r"\b\d{1,3},\d{3}(?!\d)", text := f"{left.value},{right.value}"):
+            raise InputError(
+                f"{path}, line {left.start_mark.line + 1}: YAML splits {text} at its comma. "
+                "Write a price as digits alone, such as 10000, and put a name with a comma in quotes."
+            )
+    for child in children:
+        _check_commas(child, path)
