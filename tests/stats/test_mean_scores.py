@@ -56,10 +56,38 @@ def test_runs_with_one_method_and_seed_are_kept_apart(tmp_path):
 
 
 @pytest.mark.parametrize("count", [0, 7, 20])
-def test_a_rate_over_episodes_gets_wilsons_interval(count):
-    (row,) = stats.final_scores(results({"a": [[1.0] * count + [0.0] * (20 - count)]})).itertuples()
+@pytest.mark.parametrize(
+    "metric", ["success", "solved", "regret", "fits_prompt", "hallucination_rate_absent"]
+)
+def test_a_rate_over_episodes_gets_wilsons_interval(count, metric):
+    (row,) = stats.final_scores(
+        results({"a": [[1.0] * count + [0.0] * (20 - count)]}, metric=metric)
+    ).itertuples()
     expected = scipy.stats.binomtest(count, 20).proportion_ci(method="wilson")
     assert (row.low, row.high) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize(
+    ("metric", "values", "scale"),
+    [
+        ("satisfaction_phs", [[0, 1, 1, 1]], (-1, 1)),
+        ("true_utility", [[0, 0, 1]], (-1, 1)),
+        ("return", [[0, 1, 1, 1]], (-np.inf, np.inf)),
+        ("generated", [[0, 1, 1, 1]], (-np.inf, np.inf)),
+        ("success", [[0, 100, 100]], (-np.inf, np.inf)),
+        ("success", [[0], [1]], (0, 1)),
+        ("length", [[1, 2, 90]], (0, np.inf)),
+    ],
+)
+def test_a_mean_gets_students_interval_within_its_scale(metric, values, scale):
+    (row,) = stats.final_scores(results({"a": values}, metric=metric)).itertuples()
+    expected = scipy.stats.ttest_1samp(np.ravel(values), 0).confidence_interval()
+    assert (row.low, row.high) == pytest.approx(np.clip(expected, *scale))
+
+
+def test_a_difference_of_rates_is_no_rate():
+    rows = results({"a": [[0], [0], [0]], "b": [[0], [0], [1]]}, metric="success")
+    assert stats.contrast_scores(rows, "method")["low"].item() < 0
 
 
 def test_only_a_heatmap_waits_for_seaborn_and_statistics_load_no_matplotlib():

@@ -10,24 +10,27 @@ from preflab.errors import InputError, check_choice, first_few, warn
 from preflab.runs import RESULT_COLUMNS
 from preflab.stats.estimators import wilson_interval
 from preflab.stats.grouping import check_columns, default_groups, group_columns, group_names
+from preflab.stats.scales import RATE, scale_of
 
 Reference = Mapping[str, Mapping[str, float]]  # by name, then by task
 ENOUGH_SEEDS = 5
+_ENDS = ["low", "high"]
 
 
-def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def summarize(results: pd.DataFrame, by: Sequence[str], *, are_differences: bool = False) -> pd.DataFrame:
     """For each task, metric and group: the mean of the seeds' means, with a 95% t interval.
 
     Seeds are the independent repeats, so the interval is over them. With one seed it is over that
-    seed's rows, and says nothing of how another seed would do; `over` tells which. Where those
-    rows are all 0 or 1 it is Wilson's, since a t interval has no width at 0 successes.
+    seed's rows, and says nothing of how another seed would do; `over` tells which. For a rate whose
+    rows are all 0 or 1 it is Wilson's, since a t interval has no width at 0 successes. It stays within
+    the metric's scale, which differences do not have.
     """
     check_columns(results, by)
     keys = list(dict.fromkeys(["task", "metric", *by]))
-    rows = results.assign(is_rate=results["value"].isin([0, 1]))
+    rows = results.assign(is_binary=results["value"].isin([0, 1]))
     by_seed = rows.groupby(list(dict.fromkeys([*keys, "seed"])), sort=False, dropna=False)
     runs = by_seed["value"].agg(seed_mean="mean", spread="std", n_rows="count")
-    runs = runs.assign(is_rate=by_seed["is_rate"].all()).reset_index()
+    runs = runs.assign(is_binary=by_seed["is_binary"].all()).reset_index()
     groups = runs.groupby(keys, sort=False, dropna=False)
     summary = groups.agg(
         mean=("seed_mean", "mean"),
@@ -35,7 +38,7 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         within=("spread", "first"),
         n_seeds=("seed_mean", "count"),
         n_rows=("n_rows", "sum"),
-        is_rate=("is_rate", "all"),
+        is_binary=("is_binary", "all"),
     ).reset_index()
     each: list[list[tuple]] = [[] for _ in range(len(summary))]  # agg(list) is slow for the points of curves
     for index, seed, mean in zip(groups.ngroup(), runs["seed"].tolist(), runs["seed_mean"], strict=True):
@@ -47,8 +50,14 @@ def summarize(results: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     half_width = stdtrit(count - 1, 0.975) * spread / np.sqrt(count)
     over = np.select([has_seeds, count > 1], ["seeds", "episodes"], "")
     summary = summary.assign(low=summary["mean"] - half_width, high=summary["mean"] + half_width, over=over)
-    rates = summary[summary.pop("is_rate") & (over == "episodes")]
-    summary.loc[rates.index, ["low", "high"]] = np.transpose(wilson_interval(rates["mean"], rates["n_rows"]))
+    is_binary = summary.pop("is_binary") & (over == "episodes")
+    extremes = results.groupby("metric")["value"].agg(["min", "max"])
+    for metric, least, most in () if are_differences else extremes.itertuples():
+        scale, own = scale_of(metric, least, most), summary["metric"] == metric
+        summary.loc[own, _ENDS] = summary.loc[own, _ENDS].clip(*scale)
+        if scale == RATE:
+            rates = summary[own & is_binary]
+            summary.loc[rates.index, _ENDS] = np.transpose(wilson_interval(rates["mean"], rates["n_rows"]))
     return summary
 
 
@@ -96,7 +105,7 @@ def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) ->
     differences = pd.concat(gap.reset_index(name="value").assign(change=name) for name, gap in gaps.items())
     if differences.empty:
         raise InputError(f"contrast: no two runs share their seed and every setting but {column!r}.")
-    scores = summarize(differences, group_columns(differences, ["change"], x))
+    scores = summarize(differences, group_columns(differences, ["change"], x), are_differences=True)
     if x:
         scores = scores.sort_values(x, key=lambda cells: pd.to_numeric(cells, errors="coerce"), kind="stable")
     scores["group"] = scores["change"] + (" at " + group_names(scores, [x]) if x else "")
