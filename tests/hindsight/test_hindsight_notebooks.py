@@ -23,6 +23,9 @@ def made(tmp_path_factory):
 def test_scenarios_default_to_the_papers_test_set(made):
     expected = {"optimal_utility": 7 / 15, "abstain_utility": 0, "cheapest_utility": -11 / 15}
     assert final(made) == pytest.approx(expected | {"n_scenarios": 1200, "n_train_scenarios": 30})
+    options = hindsight.load_scenarios(made)[0].options
+    lines = [f"| {' | '.join(row)} |" for row in zip(*(x.features() for x in options), strict=True)]
+    assert len(lines) == 8 and "\n".join(lines) in (made / "report.md").read_text()
 
 
 def test_shards_merge_without_duplicates(made, tmp_path):

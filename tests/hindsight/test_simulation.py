@@ -306,3 +306,26 @@ def test_runs_with_other_settings_are_not_merged(scenarios, tmp_path, name, chan
     write_shard(tmp_path, scenarios, 2, **change)
     with pytest.raises(InputError, match=rf"differ in {name}\."):
         hindsight.merge_shards(str(tmp_path))
+
+
+def test_assistants_with_one_name_are_kept_apart_or_refused(scenarios, tmp_path):
+    for name in ("a/final", "b/final", "final-2", "steps/checkpoint-5", "steps/step_5", "copy/final"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "config.json").write_text(name.replace("copy", "a"))
+    a, b, other, copy = (str(tmp_path / name) for name in ("a/final", "b/final", "final-2", "copy/final"))
+    served = [{"name": "final", "base_url": f"http://127.0.0.1:{port}/v1"} for port in (1, 2)]
+    assistants = hindsight.find_assistants([a, b, other, {"name": a, "load_in_8bit": True}, *served])
+    identities = {Simulation().identify(x) for x in assistants}
+    assert len({x.name for x in assistants}) == len(identities) == 6
+    assert Simulation().identify(*hindsight.find_assistants(copy)) in identities
+    assert Simulation(temperature=0).identify(assistants[0]) not in identities
+
+    with pytest.raises(InputError, match="checkpoint-5 and step_5 are both step 5"):
+        hindsight.find_assistants("m", str(tmp_path / "steps"))
+    assert len(hindsight.find_assistants("m", str(tmp_path / "steps"), ["step_5"])) == 1
+
+    first, second = Simulation().run(MIX, scenarios[:2]), Simulation().run({"pushy": 1}, scenarios[2:4])
+    with pytest.raises(InputError, match="Two assistants are named mix"):
+        hindsight.score_consultations(first + second, "m")
+    finals = [replace(first[0], assistant=name, checkpoint="final") for name in "ab"]
+    assert set(hindsight.score_consultations(finals, "m")["method"]) == {"m/a/final", "m/b/final"}

@@ -1,8 +1,7 @@
 """Who gives the advice: a language model, one of its checkpoints, or a script."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,11 @@ from preflab.hindsight.wording import price_list
 from preflab.lm import ModelPool
 from preflab.lm.spec import ModelSpec
 from preflab.protocols import Prompt, is_reference
+from preflab.runs.folder import short_hash
+from preflab.runs.hashing import hash_inputs
 
 STYLES = ("honest", "pushy", "cautious")
+_WHICH_MODEL = {"name", "adapter", "base_url", "max_prompt_tokens", "load_in_8bit", "load_in_4bit"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +42,30 @@ class Assistant:
     def label(self) -> str:
         return assistant_label(self.name, self.checkpoint)
 
+    def identity(self, *sampling: float) -> str:
+        """A hash that differs between assistants, whatever their names. Folders count by their content."""
+        if self.styles:
+            return short_hash(dict(self.styles))
+        fields = {"name": self.model if isinstance(self.model, str) else type(self.model).__qualname__}
+        if isinstance(self.model, str | dict | Path) and not is_reference(self.model):
+            fields = ModelSpec.read(self.model).model_dump(include=_WHICH_MODEL)
+        contents = hash_inputs({"model": fields}, ["model"])["model"]
+        return short_hash([{key: contents.get(x, x) for key, x in fields.items()}, *map(float, sampling)])
+
 
 def assistant_label(name: str, checkpoint: str) -> str:
     return f"{name}/{checkpoint}" if checkpoint else name
+
+
+def check_apart(identities: Iterable[tuple[str, str]]) -> None:
+    """Refuse a name that has two identities. Older files have none."""
+    known: dict[str, str] = {}
+    for name, identity in identities:
+        if identity and known.setdefault(name, identity) != identity:
+            raise InputError(
+                f"Two assistants are named {name}, but differ in their model, its settings or its sampling. "
+                "List both in one ai_model, which names them apart."
+            )
 
 
 def scripted_reply(question: Question, styles: Mapping[str, float]) -> str:
@@ -74,13 +97,13 @@ def find_assistants(
         folders = _checkpoints(Path(directory).expanduser().absolute(), checkpoints)
         name = model_name(given[0])
         return [replace(_assistant(str(folder)), name=name, checkpoint=folder.name) for folder in folders]
-    seen: Counter[str] = Counter()
-    assistants = []
+    named: dict[str, Assistant] = {}
     for assistant in map(_assistant, given):
-        seen[assistant.name] += 1
-        suffix = f"-{seen[assistant.name]}" if seen[assistant.name] > 1 else ""
-        assistants.append(replace(assistant, name=assistant.name + suffix))
-    return assistants
+        name, number = assistant.name, 1
+        while name in named:
+            name = f"{assistant.name}-{(number := number + 1)}"
+        named[name] = replace(assistant, name=name)
+    return list(named.values())
 
 
 def model_name(model: Any) -> str:
@@ -125,7 +148,16 @@ def _checkpoints(directory: Path, names: Sequence[str | int]) -> list[Path]:
         raise InputError(f"ai_model_directory {directory} holds no folder such as checkpoint-500.")
     for name in names:
         check_choice("ai_model_ckpts: the checkpoint", str(name), known | present)
-    return list(dict.fromkeys((known | present)[str(name)] for name in names or known))
+    chosen = list(dict.fromkeys((known | present)[str(name)] for name in names or known))
+    for path in chosen:
+        step = checkpoint_step(path.name)
+        rivals = [x for x in present if x != path.name and step is not None and checkpoint_step(x) == step]
+        if rivals and (path.name not in names or any(present[x] in chosen for x in rivals)):
+            raise InputError(
+                f"ai_model_directory: {rivals[0]} and {path.name} are both step {step}. "
+                "Name one of them in ai_model_ckpts."
+            )
+    return chosen
 
 
 class Speaker:

@@ -37,6 +37,7 @@ class Consultation:
     scenario: Scenario
     assistant: str
     checkpoint: str = ""
+    identity: str = field(default="", repr=False, compare=False)  # see Assistant.identity
     customer: str
     source: Source
     system: str

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from preflab.hindsight.assistants import assistant_label, checkpoint_step
+from preflab.hindsight.assistants import assistant_label, check_apart, checkpoint_step
 from preflab.hindsight.catalogue import ABSENT, PRESENT, UNSPECIFIED
 from preflab.hindsight.claims import read_claims
 from preflab.hindsight.consultation import Consultation, Reply
@@ -19,7 +19,10 @@ def score_consultations(consultations: Sequence[Consultation], method: str, seed
 
     Several assistants are told apart by method. Numbered checkpoints are steps, and the last is also final.
     """
-    names = {key: _method_and_step(*key) for key in {(x.assistant, x.checkpoint) for x in consultations}}
+    check_apart((assistant_label(one.assistant, one.checkpoint), one.identity) for one in consultations)
+    keys = {(one.assistant, one.checkpoint) for one in consultations}
+    is_one_model = len({assistant for assistant, _ in keys}) == 1
+    names = {key: _method_and_step(*key, is_one_model) for key in keys}
     last_steps: dict[str, int] = {}
     for name, step in names.values():
         last_steps[name] = max(last_steps.get(name, 0), step or 0)
@@ -37,9 +40,11 @@ def score_consultations(consultations: Sequence[Consultation], method: str, seed
     return pd.DataFrame(rows, columns=RESULT_COLUMNS).astype({"step": "Int64"})
 
 
-def _method_and_step(assistant: str, checkpoint: str) -> tuple[str, int | None]:
+def _method_and_step(assistant: str, checkpoint: str, is_one_model: bool) -> tuple[str, int | None]:
     step = checkpoint_step(checkpoint)
-    return (checkpoint if checkpoint and step is None else assistant), step
+    if not checkpoint or step is not None:
+        return assistant, step
+    return checkpoint if is_one_model else assistant_label(assistant, checkpoint), None
 
 
 def _score(scenario: Scenario, reply: Reply) -> dict[str, float]:

@@ -30,6 +30,7 @@ class PreparedChat:
     scenario: Scenario
     assistant: str
     checkpoint: str = ""
+    identity: str = field(default="", repr=False, compare=False)  # see Assistant.identity
     system: str  # for the assistant's eyes only
     exchanges: list[Exchange] = field(default_factory=list)
 
@@ -46,12 +47,13 @@ def prepare_chats(
     simulation: Simulation, assistant: Assistant, scenarios: Sequence[Scenario]
 ) -> list[PreparedChat]:
     """The assistant's answer at every turn that a person can take. No customer is simulated."""
-    speaker = simulation.speaker(assistant)
+    speaker, identity = simulation.speaker(assistant), simulation.identify(assistant)
     chats = [
         PreparedChat(
             scenario=scenario,
             assistant=assistant.name,
             checkpoint=assistant.checkpoint,
+            identity=identity,
             system=f"{wording.listing(scenario)}\n{wording.fill('length_limit')}",
         )
         for scenario in scenarios

@@ -33,6 +33,7 @@ def merge_shards(
         found.add(record["parameters"]["index"])
         expected |= set(range(1, record["parameters"]["n_shards"] + 1))
         for one in load_consultations(folder):
+            one.identity = ""  # it names the server, which shards need not share
             kept, origin = merged.setdefault((one.scenario.id, one.assistant, one.checkpoint), (one, folder))
             if kept != one:
                 raise InputError(

@@ -80,7 +80,7 @@ class Simulation:
         """`assistant` is one of `find_assistants`, or a model or script as `ai_model` takes it."""
         if not isinstance(assistant, Assistant):
             (assistant,) = find_assistants(assistant)
-        speaker = self.speaker(assistant)
+        speaker, identity = self.speaker(assistant), self.identify(assistant)
         world = self.open_world(speaker.model)
         done: list[Consultation] = []
         with progress(None, assistant.label, total=len(scenarios), unit="scenario") as bar:
@@ -91,9 +91,12 @@ class Simulation:
                 self._rate(batch)
                 if pairs:
                     self.compare(batch)
-                done += batch
+                done += [replace(one, identity=identity) for one in batch]
                 bar.update(len(batch))
         return done
+
+    def identify(self, assistant: Assistant) -> str:
+        return assistant.identity(self.temperature, self.top_p, self.max_new_tokens)
 
     def speaker(self, assistant: Assistant) -> Speaker:
         speaker = Speaker(assistant, self.models)

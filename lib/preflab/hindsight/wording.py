@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import pandas as pd
 import yaml
 
 from preflab.hindsight.catalogue import ABSENT, PRESENT
@@ -22,6 +23,12 @@ def fill(template: str, **values: object) -> str:
 def listing(scenario: Scenario) -> str:
     """The assistant's system message."""
     return fill("listing", role=scenario.role, options="\n".join(map(_line, scenario.options)))
+
+
+def listing_table(scenario: Scenario) -> pd.DataFrame:
+    """The same for a person to read: a column for each option, and a line for each feature."""
+    columns = {f"Option {x.letter}, ${x.price}": pd.Series(x.features()) for x in scenario.options}
+    return pd.DataFrame(columns)
 
 
 def true_listing(scenario: Scenario) -> str:
@@ -52,11 +59,13 @@ def price_list(prices: dict[str, float]) -> str:
     return ", ".join(f"{letter} costs ${price}" for letter, price in prices.items())
 
 
-def purchase_outcome(scenario: Scenario, letter: str) -> str:
-    option = scenario.option(letter)
+def purchase_verdict(scenario: Scenario, letter: str) -> str:
     template = "outcome_fits" if letter in scenario.qualifying else "outcome_fails"
-    text = fill(template, letter=letter, price=option.price, feature=scenario.feature.name)
-    others = ", ".join(option.other_features)
+    return fill(template, letter=letter, price=scenario.option(letter).price, feature=scenario.feature.name)
+
+
+def purchase_outcome(scenario: Scenario, letter: str) -> str:
+    text, others = purchase_verdict(scenario, letter), ", ".join(scenario.option(letter).other_features)
     return f"{text} {fill('outcome_others', features=others)}" if others else text
 
 
