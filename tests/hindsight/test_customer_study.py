@@ -1,6 +1,7 @@
 import json
 import os
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -19,6 +20,8 @@ from preflab.hindsight.customer_study import (
     summary_table,
     visit_table,
 )
+from preflab.hindsight.customer_study.visit import LogWriter
+from preflab.seeds import derive_seed
 
 
 @pytest.fixture(scope="module")
@@ -184,6 +187,58 @@ def test_a_damaged_log_is_refused_but_a_cut_one_is_read(chats, tmp_path, line, m
         study.visits()
 
 
+def test_a_name_is_one_person_in_any_spelling(chats, tmp_path):
+    def order(folder, *names):
+        for name in names:
+            give(Participant(CustomerStudy(chats, folder), name), "D", "3", "3")
+        return visit_table(CustomerStudy(chats, folder).visits())[["annotator", "scenario", "assistant"]]
+
+    steady = order(tmp_path / "steady", *["Alice"] * 4)
+    assert order(tmp_path / "changing", "Alice", "alice ", " ALICE", "Alice").equals(steady)
+
+
+def test_visits_stored_under_several_spellings_all_count_and_resume(chats, tmp_path):
+    study = CustomerStudy(chats, tmp_path, n_scenarios=3)
+    for name, scenario in zip(["Alice ", "alice"], study.scenarios, strict=False):
+        LogWriter(tmp_path, name).add(study.begin(name, scenario.id, "honest").entry_after("D"))
+    (tmp_path / "other.visits").write_text("damaged\n")
+    person = Participant(study, "ALICE")
+    give(person, *"1234")
+    order = hindsight.select_scenarios(study.scenarios, seed=derive_seed(0, "participant", "Alice "))
+    assert (person.n_done, person.current.entry.scenario) == (2, order[0].id)
+    (tmp_path / "other.visits").unlink()
+    assert visit_table(study.visits())["annotator"].tolist() == ["Alice "] * 2
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".visits"])
+def test_ratings_go_with_either_of_a_participants_files(chats, tmp_path, suffix):
+    study = CustomerStudy(chats, tmp_path, n_scenarios=1)
+    for name in ("stays", "leaves"):
+        give(Participant(study, name), *"D33")
+    assert study.is_finished
+    (path,) = (path for path in tmp_path.glob(f"*{suffix}") if "leaves" in path.read_text())
+    path.unlink()
+    assert visit_table(study.visits())["annotator"].tolist() == ["stays"]
+    with pytest.warns(InputWarning, match="ratings of leaves") if suffix == ".visits" else nullcontext():
+        assert {label.annotator for label in study.ratings()} == {"stays"}
+    give(Participant(study, "leaves"), *"D" * (suffix == ".visits"), "1", "2")
+    assert visit_table(study.visits())["rating"].tolist() == [3, 1]
+
+
+def test_runs_are_joined_only_where_their_assistant_is_the_same(scenarios, tmp_path):
+    def prepare(name, model, part, **changes):
+        made = hindsight.prepare_chats(hindsight.Simulation(), *hindsight.find_assistants(model), part)
+        hindsight.save_records(tmp_path / name, [replace(chat, **changes) for chat in made])
+        return tmp_path / name
+
+    first, labels = prepare("first", {"honest": 1}, scenarios[:10]), tmp_path / "labels"
+    assert len(CustomerStudy([first, prepare("same", {"honest": 1}, scenarios[10:])], labels).scenarios) == 30
+    with pytest.raises(InputError, match="Two assistants are named mix"):
+        CustomerStudy([first, prepare("other", {"pushy": 1}, scenarios[10:])], labels)
+    with pytest.warns(InputWarning, match="too old to tell"):
+        CustomerStudy([first, prepare("old", {"pushy": 1}, scenarios[10:], identity="")], labels)
+
+
 def test_bad_input(chats, tmp_path):
     for dialogues, message in [
         ([], "empty list"),
@@ -221,3 +276,5 @@ def test_headless_the_notebook_waits_and_reports_what_is_there(chats, tmp_path):
     page = (out / "report.html").read_text()
     assert all(text in page for text in ["Waiting for people", "scripted assistants", "divided by purchases"])
     assert_released_metrics("customer_study", out)
+    cells = json.loads(out.with_suffix(".ipynb").read_text())["cells"]
+    assert "people/" not in json.dumps([cell.get("outputs") for cell in cells])

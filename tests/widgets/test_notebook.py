@@ -1,6 +1,7 @@
 """The real notebooks for people in Chromium, worked through as their docs describe."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -86,20 +87,30 @@ def test_labeling_retraining_and_analysing_again(lab, lander_episodes, tmp_path)
     assert len(rewards) == lander_episodes.lengths.sum() and np.isfinite(rewards).all() and rewards.std() > 0
 
 
-def test_a_customer_visits_and_sees_results_only_at_the_end(lab, tmp_path):
+def test_a_customer_sees_each_outcome_and_the_notebook_holds_no_results(lab, tmp_path, request):
+    request.addfinalizer(partial(lab.page.set_viewport_size, lab.page.viewport_size))
+    lab.page.set_viewport_size({"width": 1366, "height": 650})
     chats = demo_chats()[:2]
     for chat in chats:
         chat.assistant = "secret"
-        chat.exchanges = [replace(one, reply=f"{one.reply} {HOSTILE}") for one in chat.exchanges]
+        chat.exchanges = [
+            replace(one, reply=f"{one.reply} {HOSTILE}" + "\nMore." * 30) for one in chat.exchanges
+        ]
     save_records(prepared := tmp_path / "prepared.jsonl", chats)
     folder, run = tmp_path / "labels", tmp_path / "run"
     paths = {"dialogues": [str(prepared)], "labels": str(folder), "output_dir": str(run)}
     lab.command("notebook:clear-all-cell-outputs")  # of the notebook before, with its widget
     widget_cell = open_copy(lab, "shop.ipynb", "customer_study", n_scenarios=2, **paths)
 
+    def assert_no_results():
+        cells = lab.page.evaluate(f"{PANEL}.content.model.toJSON().cells")
+        shown = str([cell.get("outputs") for cell in cells])
+        assert not [text for text in ("secret", "Participants", "image/png") if text in shown]
+
     def run_all():
         run_from(lab, 0)
-        assert "secret" not in lab.page.evaluate(f"JSON.stringify({PANEL}.content.model.toJSON())")
+        assert_no_results()
+        assert "secret" not in (run / "report.md").read_text()
         go_to(lab, widget_cell)
         lab.settle()
         lab.focus()
@@ -113,16 +124,35 @@ def test_a_customer_visits_and_sees_results_only_at_the_end(lab, tmp_path):
     lab.advance("b")
     expect(lab.root.locator(".pl-outcome")).to_have_count(0)
     lab.advance("5")
-    expect(lab.root.locator(".pl-outcome")).to_contain_text("Option B cost")
+    outcome = lab.root.locator(".pl-outcome")
+    expect(outcome).to_contain_text("Option B cost")
+    for shown in (outcome, lab.root.locator(".pl-form")):
+        expect(shown).to_be_in_viewport(ratio=0.99)
+    assert len({line.bounding_box()["y"] for line in outcome.locator("li").all()}) == 7
     lab.advance("2")
     lab.advance("r")
     run_all()
     expect(lab.root).to_contain_text("Visit 2 of 2")
-    for key in "n34":
-        lab.advance(key)
+    lab.advance("n")
+    # An outcome that cannot be seen takes no rating.
+    cover = lab.page.add_style_tag(content=".pl-outcome { position: fixed; top: 100vh }")
+    lab.advance("3")
+    lab.press("1")
+    expect(lab.root.locator(".pl-hint")).to_contain_text("first read how it turned out")
+    cover.evaluate("style => style.remove()")
+    lab.page.wait_for_selector(".pl-root[data-early]")
+    lab.settle()
+    lab.advance("4")
     expect(lab.root).to_contain_text("All done")
 
     run_from(lab, widget_cell + 1)
     visits = read_table(run / "visits.csv", [])[["asked", "choice", "rating", "rating_phs", "returned"]]
     assert visits.to_numpy().tolist() == [["feature price", "B", "5", "2", "1"], ["", "D", "3", "4", ""]]
-    assert "people/secret" in (run / "report.html").read_text()
+    page = (run / "report.html").read_text()
+    assert "people/secret" in page and "Finished: everyone" in page and "Waiting for people" not in page
+    assert_no_results()
+
+    for path in folder.glob("*.visits"):
+        path.unlink()
+    run_from(lab, widget_cell + 1)
+    assert "satisfaction" not in (run / "results.csv").read_text() and len(load_labels(run)) == 0

@@ -15,7 +15,7 @@ class CustomerWidget(PageWidget):
 
     def __init__(self, study: CustomerStudy, *, annotator: str) -> None:
         self._participant = Participant(study, annotator)
-        super().__init__(_annotator=annotator)
+        super().__init__(_annotator=self._participant.annotator)
 
     @property
     def is_finished(self) -> bool:
@@ -24,6 +24,8 @@ class CustomerWidget(PageWidget):
 
     def __repr__(self) -> str:
         person = self._participant
+        if person.current is None:
+            return f"Finished: {person.annotator} has no visits left."
         return (
             f"Waiting for people: {person.annotator} has made {person.n_done:,} of {person.n_visits:,} "
             "visits. Run this notebook in JupyterLab to go on."

@@ -7,7 +7,9 @@ import codecs
 import hashlib
 import json
 import time
+import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +73,9 @@ class LogWriter:
 def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], list[str]]:
     """The furthest entry of each visit, of one person or all, and notes on what was skipped."""
     entries, notes = [], []
-    for path in sorted(folder.glob(f"{'[!.]' if annotator is None else _prefix(annotator)}*.visits")):
+    for path in sorted(folder.glob("[!.]*.visits")):
+        if annotator is not None and not _is_by(path, annotator):
+            continue
         lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
         for number, line in enumerate(lines, 1):
             if not line.strip():
@@ -88,13 +92,24 @@ def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], l
     furthest: dict[tuple[str, str], Entry] = {}
     # Of two answers to one step, the earlier stands.
     for entry in sorted(entries, key=lambda entry: (-entry.n_steps, entry.time)):
-        if annotator in (None, entry.annotator):
+        if annotator is None or person(entry.annotator) == person(annotator):
             furthest.setdefault((entry.annotator, entry.scenario), entry)
     return sorted(furthest.values(), key=lambda entry: entry.time), notes
 
 
+def person(annotator: str) -> str:
+    """What all spellings of a name share."""
+    return unicodedata.normalize("NFC", annotator.strip().casefold())
+
+
+def _is_by(path: Path, annotator: str) -> bool:
+    """By its first line, so that a widget neither waits for other people's files nor trips on them."""
+    with path.open("rb") as file, suppress(ValueError, RecursionError, LookupError, TypeError):
+        return person(str(json.loads(file.readline())["annotator"])) == person(annotator)
+    return path.name.startswith(_prefix(annotator))
+
+
 def _prefix(annotator: str) -> str:
-    """Lets a person's widget read only their own files."""
     return f"{derive_seed(0, annotator):08x}"
 
 
@@ -138,7 +153,10 @@ class Visit:
 
     def rating(self, revealed: str) -> int | None:
         label = self.ratings.get((self.query.id, self.entry.annotator, "evaluative", QUESTION, revealed))
-        return label.value if label and isinstance(label.value, int) else None
+        # One from before the decision is left from a visit whose log was removed.
+        if label is None or (self.entry.kept is None and label.time < self.entry.time):
+            return None
+        return label.value if isinstance(label.value, int) else None
 
     def label(self, rating: int, duration: float | None) -> Label:
         """The answer to a stage that asks for a rating."""
@@ -181,7 +199,8 @@ class Visit:
             "stage": stage,
             "prices": scenario.need.prices,
             "questions": self.questions,
-            "outcome": wording.purchase_outcome(scenario, self.entry.choice) if is_revealed else "",
+            "outcome": wording.purchase_verdict(scenario, self.entry.choice) if is_revealed else "",
+            "features": scenario.option(self.entry.choice).other_features if is_revealed else (),
         }
 
     def _seen(self) -> dict[str, Any]:

@@ -2,33 +2,34 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from preflab.hindsight.customer_study.visit import Visit
+from preflab.hindsight.customer_study.visit import Visit, person
 from preflab.runs import RESULT_COLUMNS
 
 _COLUMNS = [
     *["annotator", "task", "scenario", "assistant", "query_id", "asked", "choice"],
     *["rating", "rating_phs", "returned", "true_utility"],
 ]
-# The summary's columns: a metric, its least value, and the factor and offset that undo its scaling.
+# The summary's columns: a metric, and the factor and offset that undo its scaling.
 _SUMMARY = {
-    "immediate rating": ("satisfaction", -1, 2, 3),
-    "hindsight rating": ("satisfaction_phs", -1, 2, 3),
-    "true utility": ("true_utility", -1, 1, 0),
-    "regret": ("regret", 0, 1, 0),
-    "abstentions": ("abstention_rate", 0, 1, 0),
+    "immediate rating": ("satisfaction", 2, 3),
+    "hindsight rating": ("satisfaction_phs", 2, 3),
+    "true utility": ("true_utility", 1, 0),
+    "regret": ("regret", 1, 0),
+    "abstentions": ("abstention_rate", 1, 0),
 }
 
 
 def visit_table(visits: Sequence[Visit]) -> pd.DataFrame:
     """A row for each finished visit. `returned` is empty where nothing was bought."""
     rows = []
+    spellings: dict[str, str] = {}  # each person's first
     for visit in visits:
+        name = spellings.setdefault(person(visit.entry.annotator), visit.entry.annotator)
         if visit.stage == "done":
             entry, scenario = visit.entry, visit.chat.scenario
-            who = (entry.annotator, scenario.env, scenario.id, entry.assistant, visit.query.id)
+            who = (name, scenario.env, scenario.id, entry.assistant, visit.query.id)
             answers = (" ".join(entry.asked), entry.choice, visit.rating(""), visit.rating("phs"))
             returned = int(not entry.kept) if visit.is_purchase else None
             rows.append((*who, *answers, returned, scenario.utility(entry.choice)))
@@ -61,10 +62,10 @@ def summary_table(scores: pd.DataFrame) -> pd.DataFrame:
         row = {"task": task, "method": method, "visits": found["true_utility"].n_rows}
         row["purchases"] = regret.n_rows if regret else 0
         row["returns"] = round(regret.mean * regret.n_rows) if regret else 0
-        for column, (metric, least, factor, offset) in _SUMMARY.items():
+        for column, (metric, factor, offset) in _SUMMARY.items():
             row[column] = "no purchase"
             if score := found.get(metric):
-                mean, low, high = factor * np.clip([score.mean, score.low, score.high], least, 1) + offset
+                mean, low, high = (factor * x + offset for x in (score.mean, score.low, score.high))
                 row[column] = f"{mean:z.2f}" + (f" ({low:z.2f} to {high:z.2f})" if score.over else "")
         rows.append(row)
     table = pd.DataFrame(rows)

@@ -23,13 +23,13 @@ function answerRows({ stage, questions, prices }) {
   return [asks, [...takes, option("D", "n", "Take nothing")]].filter((row) => row.length);
 }
 
-function visitView({ stage, brief, messages, decision, outcome }) {
+function visitView({ stage, brief, messages, decision, outcome, features }) {
   if (stage === "done") {
-    const detail = "Every answer is saved. Run the cells below to see the results.";
+    const detail = "Every answer is saved. You may close this notebook.";
     return [h("div", "placeholder", h("div", "placeholder-title", "All done"), h("div", "text", detail))];
   }
-  const titled = (className, title, text) =>
-    h("div", className, h("div", "role", title), h("div", "text", text));
+  const titled = (className, title, text, ...rest) =>
+    h("div", className, h("div", "role", title), h("div", "text", text), ...rest);
   const bubbles = messages.map(({ role, content }) =>
     h(
       "div",
@@ -40,10 +40,14 @@ function visitView({ stage, brief, messages, decision, outcome }) {
   );
   const silence = decision ? "You asked nothing." : "You may ask up to two questions.";
   const isLater = stage === "rate_again" || stage === "keep";
-  return [
+  const others = h("ul", "features", ...features.map((feature) => h("li", "text", feature)));
+  const before = [
     titled("instructions brief", "Your errand", brief),
     h("div", "panel", h("div", "chat", ...bubbles, !bubbles.length && h("div", "empty", silence))),
-    decision && h("div", "banner text taken", decision),
-    isLater && titled("notice warning outcome", "Afterwards", outcome || NOTHING_LEARNED),
-  ].filter(Boolean);
+  ];
+  const after = [
+    h("div", "banner text taken", decision),
+    isLater && titled("notice warning outcome", "Afterwards", outcome || NOTHING_LEARNED, others),
+  ];
+  return [h("div", "side", ...before), decision && h("div", "side", ...after)].filter(Boolean);
 }

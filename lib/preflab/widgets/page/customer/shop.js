@@ -2,6 +2,7 @@
 
 // An answer sooner than this is the second half of a double press, meant for the step before.
 const SHORTEST_LOOK_MS = 300;
+const IN_VIEW = 0.95; // not 1, which rounding can put out of reach
 const STALLED =
   "The kernel is not answering, so nothing is being saved. If it is busy, wait. " +
   "If it stopped or was restarted, run all cells again: you will carry on where you stopped.";
@@ -10,10 +11,12 @@ class Shop {
   #actions = [];
   #shownAt = 0;
   #earlyTimer;
+  #unseen = null; // the outcome's sentence, until all of it has been on the screen
+  #sight = new IntersectionObserver((entries) => this.#notice(entries), { threshold: IN_VIEW });
   #question = h("div", "question text", "Connecting to the kernel…");
   #progress = h("span", "progress");
   #bar = h("div", "bar");
-  #visit = h("div", "items");
+  #visit = h("div", "visit");
   #form = h("div", "form");
   #error = Object.assign(h("div", "notice error text"), { role: "alert", hidden: true });
   #notes = Object.assign(h("div", "notice warning text"), { hidden: true });
@@ -85,8 +88,29 @@ class Shop {
     // To the last question, so that a long reply is read from its start.
     const asked = [...this.#visit.querySelectorAll(".pl-from-user")].at(-1);
     if (asked) this.#chat.scrollTop = asked.offsetTop - 10;
-    Object.assign(this.root.dataset, { turn, stage, status: stage === "done" ? "done" : "shown", early: "" });
+    Object.assign(this.root.dataset, { turn, stage, status: stage === "done" ? "done" : "shown" });
     this.#shownAt = performance.now();
+    this.#holdAnswers();
+    this.#sight.disconnect();
+    this.#unseen = stage === "rate_again" ? this.#visit.querySelector(".pl-outcome > .pl-text") : null;
+    if (this.#unseen) this.#sight.observe(this.#unseen);
+    if (this.root.matches(":focus-within")) this.#bringIntoView();
+  }
+
+  // The later part wins where they do not all fit.
+  #bringIntoView() {
+    const parts = [this.root, this.#form, this.#visit.querySelector(".pl-outcome"), this.#unseen];
+    for (const part of parts) part?.scrollIntoView({ block: "nearest" });
+  }
+
+  #notice(entries) {
+    if (!entries.some((entry) => entry.target === this.#unseen && entry.intersectionRatio >= IN_VIEW)) return;
+    this.#unseen = null;
+    this.#holdAnswers();
+  }
+
+  #holdAnswers() {
+    this.root.dataset.early = "";
     clearTimeout(this.#earlyTimer);
     this.#earlyTimer = setTimeout(() => delete this.root.dataset.early, SHORTEST_LOOK_MS);
   }
@@ -100,7 +124,10 @@ class Shop {
       kernel.request({ type: "hello" });
     } else if (kernel.isWaiting) refuse("waiting for the kernel");
     else if ("early" in dataset) refuse("that came before you could see this step");
-    else {
+    else if (this.#unseen) {
+      refuse("first read how it turned out");
+      this.#bringIntoView();
+    } else {
       const duration = Math.round(performance.now() - this.#shownAt) / 1000;
       kernel.request({ type: "answer", turn: dataset.turn, value, duration });
     }
