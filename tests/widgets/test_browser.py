@@ -3,9 +3,12 @@
 from dataclasses import astuple
 
 import pytest
+from own_parts import Fickle
 from playwright.sync_api import expect
 
+from preflab.actors import language_actors, make_mixture, roll_out
 from preflab.data import Query, load_labels, save_episodes
+from preflab.envs import env_recipe
 
 from .jupyter_lab import PANEL
 from .samples import HOSTILE, altered, chat, gray_frames, played, reply_pairs, segment
@@ -283,7 +286,7 @@ def test_the_viewer_steps_through_tasks_and_episodes(lab, tmp_path, make_episode
     expect(lab.root.locator(".pl-odds.pl-chosen")).to_contain_text("move 2")
     assert lab.root.locator("img, b").count() == 0
     lab.press("End")
-    expect(part(lab, "decision")).to_have_text("Outcome success")
+    expect(part(lab, "decision")).to_have_text("Outcome won")
     assert lab.root.locator("canvas").evaluate_all(GRAYS) == [129]
     lab.press("ArrowLeft")
     expect(part(lab, "decision")).to_contain_text("Action move 63")
@@ -293,6 +296,21 @@ def test_the_viewer_steps_through_tasks_and_episodes(lab, tmp_path, make_episode
     lab.root.get_by_label("Task").select_option("bare")
     expect(part(lab, "remark")).to_contain_text("No screen is shown")
     expect(lab.root.locator(".pl-panel-title:visible")).to_have_text(["Observation"])
+
+
+def test_the_viewer_shows_each_prompt_and_reply_of_a_language_actor(lab, tmp_path):
+    game = env_recipe("CartPole", {}, 3)
+    episodes = roll_out(game, make_mixture("chat", game, named=language_actors(Fickle, n_retries=0)), 1)
+    path, noted = str(save_episodes(tmp_path / "chat", episodes)), episodes[0].infos
+    lab.run(f"from preflab.widgets import EpisodeViewer\ndisplay(EpisodeViewer({path!r}))")
+    expect(part(lab, "progress")).to_contain_text("out of time")
+    for step, texts in enumerate([*zip(noted["prompts"], noted["replies"], strict=True), ("", "")]):
+        expect(part(lab, "counter")).to_have_text(f"{step} / 3")
+        assert (part(lab, "prompt").inner_text(), part(lab, "reply").inner_text()) == texts
+        above, below = part(lab, "prompt").evaluate("x => [x.scrollTop, x.scrollHeight - x.clientHeight]")
+        assert above == pytest.approx(below, abs=1) and (above > 0) == (step < 3)
+        lab.press("ArrowRight")
+    expect(part(lab, "decision")).to_have_text("Outcome out of time")
 
 
 def test_a_reloaded_page_and_a_restarted_kernel_carry_on(lab, show):

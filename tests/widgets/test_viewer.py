@@ -6,9 +6,11 @@ import json
 import numpy as np
 import pytest
 
+from preflab.actors import make_mixture, roll_out
 from preflab.data import Episodes, save_episodes
+from preflab.envs import env_recipe
 from preflab.errors import InputError
-from preflab.widgets import EpisodeViewer, episode_step
+from preflab.widgets import EpisodeViewer, episode_step, infos
 
 from .samples import HOSTILE, altered, gray_frames, played
 
@@ -30,7 +32,7 @@ def test_a_saved_episode_is_sent_a_chunk_at_a_time(tmp_path, make_episodes):
     path = save_episodes(tmp_path / "dataset", episodes)
     first, last = chunk(path), chunk(path, 1)
     assert [len(part[name]) for part in (first, last) for name in ("steps", "frameBytes")] == [32, 32, 9, 9]
-    assert (first["summary"]["outcome"], first["summary"]["invalid"]) == ("success", [2])
+    assert (first["summary"]["outcome"], first["summary"]["invalid"]) == ("won", [2])
     step = last["steps"][0]
     assert (step["text"], step["action"]) == (f"room {HOSTILE} 32.", "move 32")
     assert float(step["reward"]) == pytest.approx(episodes[0].rewards[32], rel=1e-3)
@@ -38,9 +40,26 @@ def test_a_saved_episode_is_sent_a_chunk_at_a_time(tmp_path, make_episodes):
     assert last["steps"][-1]["action"] == ""
 
 
+@pytest.mark.parametrize(
+    ("env", "actor", "limit", "expected"),
+    [
+        ("Blackjack", "random", None, {"won", "lost", "drawn"}),
+        ("CartPole", "random", None, {"lost"}),
+        ("CartPole", "random", 3, {"out of time"}),
+        ("FrozenLake", "expert", 1000, {"won", "lost"}),
+        ("Taxi", "expert", None, {"won"}),
+        ("own_parts:Doors", "random", 1, {"won", "out of time"}),
+    ],
+)
+def test_an_episode_is_won_lost_or_out_of_time(env, actor, limit, expected):
+    recipe = env_recipe(env, {}, limit)
+    episodes = roll_out(recipe, make_mixture(actor, recipe), 60)
+    assert {infos.outcome(episode, episodes.env) for episode in episodes} == expected
+
+
 def test_infos_that_mean_something_else_are_passed_over(make_episodes):
-    infos = {"goal": np.zeros((31, 2)), "success": np.ones(31, bool), "probabilities": np.ones((30, 4))}
-    message = chunk(altered(make_episodes(1), infos=lambda _: infos, rewards=lambda _: None))
+    other = {"goal": np.zeros((31, 2)), "success": np.ones(31, bool), "probabilities": np.ones((30, 4))}
+    message = chunk(altered(make_episodes(1), infos=lambda _: other, rewards=lambda _: None))
     summary, step = message["summary"], message["steps"][0]
     assert (summary["goal"], summary["outcome"], summary["return"]) == ("", "ended", "")
     assert (step["probabilities"], step["reward"]) == ([], "") and step["text"].startswith("[")

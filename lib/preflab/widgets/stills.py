@@ -106,7 +106,7 @@ def episode_step(episodes: Episodes | StrPath, index: int = 0, step: int = 0) ->
         "Reply (invalid)" if shown.invalid else "Reply": shown.reply or ("(empty)" if shown.invalid else ""),
         "Action": shown.action,
         "Reward": shown.reward,
-        "Outcome": infos.outcome(episode) if step == len(episode) else "",
+        "Outcome": infos.outcome(episode, episodes.env) if step == len(episode) else "",
         "Note": f"{clip.remark} {shown.remark}".strip(),
     }
     lines = [line for name, text in parts.items() if text for line in _wrapped(f"{name}: {text}")]

@@ -63,7 +63,7 @@ def _chunk(episodes: Episodes, index: int, number: int) -> tuple[Json, list[byte
         "goal": infos.goal(episode),
         "actor": episode.actor,
         "return": "" if episode.rewards is None else f"{sum(episode.rewards):.4g}",
-        "outcome": infos.outcome(episode),
+        "outcome": infos.outcome(episode, episodes.env),
         "invalid": [step for step, is_invalid in enumerate(infos.per_step(episode, "invalid")) if is_invalid],
     }
     reply = {"summary": summary, "steps": [asdict(step) for step in steps], "remark": clip.remark}
