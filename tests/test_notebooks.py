@@ -86,6 +86,8 @@ def test_label_budget_compares_samplers_and_teachers(tmp_path):
 def test_start_here_under_plain_papermill(tmp_path):
     papermill("start_here", tmp_path / "run", n_episodes=20, num_query=50, n_updates=10)
     assert set(final(tmp_path / "run")) == {"heldout_accuracy", "return"}
+    returns = read_results(tmp_path / "run").query("metric == 'return'")
+    assert returns.groupby("method")["unit"].nunique().to_dict() == {"bc": 20, "learned_reward": 20}
     assert_released_metrics("start_here", tmp_path / "run")
 
 
@@ -98,8 +100,10 @@ def test_a_saved_policy_plays(quickstart, tmp_path):
         actor=policy,
         n_episodes=2,
         max_episode_steps=5,
+        clips=False,
     )
     assert final(tmp_path / "run")["length"] == 5
+    assert not list((tmp_path / "run").rglob("*.gif"))
 
 
 def test_headless_labeling_waits_for_people_and_then_counts_their_labels(quickstart, tmp_path):

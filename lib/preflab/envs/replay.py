@@ -63,6 +63,8 @@ def _drawing_env(episodes: Episodes, thread: int) -> gym.Env:
     try:
         env = make_env(dataset_env(episodes), render_mode="rgb_array")
     except InputError as error:
+        if isinstance(error.__cause__, TypeError) and "render_mode" in str(error.__cause__):
+            raise NotRenderable(f"{episodes.env.name} does not draw: it takes no render_mode.") from error
         raise NotRenderable(str(error)) from error
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         raise NotRenderable(f"{episodes.env.name} has no rgb_array render mode.")
@@ -71,9 +73,14 @@ def _drawing_env(episodes: Episodes, thread: int) -> gym.Env:
 
 def _render(env: gym.Env) -> np.ndarray:
     try:
-        return np.asarray(env.render(), dtype=np.uint8)
+        frame: Any = env.render()
+    except NotImplementedError:
+        frame = None
     except Exception as error:  # Each graphics library has errors of its own.
         raise NotRenderable(f"The environment cannot draw on this machine: {error}") from error
+    if np.ndim(frame) < 2:
+        raise NotRenderable("The environment does not draw: it has no render method that returns a picture.")
+    return np.asarray(frame, dtype=np.uint8)
 
 
 def _plain(action: Any) -> Any:

@@ -1,34 +1,45 @@
 """What each method did with the same cases, side by side: its clip, or its replies."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from preflab.data.tables import read_table
-from preflab.errors import InputError, suggest
+from preflab.errors import InputError, first_few, suggest
 from preflab.files import StrPath, read_json
 from preflab.plots.clips import side_by_side
-from preflab.runs import Run, read_results
+from preflab.runs import Run
+from preflab.runs.folder import SIDECAR
+from preflab.runs.results import varied_columns
 
 MAX_CASES = 6
 MAX_TILES = 8
 _CLIP, _SAMPLES = "figures/clip.gif", "samples.csv"
+_EPISODES = {  # the one that each stage makes its clip of
+    "experts": "The first test episode",
+    "offline_rl": "The first test episode",
+    "few_shot": "The first episode",
+    "rollouts": "The middle episode by return",
+}
 
 
-def show_run_clips(run: Run, results: Sequence[StrPath], methods: Sequence[str] | None = None) -> list[Path]:
+def show_run_clips(
+    run: Run, results: Sequence[StrPath], methods: Sequence[str] | bool | None = None
+) -> list[Path]:
     """Show the clip of each method's first run among those run or study folders, and return those runs."""
     found = _first_runs(results, _CLIP)
-    for method in methods or ():
-        if found and method not in found:
-            raise InputError(f"clips: there is no clip of {method!r}. {suggest(method, found)}")
-    chosen = [found[name] for name in (found if methods is None else methods) if name in found][:MAX_TILES]
+    names = list(found) if methods is None or methods is True else methods or []
+    for name in names:
+        if found and name not in found:
+            raise InputError(f"clips: there is no clip of {name!r}. {suggest(name, found)}")
+    chosen = {name: found[name] for name in names[:MAX_TILES] if name in found}
     if chosen:
-        seeds = sorted({str(read_json(folder / "run.json")["parameters"]["seed"]) for folder in chosen})
-        gif = side_by_side({_title(folder): (folder / _CLIP).read_bytes() for folder in chosen})
-        caption = "A policy's clip is its first test episode, whatever the outcome."
-        run.show(gif, "clips", f"Seed {' or '.join(seeds)}. {caption}")
-    return chosen
+        gif = side_by_side({name: (folder / _CLIP).read_bytes() for name, folder in chosen.items()})
+        rest = f" Left out: {first_few(names[MAX_TILES:])}." * (len(names) > MAX_TILES)
+        run.show(gif, "clips", _caption(chosen) + rest)
+    return list(chosen.values())
 
 
 def show_run_samples(run: Run, results: Sequence[StrPath]) -> list[Path]:
@@ -37,6 +48,8 @@ def show_run_samples(run: Run, results: Sequence[StrPath]) -> list[Path]:
         tables = {name: read_table(found[name] / _SAMPLES, ["case", "reply", "outcome"]) for name in found}
         run.heading("Samples")
         rows = pd.concat(tables, names=["method"]).reset_index("method")
+        if "assistant" in rows:  # of a run that had several
+            rows["method"] += ("/" + rows["assistant"]).fillna("").to_numpy()
         for index, (case, own) in enumerate(list(rows.groupby("case", sort=False))[:MAX_CASES]):
             run.say(f"Case {index + 1}:\n\n" + "\n\n".join(str(case).splitlines()))
             run.show(own.set_index("method")[["reply", "outcome"]], f"sample_{index}")
@@ -53,11 +66,13 @@ def _first_runs(results: Sequence[StrPath], artifact: str) -> dict[str, Path]:
     return found
 
 
-def _title(folder: Path) -> str:
-    record = read_json(folder / "run.json")
-    method = record["parameters"]["method"]
-    if record["stage"] != "offline_rl":
-        return method
-    rows = read_results(folder)
-    returns = rows.loc[(rows["metric"] == "return") & rows["step"].isna(), "value"]
-    return f"{method[:16]}: return {returns.iloc[0]:,.0f}"
+def _caption(runs: dict[str, Path]) -> str:
+    """Which episode of which run each clip is."""
+    methods = defaultdict(list)
+    for name, folder in runs.items():
+        record = read_json(folder / "run.json")
+        varied = varied_columns(read_json(folder / SIDECAR)["varied"]) if (folder / SIDECAR).is_file() else {}
+        settings = ", ".join(f"{axis}={value}" for axis, value in varied.items())
+        which = f"{_EPISODES.get(record['stage'], 'One episode')}, with seed {record['parameters']['seed']}"
+        methods[which].append(f"{name} ({settings})" if settings else name)
+    return " ".join(f"{which}: {', '.join(names)}." for which, names in methods.items())
