@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from preflab.data.append_only import OwnFile, append_lines
+from preflab.data.append_only import OwnFile, append_lines, read_arrived
 from preflab.data.labels.label import Label, Labels, Query, Segment, find_fault
 from preflab.errors import InputError
 from preflab.files import StrPath, atomic, check_version
@@ -60,16 +60,13 @@ class LabelReader:
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder).expanduser()
         self._places: dict[Path, tuple[int, int]] = {}  # bytes read, and the next line's number
-        self._unfinished: dict[Path, int] = {}
+        self._unfinished: dict[Path, str] = {}
         self._queries: dict[str, tuple[Query, Path]] = {}
         self._versions: dict[tuple[str, ...], dict[str, Label]] = {}  # by key, each file's last label
 
     @property
     def notes(self) -> list[str]:
-        return [
-            f"{path}, line {line}: skipped a half-written last line."
-            for path, line in self._unfinished.items()
-        ]
+        return list(self._unfinished.values())
 
     def read(self) -> list[Record]:
         """What changed since the last call: new queries, then labels that replace any with their key.
@@ -85,7 +82,7 @@ class LabelReader:
                 self._places[path] = place
                 self._unfinished.pop(path, None)
                 if unfinished:
-                    self._unfinished[path] = place[1]
+                    self._unfinished[path] = f"{path}, line {place[1]}: skipped {unfinished}."
                 self._merge(path.name, records, changed)
             return [*queries, *changed.values()]
 
@@ -94,14 +91,9 @@ class LabelReader:
             return [self.folder] if self.folder.exists() else []
         return sorted(p for p in self.folder.iterdir() if p.suffix == ".jsonl" and not p.name.startswith("."))
 
-    def _read_tail(self, path: Path) -> tuple[list[Record], tuple[int, int], bool]:
+    def _read_tail(self, path: Path) -> tuple[list[Record], tuple[int, int], str]:
         offset, first_line = self._places.get(path, (0, 1))
-        try:
-            with path.open("rb") as file:
-                file.seek(offset)
-                content = file.read()
-        except FileNotFoundError:  # a writer's first write failed, and it removed its file
-            content = b""
+        content, last_line = read_arrived(path, offset)
         lines = content.removeprefix(codecs.BOM_UTF8).split(b"\n")
         unfinished = bool(lines[-1].strip()) and not _is_json(lines[-1])
         end = offset + len(content)
@@ -115,7 +107,7 @@ class LabelReader:
                     records.append(_decode(line))
                 except InputError as error:
                     raise InputError(f"{path}, line {number}: {error}") from error
-        return records, (end, first_line + len(lines) - 1), unfinished
+        return records, (end, first_line + len(lines) - 1), last_line if unfinished else ""
 
     def _new_queries(self, records: dict[Path, list[Record]]) -> list[Query]:
         new: dict[str, tuple[Query, Path]] = {}

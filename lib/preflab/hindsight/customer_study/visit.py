@@ -16,7 +16,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from preflab.data import Dialogue, Label, Message, Query
-from preflab.data.append_only import OwnFile, append_lines
+from preflab.data.append_only import OwnFile, append_lines, read_arrived
 from preflab.errors import InputError
 from preflab.hindsight import PreparedChat, wording
 from preflab.hindsight.assistants import assistant_label
@@ -72,7 +72,8 @@ def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], l
     """The furthest entry of each visit, of one person or all, and notes on what was skipped."""
     entries, notes = [], []
     for path in sorted(folder.glob(f"{'[!.]' if annotator is None else _prefix(annotator)}*.visits")):
-        lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
+        content, last_line = read_arrived(path)
+        lines = content.removeprefix(codecs.BOM_UTF8).split(b"\n")
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
@@ -82,7 +83,7 @@ def read_log(folder: Path, annotator: str | None = None) -> tuple[list[Entry], l
             except (ValueError, RecursionError) as error:
                 if number < len(lines):
                     raise InputError(f"{place}: this line is damaged: it is not JSON.") from error
-                notes.append(f"{place}: skipped a half-written last line.")
+                notes.append(f"{place}: skipped {last_line}.")
                 continue
             entries.append(as_record(row, _ENTRY, VERSION, place))
     furthest: dict[tuple[str, str], Entry] = {}
