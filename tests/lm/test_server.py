@@ -144,6 +144,7 @@ def test_a_bad_reply_is_a_short_error(serve, reply, message):
         refusal(f"logprobs, {KEY}"),
         KEY.encode(),
         {"choices": KEY},
+        {"error": {"message": KEY}},
     ],
 )
 def test_an_echoed_key_reaches_no_traceback(serve, reply):
@@ -267,15 +268,11 @@ def test_long_options_are_lettered(serve):
     assert "\nA. go north\nB. eat\nWrite" in last(server.bodies[0])
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        completion("The", {"The": -0.1}),
-        {"choices": [{"message": {"content": ""}, "logprobs": {"content": []}}]},
-    ],
-)
-def test_no_option_among_the_first_tokens(serve, reply):
-    answer = score(serve(lambda _: completion() | reply)[0], ["A", "B"])
+@pytest.mark.parametrize("text", ["The", "", None])
+def test_no_option_among_the_first_tokens(serve, text):
+    reply = completion("The", {"The": -0.1})
+    reply["choices"][0]["message"]["content"] = text  # a token need not be text
+    answer = score(serve(lambda _: reply)[0], ["A", "B"])
     assert (answer.value, answer.remarks) == ([math.log(0.5)] * 2, ["unscored"])
 
 
@@ -299,9 +296,3 @@ def test_an_unreadable_reply_is_retried_then_counted(serve):
     assert (answer.value, answer.remarks) == ([math.log(0.5)] * 2, ["parsed", "unscored"])
     assert [body["seed"] for body in server.bodies[1:]] == [0, 1, 2]
     assert answer.prompt_tokens == 40
-
-
-def test_a_reply_without_text_is_empty_and_warned_of(serve):
-    model, _ = serve(lambda _: completion(None))
-    with pytest.warns(InputWarning, match="without text"):
-        assert model.generate([Prompt(messages=[{"role": "user", "content": "Hi"}])])[0].text == ""

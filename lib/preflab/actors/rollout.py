@@ -16,6 +16,7 @@ from preflab.data import EnvRecipe, Episode, Episodes, load_episodes, save_episo
 from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError, check_range
 from preflab.files import StrPath, remove
+from preflab.lm.answer_cache import has_failed_reply
 from preflab.progress import progress
 from preflab.protocols import Actor
 from preflab.runs.folder import short_hash
@@ -177,7 +178,7 @@ class _Finished:
 
     def add(self, recorder: EpisodeRecorder) -> None:
         self.episodes[recorder.number] = episode = recorder.to_episode()
-        if self._folder:
+        if self._folder and not has_failed_reply(self._folder.parent):
             self._unsaved[recorder.number] = Episodes(
                 [episode], recorder.env.observation_space, recorder.action_space
             )

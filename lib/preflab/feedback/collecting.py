@@ -14,6 +14,7 @@ from preflab.data.labels.label import find_fault, revealed_steps
 from preflab.errors import InputError, check_range, suggest, warn
 from preflab.feedback.samplers import LazyReward, NoRewardYet, pick_sampler, sample_queries
 from preflab.feedback.teachers.scripted import ScriptedTeacher
+from preflab.lm.answer_cache import has_failed_reply
 from preflab.progress import progress
 from preflab.protocols import Part, RewardModel, Teacher, check_call, is_reference, load_part, name_of
 
@@ -64,7 +65,7 @@ class QueryChooser:
                 queries = list(load_labels(saved).queries.values())
             else:
                 queries = self.choose(stop - start, labels)
-                if saved:
+                if saved and not has_failed_reply(saved.parent):
                     save_labels(saved, Labels([], queries))
             new = ask(teacher, queries, hindsight)
             labels = Labels([*labels, *new], [*labels.queries.values(), *new.queries.values()])

@@ -15,10 +15,11 @@ import numpy as np
 
 from preflab.errors import InputError, check_range
 from preflab.files import check_version
-from preflab.lm.backend import Answer, Answers, Backend
+from preflab.lm.backend import FAILED, Answer, Answers, Backend
 from preflab.protocols import Completion, Prompt
 
 VERSION = 1
+FAILURE_MARK = "a-reply-failed"  # a file in a run's own cache
 Options = Sequence[Sequence[str]]
 
 
@@ -28,6 +29,15 @@ class BudgetSpent(InputError):
 
 def request_key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def has_failed_reply(folder: Path) -> bool:
+    """Whether a reply has failed in the ModelPool that last opened `folder`.
+
+    What is made from then on may rest on that reply, so no checkpoint in `folder` may keep it. The next
+    attempt makes it again from the cached answers.
+    """
+    return (folder / FAILURE_MARK).exists()
 
 
 class AnswerFiles:
@@ -51,12 +61,15 @@ class AnswerFiles:
                 with suppress(json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
                     row = json.loads(line)
                     check_version(row["version"], VERSION, path)
-                    self.entries[row["key"]] = Answer(**row["answer"]), row["paid"]
+                    answer = Answer(**row["answer"])
+                    # Without the check, a failed reply was stored as one of these.
+                    if row.get("checked") or not (answer.value == "" or "unscored" in answer.remarks):
+                        self.entries[row["key"]] = answer, row["paid"]
 
     def add(self, key: str, answer: Answer, paid: bool) -> None:
         self.entries[key] = answer, paid
         if self._file:
-            row = {"version": VERSION, "key": key, "answer": asdict(answer), "paid": paid}
+            row = {"version": VERSION, "key": key, "answer": asdict(answer), "paid": paid, "checked": True}
             self._file.parent.mkdir(exist_ok=True)
             with self._file.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(row) + "\n")
@@ -71,6 +84,10 @@ class AnswerCache:
         self._budget = token_budget
         self.counts: Counter[str] = Counter()
         self.remarks: Counter[str] = Counter()
+        self.failed: set[str] = set()  # the keys whose latest reply failed
+        self._mark = folder and folder / FAILURE_MARK
+        if self._mark:
+            self._mark.unlink(missing_ok=True)
         for answer, paid in self._own.entries.values():
             self._count(answer, paid)
 
@@ -80,15 +97,25 @@ class AnswerCache:
         return self._own.entries.get(key, (None,))[0]
 
     def add(self, key: str, answer: Answer) -> None:
+        """A failed one is counted, and not kept."""
+        if FAILED in answer.remarks:
+            self.failed.add(key)
+            self.counts["failed_tokens"] += answer.prompt_tokens + answer.reply_tokens
+            if self._mark:
+                self._mark.parent.mkdir(exist_ok=True)
+                self._mark.touch()
+            return
+        self.failed.discard(key)
         self._keep(key, answer, paid=True)
         if self._shared:
             self._shared.add(key, answer, paid=True)
 
     def check_budget(self) -> None:
-        if self._budget is not None and self.counts["paid_tokens"] >= self._budget:
+        spent = self.counts["paid_tokens"] + self.counts["failed_tokens"]
+        if self._budget is not None and spent >= self._budget:
             raise BudgetSpent(
-                f"token_budget is spent: {self.counts['paid_tokens']:,} tokens of {self._budget:,}. Finished "
-                "work is kept: run again with a larger token_budget to carry on."
+                f"token_budget is spent: {spent:,} tokens of {self._budget:,}. Finished work is kept: run "
+                "again with a larger token_budget to carry on."
             )
 
     def _keep(self, key: str, answer: Answer, paid: bool) -> None:

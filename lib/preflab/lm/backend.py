@@ -20,6 +20,7 @@ REMARKS = {
     "parsed": "were scored from a parsed reply, as the server gave no log-probabilities",
     "unscored": "got an answer that favours none of the options",
 }
+FAILED = "failed"  # the answer only stands in for one: an empty reply, or equal scores
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Answer:
     value: str | list[float]  # a reply, or a score for each option
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    remarks: Sequence[str] = ()  # keys of REMARKS
+    remarks: Sequence[str] = ()  # keys of REMARKS, or FAILED
 
 
 # Each with its request's index. Answers that were paid for are yielded before any error is raised.

@@ -23,6 +23,8 @@ _REFUSALS = {
     "logprobs": r"log_?probs",
     "system": r"system (role|message|prompt)|support .system|roles must alternate",
 }
+# The finish_reason of a reply that was not allowed to end. Servers have too many words for a good end.
+_BROKEN_OFF = r"filter|safety|recitation|refus|abort|cancel|error|fail|insufficient|time_?out"
 
 
 class Refusal(InputError):
@@ -38,6 +40,7 @@ class Reply:
     top: list[tuple[str, float]] | None  # the likeliest first tokens, with their log-probabilities
     prompt_tokens: int
     reply_tokens: int
+    has_failed: bool = False  # then it has no text and no tokens to score
 
 
 class Endpoint:
@@ -92,19 +95,30 @@ class Endpoint:
 
     def _read(self, completion: "_Completion") -> Reply:
         choice, usage = completion.choices[0], completion.usage
-        text, top = choice.message.content, _top_tokens(choice)
-        if text is None and not top:
-            self._warn(
-                f"sent a reply without text (finish_reason {self._quote(choice.finish_reason)}), which "
-                "counts as empty. If the model reasons before it answers, allow it more new tokens."
-            )
-        if usage is None:
+        text, top = choice.message.content if choice.message else None, _top_tokens(choice)
+        if fault := self._fault(completion, is_empty=not (text or top)):
+            self._warn(f"sent {fault} Such a reply counts as empty, and is asked for again in the next run.")
+            text, top = "", None
+        elif usage is None:
             self._warn("reports no token counts, so the totals and token_budget leave it out.")
-            usage = _Usage(prompt_tokens=0, completion_tokens=0)
+        usage = usage or _Usage(prompt_tokens=0, completion_tokens=0)
         if text and len(self._key) >= SHORTEST_SECRET:
             text = text.replace(self._key, "[key]")
         is_unfinished = choice.finish_reason == "length"
-        return Reply(text or "", is_unfinished, top, usage.prompt_tokens, usage.completion_tokens)
+        return Reply(
+            text or "", is_unfinished, top, usage.prompt_tokens, usage.completion_tokens, bool(fault)
+        )
+
+    def _fault(self, completion: "_Completion", is_empty: bool) -> str:
+        choice = completion.choices[0]
+        ending = f"(finish_reason {self._quote(choice.finish_reason)})"
+        if error := completion.error or choice.error:
+            return f"an error in place of a reply: {self._quote(_message(error))}."
+        if re.search(_BROKEN_OFF, choice.finish_reason or "", re.IGNORECASE):
+            return f"a reply that it filtered or broke off {ending}."
+        if is_empty and choice.finish_reason == "length":
+            return f"a reply without text {ending}. If the model reasons first, allow it more new tokens."
+        return f"a reply without text {ending}." if is_empty else ""
 
     def _explain(self, error: openai.APIError) -> InputError:
         spec = self._spec
@@ -116,7 +130,7 @@ class Endpoint:
         if not isinstance(error, openai.APIStatusError):
             return self._error("cannot be reached. Start it, or correct the model's base_url.")
         status, body = error.status_code, error.body
-        said = self._quote(body.get("message", body) if isinstance(body, dict) else body)
+        said = self._quote(_message(body))
         if status == 401:  # unquoted, since servers echo parts of the key here
             if spec.api_key_env:
                 return self._error(f"refused the key in {spec.api_key_env}. Set it to a valid one.")
@@ -167,11 +181,13 @@ def _own_headers(key: str) -> dict[str, Any]:
     return {**dict.fromkeys(names, openai.omit), "Authorization": f"Bearer {key}"}
 
 
+def _message(error: object) -> object:
+    return error.get("message", error) if isinstance(error, dict) else error
+
+
 def _top_tokens(choice: "_Choice") -> list[tuple[str, float]] | None:
-    if choice.logprobs is None:
+    if choice.logprobs is None or not choice.logprobs.content:
         return None
-    if not choice.logprobs.content:
-        return None if choice.message.content else []  # the model stopped at once
     listed = choice.logprobs.content[0].top_logprobs or []
     finite = [(t.token, t.logprob) for t in listed if t.logprob is not None and math.isfinite(t.logprob)]
     return finite or None
@@ -193,7 +209,8 @@ class _Message(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None
+    error: Any = None
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
@@ -206,6 +223,7 @@ class _Usage(BaseModel):
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
+    error: Any = None
 
 
 class _Model(BaseModel):

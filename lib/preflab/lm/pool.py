@@ -58,12 +58,13 @@ class ModelPool:
         """Totals over the distinct requests so far."""
         counts, remarks = self._cache.counts, self._cache.remarks
         totals = {name: counts[name] for name in ("requests", "prompt_tokens", "reply_tokens")}
-        return totals | {"shortened_prompts": remarks["dropped"] + remarks["cut"]}
+        totals["shortened_prompts"] = remarks["dropped"] + remarks["cut"]
+        return totals | {"failed_replies": len(self._cache.failed)}
 
     def report(self, run: "Run") -> None:
         """Record the usage, and say all that befell the requests. Without requests, nothing."""
-        counts = self._cache.counts
-        if not counts["requests"]:
+        counts, n_failed = self._cache.counts, len(self._cache.failed)
+        if not counts["requests"] and not n_failed:
             return
         for name, value in self.usage.items():
             run.record(name, value)
@@ -76,4 +77,10 @@ class ModelPool:
         for remark, wording in REMARKS.items():
             if count := self._cache.remarks[remark]:
                 text += f" {count:,} of the requests {wording}."
+        if n_failed:
+            text += (
+                f" The reply failed for {n_failed:,} more, so the results rest on an empty reply or equal "
+                "scores in its place. Run again to ask for what is missing."
+            )
         run.say(text)
+        run.repeat(f"{n_failed:,} of a server's replies failed" if n_failed else "")

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from preflab.errors import InputError
-from preflab.lm.backend import Answer, Answers, Messages, fold_system, without_oldest
+from preflab.lm.backend import FAILED, Answer, Answers, Messages, fold_system, without_oldest
 from preflab.lm.endpoint import Endpoint, Refusal, Reply
 from preflab.lm.menu import Menu
 from preflab.lm.spec import ModelSpec
@@ -85,6 +85,8 @@ class ServerBackend:
         top = await self._first_tokens(account, messages) if self._gives_logprobs else None
         if top is not None:
             scores = menu.score_tokens(top)
+        elif FAILED in account.remarks:
+            scores = None
         else:
             scores = await self._parse(account, menu.put(prompt.messages), menu)
         if scores is None:
@@ -92,7 +94,7 @@ class ServerBackend:
         return account.close(scores or menu.equal_scores())
 
     async def _first_tokens(self, account: _Account, messages: Messages) -> list[tuple[str, float]] | None:
-        """None where the server gives no log-probabilities, and the user allows that."""
+        """None where the reply fails, or the server gives no log-probabilities and the user allows that."""
         # Some servers report probabilities after temperature and top_p, which 1 leaves as they are.
         settings = {"temperature": 1.0, "top_p": 1.0, "seed": 0, "top_logprobs": TOP_LOGPROBS}
         try:
@@ -102,7 +104,7 @@ class ServerBackend:
             if refusal.reason != "logprobs":
                 raise
             top, cause = None, str(refusal)
-        if top is None:
+        if top is None and FAILED not in account.remarks:
             if not self._spec.allow_parsed_scores:
                 raise InputError(
                     f"{cause} To score options from its replies instead, set the model's "
@@ -115,7 +117,7 @@ class ServerBackend:
         account.remarks.add("parsed")
         for seed, temperature in enumerate(PARSE_TEMPERATURES):
             reply = await self._ask(account, messages, PARSE_TOKENS, temperature=temperature, seed=seed)
-            if scores := menu.score_reply(reply.text):
+            if (scores := menu.score_reply(reply.text)) or reply.has_failed:
                 return scores
         return None
 
@@ -147,6 +149,8 @@ class ServerBackend:
         if folds:
             self._takes_system = False
             account.remarks.add("folded")
+        if reply.has_failed:
+            account.remarks.add(FAILED)
         account.prompt_tokens += reply.prompt_tokens
         account.reply_tokens += reply.reply_tokens
         return reply

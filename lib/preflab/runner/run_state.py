@@ -63,7 +63,7 @@ def examine(
     hashes = hash_inputs(record["parameters"], [x for x in record["inputs"] if x in record["parameters"]])
     if changed := [name for name in hashes if hashes[name] != record["inputs"][name]]:
         return _outdated(f"the input {' and '.join(changed)} changed")
-    return RunStatus("finished")
+    return RunStatus("finished", record.get("repeats", ""), repeats=bool(record.get("repeats")))
 
 
 def read_attempt(folder: Path) -> dict[str, Any]:

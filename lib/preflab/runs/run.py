@@ -188,6 +188,10 @@ class Run:
         """Count `path` as an input that others go on changing: the runner never skips this run."""
         self._record["watches"] = str(path.resolve())
 
+    def repeat(self, why: str) -> None:
+        """With a reason, `finish` keeps `scratch`, and the runner does not skip this run next time."""
+        self._record["repeats"] = why
+
     @property
     def scratch(self) -> Path:
         """A folder for checkpoints. It survives a restart of this same run, and `finish` removes it."""
@@ -269,7 +273,7 @@ class Run:
         ending = {**self._ending(), "artifacts": sorted(self._artifacts), "warnings": self._report.warnings}
         self._report.write(self.title, self._record | ending)
         for leftover in [
-            self.dir / folder.SCRATCH,
+            *([] if self._record.get("repeats") else [self.dir / folder.SCRATCH]),
             self.dir / folder.TRACEBACK,
             *self.dir.glob(".partial-*"),
         ]:
