@@ -16,7 +16,7 @@ import psutil
 
 from preflab.data import Episodes, Label, LabelWriter, Query, save_episodes
 
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "widgets"))
+sys.path.extend(str(Path(__file__).parents[1] / name) for name in ("tests", "tests/widgets"))
 from jupyter_lab import Lab, open_lab
 from samples import landers, segment, store
 

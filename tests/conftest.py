@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from hypothesis import settings
+from programs import report_skipped
 from small_models import small_model  # noqa: F401
 
 from preflab.data import Episode, Episodes
@@ -15,11 +16,20 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_unconfigure(config):
+    """After pytest's own summary, so that these are the last lines."""
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+        for line in report_skipped(terminal.stats.get("skipped", [])):
+            terminal.write_line(line, yellow=True)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public data is not in ../shared/data")
+        pytest.skip(
+            f"The public data is not in {folder}.\nTo run them, put it there, as CONTRIBUTING.md lists it."
+        )
     return folder
 
 

@@ -1,10 +1,9 @@
 """The server path against llama.cpp, serving a real model on loopback."""
 
-import shutil
-
 import numpy as np
 import pytest
 from lm_servers import CONTEXT, MODEL, llama_server
+from programs import need
 
 from preflab.errors import InputError, InputWarning
 from preflab.lm import ModelPool
@@ -16,9 +15,7 @@ FRANCE = {"role": "user", "content": "What is the capital of France?"}
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    if not (program := shutil.which("llama-server")):
-        pytest.skip("llama-server is not on the PATH: install llama.cpp, as docs/servers.md shows")
-    with llama_server(program, tmp_path_factory.mktemp("llama"), KEY) as url:
+    with llama_server(need("llama-server"), tmp_path_factory.mktemp("llama"), KEY) as url:
         yield url
 
 

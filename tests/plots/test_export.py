@@ -1,10 +1,10 @@
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 from made_up_results import results
+from programs import need
 
 from preflab import InputError, plots, stats
 from preflab.data.tables import read_table
@@ -54,9 +54,8 @@ def test_tables_keep_their_text(exported):
     assert "'=1+1" in (exported / "t.csv").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_latex_typesets_the_table(exported):
     document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{t.tex}\end{document}"
-    command = ["pdflatex", "-no-shell-escape", "-halt-on-error", "-interaction=nonstopmode", document]
+    command = [need("pdflatex"), "-no-shell-escape", "-halt-on-error", "-interaction=nonstopmode", document]
     done = subprocess.run(command, cwd=exported, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stdout

@@ -1,6 +1,3 @@
-import os
-import shutil
-
 import pytest
 
 from preflab.data import save_episodes
@@ -16,8 +13,6 @@ def lander_episodes():
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    if not shutil.which("chromium"):
-        (pytest.fail if "CI" in os.environ else pytest.skip)("chromium is not on PATH")
     with open_lab(tmp_path_factory.mktemp("lab")) as lab:
         yield lab
 

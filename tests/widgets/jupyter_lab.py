@@ -1,9 +1,8 @@
-"""A private JupyterLab with one notebook open in Chromium. The benchmark uses it too."""
+"""A private JupyterLab with one notebook open in Chromium or Firefox. The benchmark uses it too."""
 
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
+from programs import need
 
 TIMEOUT_SECONDS = 90
 CHROMIUM_FLAGS = [
@@ -20,6 +20,8 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
     "--disable-quic",
 ]
+# That channel drives a stock Firefox, over WebDriver BiDi.
+LAUNCH_OPTIONS = {"chromium": {"args": CHROMIUM_FLAGS}, "firefox": {"channel": "moz-firefox"}}
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "docmanager-extension/plugin": {"autosave": False},
@@ -94,9 +96,10 @@ class Lab:
 
 
 @contextmanager
-def open_lab(folder):
+def open_lab(folder, browser_name="chromium"):
+    program = need(browser_name)
     with _serve(folder) as url, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        browser = playwright[browser_name].launch(executable_path=program, **LAUNCH_OPTIONS[browser_name])
         page = browser.new_page(viewport={"width": 1200, "height": 1000})
         page.set_default_timeout(TIMEOUT_SECONDS * 1000)
         expect.set_options(timeout=TIMEOUT_SECONDS * 1000)
