@@ -68,6 +68,8 @@ def examine(
     changed = [name for name in hashes if hashes[name] != record["inputs"][name]]
     if changed := changed or list(_changed(record.get("reads", {}), starts)):
         return _outdated(f"the input {' and '.join(changed[:3])} changed")
+    if why := record.get("repeats"):
+        return RunStatus("finished", why, repeats=True)
     modules = dict(record.get("code", {}))
     edited = ["preflab"] * (modules.pop("preflab", None) != hash_package())
     # Some libraries import modules from temporary files.

@@ -118,6 +118,10 @@ class Run:
         self._check_order()
         self._record["watches"] = str(path.resolve())
 
+    def repeat(self, why: str) -> None:
+        """With a reason, `finish` keeps `scratch`, and the runner does not skip this run next time."""
+        self._record["repeats"] = why
+
     @property
     def scratch(self) -> Path:
         """A folder for checkpoints. It survives a restart of this same run, and `finish` removes it."""
@@ -209,7 +213,7 @@ class Run:
         self._curves.close(self._final_values())
         self._artifacts.publish(record, keep_in)
         self._status, self._curves.place = "finished", self.dir
-        for leftover in (folder.SCRATCH, folder.TRACEBACK, ".partial-*"):
+        for leftover in [folder.TRACEBACK, ".partial-*", *([] if record.get("repeats") else [folder.SCRATCH])]:
             for path in self.dir.glob(leftover):
                 remove(path)
         print(self.dir / folder.REPORT_HTML)
