@@ -27,6 +27,16 @@ def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """Such as "1 label" or "2,000 labels"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def there_are(things: str) -> str:
+    """The start of a sentence about what `counted` gave."""
+    return f"There {'is' if things.startswith('1 ') else 'are'} {things}"
+
+
 def first_few(names: Iterable[str], limit: int = 3, separator: str = ", ") -> str:
     """Such as "a, b, c and 4 more"."""
     listed = list(names)

@@ -195,3 +195,51 @@ def test_real_platform_exports(shared_data):
     assert Counter(label.value for label in pairs) == {"left": 66, "tie": 71, "right": 63}
     assert Counter((x.value, x.scale) for x in ratings) == {(2, 5): 11, (3, 5): 81, (4, 5): 77, (5, 5): 31}
     assert len(keypoints) == 25
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("p.csv", "prompt,response_a,response_b\nHi,Y,N\n"),
+        ("p.csv", "My pairs, unsorted\n\nQuestion;Reply 1;Reply 2\r\nHi;Y;N\r\n"),
+        ("p.csv", "b,a,prompt\nN,Y,Hi"),
+        ("p.tsv", "instruction\tleft\tright\nHi\tY\tN\n"),
+        ("p.jsonl", json.dumps({"prompt": "Hi", "response1": "Y", "response2": "N"})),
+        ("p.jsonl", json.dumps({"instruction": "Hi", "input": "", "Output_1": "Y", "Output_2": "N"})),
+        ("p.jsonl", json.dumps({"messages": [USER], "response_a": "Y", "response_b": "N"})),
+        ("p.json", json.dumps([{"a": [USER, YES], "b": [USER, NO]}])),
+    ],
+)
+def test_unlabelled_pairs(load, name, text):
+    labels = load(text, name)
+    expected = tuple(Dialogue((Message(**USER), Message(**reply))) for reply in (YES, NO))
+    assert (len(labels), [query.items for query in labels.queries.values()]) == (0, [expected])
+
+
+def test_what_a_file_of_pairs_has_besides_is_noted(load):
+    with pytest.warns(InputWarning):
+        labels = load("prompt,a,b,winner\nHi,Y,N,a\nHi,Y,N,b\n")
+    assert "but not winner" in labels.notes[0] and "repeat an earlier one (1)" in labels.notes[1]
+    assert [label.value for label in load("prompt,chosen,rejected\nHi,Y,N\n")] == ["left"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("p.csv", "prompt,mine,yours\nHi,Y,N\n", "response_a and response_b. It has: prompt, mine, yours"),
+        ("p.csv", "prompt,a,b\nHi,Y,N\n,Y,N\n", "line 3: the replies have no prompt"),
+        ("p.jsonl", '{"task": "Hi", "a": "Y", "b": "N"}', "line 1: the replies have no prompt.*task, a, b"),
+        ("p.jsonl", '{"prompt": "Hi", "a": "Y"}', "line 1: expected prompt, response_a"),
+    ],
+)
+def test_bad_unlabelled_pairs(load, name, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text, name)
+
+
+@pytest.mark.parametrize("word", ["n/a", "N/A", "#N/A", "n.a.", "NULL", "None", "-"])
+def test_a_cell_may_say_that_it_has_no_value(load, word):
+    header = f"{HEADER};duration;probability;scale;swapped;time".replace(",", ";")
+    first, second = load(f"{header}\nq;NA;left{f';{word}' * 5}\nr;NA;tie;2,5;;;;\n")
+    assert (first.duration, first.probability, first.swapped, second.duration) == (None, None, None, 2.5)

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress, islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,26 @@ from preflab.files import StrPath, atomic, read_text
 
 SEPARATORS = ",;\t"
 MAX_TITLE_LINES = 50
+# What people and programs write in a cell that has no value.
+NO_VALUE = frozenset(
+    spell(word)
+    for word in (
+        "n/a",
+        "#n/a",
+        "n.a.",
+        "na",
+        "<na>",
+        "NaN",
+        "null",
+        "none",
+        "-",
+        "--",
+        "\u2013",
+        "\u2014",
+        "?",
+    )
+    for spell in (str, str.lower, str.upper, str.capitalize)
+)
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _LINE_BREAK = r"\r\n?|\n"
@@ -31,9 +51,7 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     A repeated column that is not required is kept as `name.1`.
     """
     text = read_text(path)
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
-    lines = [match[0] for match in islice(_LINE.finditer(text), MAX_TITLE_LINES + 1)]
+    lines = _first_lines(text, path)
     n_titles, separator = _find_header(lines, required, path)
     cells = _read_cells(text[sum(map(len, lines[:n_titles])) :], separator, n_titles + 1, path)
 
@@ -54,9 +72,16 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     return frame
 
 
+def possible_headers(path: StrPath) -> Iterator[list[str]]:
+    """The column names that each of the first lines would give, for a caller that reads several layouts."""
+    for line in _first_lines(read_text(path), path):
+        yield from (names for _, names in _as_header(line))
+
+
 def to_numbers(frame: pd.DataFrame, column: str, path: object) -> np.ndarray:
-    """A column of `read_table` as floats, with NaN for empty cells."""
-    written = cells = frame[column]
+    """A column of `read_table` as floats, with NaN for cells that are empty or say so, as `n/a` does."""
+    written = frame[column]
+    cells = written.mask(written.isin(NO_VALUE), "")
 
     def refuse(line: object, cause: str) -> InputError:
         return InputError(f"{path}, line {line}: {column} is {written[line][:40]!r}, {cause}.")
@@ -99,18 +124,25 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
         safe.to_csv(partial, index=False, lineterminator="\r\n", compression=None)
 
 
+def _first_lines(text: str, path: object) -> list[str]:
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
+    return [match[0] for match in islice(_LINE.finditer(text), MAX_TITLE_LINES + 1)]
+
+
+def _as_header(line: str) -> Iterator[tuple[str, list[str]]]:
+    """Each separator, with the names that it would give."""
+    for separator in "" if line.strip('"').lower().startswith("sep=") else SEPARATORS:
+        (cells,) = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+        if names := [name for name in map(_column_name, cells) if name]:
+            yield separator, names
+
+
 def _find_header(lines: list[str], required: Sequence[str], path: object) -> tuple[int, str]:
     """The number of lines above the header, and the separator."""
     candidates: list[tuple[int, str, list[str]]] = []
     for number, line in enumerate(lines):
-        if line.strip('"').lower().startswith("sep="):
-            continue
-        for separator in SEPARATORS:
-            (cells,) = csv.reader(
-                [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
-            )
-            if names := [name for name in map(_column_name, cells) if name]:
-                candidates.append((number, separator, names))
+        candidates += [(number, *header) for header in _as_header(line)]
         if any(len(names) > 1 and set(required) <= set(names) for _, _, names in candidates):
             break  # no later line can fit better
     if not candidates:

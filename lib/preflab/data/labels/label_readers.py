@@ -11,7 +11,7 @@ from preflab.files import StrPath, find_artifact
 
 _FORMATS = (
     "a label store, a run folder, a Uni-RLHF label folder or platform export, "
-    "a table (.csv, .tsv, .txt), or reply pairs (.jsonl, .json)"
+    "a table (.csv, .tsv, .txt), or reply pairs (a table, .jsonl, .json)"
 )
 
 

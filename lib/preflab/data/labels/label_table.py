@@ -1,4 +1,4 @@
-"""Tables of labels: a row for each, with `query_id`, `annotator` and `label`."""
+"""Tables of labels, with `query_id`, `annotator` and `label` in each row; and tables of reply pairs."""
 
 import json
 import math
@@ -15,7 +15,9 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from preflab.data.labels.label import Box, Choice, FeedbackType, Label, Labels, Source, find_fault
-from preflab.data.tables import read_table, to_numbers, write_table
+from preflab.data.labels.pair_columns import PAIR_NAMES, PairColumns, find_pair_columns
+from preflab.data.labels.text_labels import read_records
+from preflab.data.tables import NO_VALUE, possible_headers, read_table, to_numbers, write_table
 from preflab.errors import InputError, suggest
 
 _SYNONYMS: dict[Choice, tuple[str, ...]] = {
@@ -54,6 +56,12 @@ def seconds_of(text: str) -> float | None:
 
 
 def read_label_table(path: Path) -> Labels:
+    if columns := _pair_columns(path):
+        frame = read_table(path, list(filter(None, columns)))
+        # A pair is known by its text, which must not depend on the system that saved the file.
+        by_line = frame.replace(r"\r\n?", "\n", regex=True).to_dict("index")
+        records = ((f"{path}, line {line}", record) for line, record in by_line.items())
+        return read_records(records, path, is_table=True)
     frame = _read_columns(path)
     remarks: defaultdict[str, list[int]] = defaultdict(list)
     rows = []
@@ -81,6 +89,23 @@ def write_label_table(labels: Labels, path: Path) -> None:
     write_table(frame, path)
 
 
+def _pair_columns(path: Path) -> PairColumns | None:
+    """None for a table of labels."""
+    headers = list(possible_headers(path))
+    if not headers or any({"query_id", "label"} <= set(names) for names in headers):
+        return None
+    for columns in map(find_pair_columns, headers):
+        if columns and (columns.prompt or columns.is_ranked):
+            return columns
+    first = next((names for names in headers if len(names) > 1), headers[0])
+    if not any({"query_id", "label"} & set(names) for names in headers):
+        raise InputError(
+            f"{path} needs the columns query_id, annotator and label, or for pairs of replies {PAIR_NAMES}. "
+            f"It has: {', '.join(first)[:200]}."
+        )
+    return None
+
+
 def _read_columns(path: Path) -> pd.DataFrame:
     frame = read_table(path, ["query_id", "label"])
     if "annotator" not in frame:
@@ -92,6 +117,8 @@ def _read_columns(path: Path) -> pd.DataFrame:
             raise InputError(f"{path} has more than one column named {name!r}. Keep one.")
         if name in _NUMBER_COLUMNS:
             frame[name] = to_numbers(frame, name, path) if name in frame else math.nan
+    for name in {"label", "source", "feedback_type", "time", "swapped"} & set(frame):
+        frame[name] = frame[name].mask(frame[name].isin(NO_VALUE), "")
     return frame.reindex(columns=["query_id", "label", *_TEXT_COLUMNS, *_NUMBER_COLUMNS], fill_value="")
 
 

@@ -1,36 +1,47 @@
-"""Text to judge: chosen/rejected records, single dialogues, and PandaLM's test file."""
+"""Text to judge: pairs of replies, ranked or not, single dialogues, and PandaLM's test file."""
 
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from preflab.data.labels.label import Choice, Dialogue, Label, Labels, Message, Query
-from preflab.errors import InputError
+from preflab.data.labels.pair_columns import PAIR_NAMES, PairColumns, find_pair_columns
+from preflab.errors import InputError, first_few
 from preflab.files import read_json_lines
 
 _PANDALM_CODES: dict[str, Choice] = {"0": "tie", "1": "left", "2": "right"}
+_LAYOUTS = f"{PAIR_NAMES}; chosen and rejected; or messages"
 _SPEAKERS = {"Human": "user", "Assistant": "assistant"}
 
 
 def read_text_labels(path: Path) -> Labels:
+    return read_records(read_json_lines(path, or_list=True), path)
+
+
+def read_records(records: Iterable[tuple[str, Any]], path: Path, *, is_table: bool = False) -> Labels:
+    """Each record comes after its place in the file."""
     queries: dict[str, Query] = {}
     labels: list[Label] = []
     seen: Counter[str] = Counter()
-    for place, record in read_json_lines(path, or_list=True):
+    unread: dict[str, None] = {}
+    n_repeats = 0
+    for place, record in records:
+        votes: list[Label] = []
         try:
             if not isinstance(record, dict):
-                raise InputError("expected an object with chosen and rejected.")
-            if "response1" in record:
+                raise InputError(f"expected an object with {_LAYOUTS}.")
+            columns = find_pair_columns(record)
+            if record.keys() >= {"idx", "instruction", "response1"} and not is_table:
                 query, votes = _pandalm(record)
                 if query.id in queries:
                     raise InputError(f"idx {query.id} occurs twice.")
-            elif "messages" in record and not record.keys() & {"chosen", "rejected"}:
-                query, votes = Query.of(Dialogue(read_messages(record["messages"], "messages", "user"))), []
-            else:
-                query = Query.of(*(_dialogue(record, side) for side in ("chosen", "rejected")))
+            elif columns and columns.is_ranked:
+                # Stored answers know a JSON record by an id that no other field is a part of.
+                query = _pair(record, columns if is_table else columns._replace(prompt="prompt"))
                 seen[query.id] += 1
                 # A repeated pair is a query of its own, or its second label would replace its first.
                 if seen[query.id] > 1:
@@ -38,23 +49,53 @@ def read_text_labels(path: Path) -> Labels:
                 votes = [
                     Label(query_id=query.id, annotator="imported", value="left", source="unknown", time=0.0)
                 ]
+            elif columns:
+                query, read = _unlabelled_pair(record, columns)
+                unread |= {name: None for name in record if name not in read and record[name] != ""}
+                n_repeats += query.id in queries
+            elif "messages" in record and not record.keys() & {"chosen", "rejected"}:
+                query = Query.of(Dialogue(read_messages(record["messages"], "messages", "user")))
+            else:
+                raise InputError(f"expected {_LAYOUTS}. The fields are: {', '.join(record)[:200]}.")
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
         queries[query.id] = query
         labels += votes
     if not queries:
-        raise InputError(f"{path} holds no labels.")
-    return Labels(labels, queries.values())
+        raise InputError(f"{path} holds no labels or pairs.")
+    notes = [f"{path}: read a prompt and two replies, but not {first_few(unread, 8)}."] if unread else []
+    notes += [f"{path}: skipped pairs that repeat an earlier one ({n_repeats:,})."] if n_repeats else []
+    return Labels(labels, queries.values(), notes=notes)
 
 
-def _dialogue(record: dict[str, Any], side: str) -> Dialogue:
-    reply = _field(record, side)
-    if not record.get("prompt") and isinstance(reply, str) and reply.startswith("\n\nHuman: "):
+def _unlabelled_pair(record: dict[str, Any], columns: PairColumns) -> tuple[Query, set[str | None]]:
+    """With the names of the fields that it read."""
+    if columns.prompt is None and "messages" in record:
+        columns = columns._replace(prompt="messages")
+    read = set(columns)
+    if columns.prompt == "instruction" and record.get("input"):  # Alpaca's prompts have two parts
+        record = record | {"instruction": f"{_field(record, 'instruction')}\n\n{record['input']}"}
+        read.add("input")
+    query = _pair(record, columns)
+    if any(isinstance(item, Dialogue) and len(item.messages) < 2 for item in query.items):
+        raise InputError(f"the replies have no prompt. The fields are: {', '.join(record)[:200]}.")
+    return query, read
+
+
+def _pair(record: dict[str, Any], columns: PairColumns) -> Query:
+    return Query.of(
+        *(_dialogue(record, columns.prompt or "prompt", side) for side in (columns.first, columns.second))
+    )
+
+
+def _dialogue(record: dict[str, Any], prompt_name: str, side: str) -> Dialogue:
+    opening, reply = record.get(prompt_name), _field(record, side)
+    if not opening and isinstance(reply, str) and reply.startswith("\n\nHuman: "):
         # Anthropic's HH-RLHF writes the whole chat as one string.
         _, *parts = re.split(r"\n\n(Human|Assistant): ", reply)
         turns = zip(parts[::2], parts[1::2], strict=True)
         return Dialogue(tuple(Message(_SPEAKERS[speaker], content) for speaker, content in turns))
-    prompt = read_messages(record["prompt"], "prompt", "user") if record.get("prompt") else ()
+    prompt = read_messages(opening, prompt_name, "user") if opening else ()
     messages = read_messages(reply, side, "assistant")
     # Some files give the prompt both by itself and inside each side.
     is_repeated = messages[: len(prompt)] == prompt or (len(prompt) == 1 and prompt[0] in messages[:2])
