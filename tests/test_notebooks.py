@@ -114,7 +114,7 @@ def test_headless_labeling_waits_for_people_and_then_counts_their_labels(quickst
 
     query_id = list(preflab.load_labels(folder).queries)[-1]
     LabelWriter(folder).add(labels=[Label(query_id=query_id, annotator="me", value="tie", source="person")])
-    with pytest.warns(InputWarning, match="1 labels in .* are new or changed"):
+    with pytest.warns(InputWarning, match="lacks 1 new or changed label in"):
         training_labels(out)
     before = {path: path.read_bytes() for path in folder.glob("*.jsonl")}
     run("labeling", out, **options)

@@ -79,7 +79,7 @@ def test_segments_skip_timeout_rows_and_keep_terminal_ones_but_atari_counts_raw_
         ({"human_label": np.array([0, 2, 1])}, "row 1"),
         ({"human_label": None}, "no human_label"),
         ({"indices_2": None}, "indices_2.*is missing"),
-        ({"indices_2": np.array([1])}, "1 indices for 3 labels"),
+        ({"indices_2": np.array([1])}, "1 index for 3 labels"),
         ({"indices_2": np.array([1, -1, 1])}, "row 1"),
     ],
 )

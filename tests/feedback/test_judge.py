@@ -132,7 +132,7 @@ class ShortReader(Reader):
 @pytest.mark.parametrize("explain", [False, True])
 def test_a_pair_that_would_be_cut_gets_no_verdict(explain):
     judge = JudgeTeacher(model=(model := ShortReader()), explain=explain)
-    with pytest.warns(InputWarning, match="1 of 3 pairs are too long"):
+    with pytest.warns(InputWarning, match="1 of 3 pairs, as too long"):
         labels = ask(judge, [pair("aa", "b"), pair("long" * 200, "b"), pair("a", "bb")])
     assert [label.value for label in labels] == ["left", "skip", "right"] and len(model.seen) == 4
     trust = assess_judge(judge, labels)
@@ -141,7 +141,7 @@ def test_a_pair_that_would_be_cut_gets_no_verdict(explain):
 
 def test_a_judge_that_can_read_no_pair_stops():
     garden = demo_garden(10)
-    with pytest.raises(InputError, match=r"3 of 3 pairs are too long.*lower len_query"):
+    with pytest.raises(InputError, match=r"3 of 3 pairs, as too long.*lower len_query"):
         JudgeTeacher(model=ShortReader(), episodes=garden).label(sample_queries(garden, 3, 50))
 
 

@@ -4,6 +4,7 @@ import pytest
 from preflab import InputError, load_labels
 from preflab.data import Label, Labels
 from preflab.feedback import assess_labels
+from preflab.runs.markup import format_cell
 
 WORDS = {"L": "left", "R": "right", "T": "tie", "S": "skip"}
 # The worked example of Krippendorff's "Computing Krippendorff's Alpha-Reliability".
@@ -117,3 +118,39 @@ def test_with_little_overlap_the_consensus_is_still_an_answer_that_was_given(see
     labels = Labels(votes(sheets))
     given = {(label.query_id, label.value) for label in labels}
     assert {(label.query_id, label.value) for label in assess_labels(labels).consensus_labels()} <= given
+
+
+@pytest.mark.parametrize("aggregation", ["dawid_skene", "majority"])
+@pytest.mark.parametrize("source", ["person", "script"])
+def test_no_crowd_outvotes_gold(aggregation, source):
+    crowd = votes(dict.fromkeys("abc", "RRRRRRL"))
+    labels = Labels([*votes({"lead": "LLLLLT"}, source=source), *crowd])
+    quality = assess_labels(labels, aggregation=aggregation, gold="lead", min_agreement=0.5)
+    assert quality.consensus["label"].tolist() == [*["left"] * 5, "tie", "left"]
+    assert set(quality.consensus["confidence"][:6]) == {1} and not quality.annotators["excluded"].any()
+
+
+def test_ratings_on_two_scales_are_never_pooled():
+    coarse = votes({"a": "1233", "b": "1233"}, feedback_type="evaluative", scale=3)
+    fine = votes({"c": "2599", "d": "2599"}, feedback_type="evaluative", scale=9)
+    quality = assess_labels(Labels(coarse + fine))
+    assert quality.alphas == {"evaluative (1 to 3)": 1, "evaluative (1 to 9)": 1}
+    assert quality.metrics["krippendorff_alpha_1_to_3"] == 1 and set(quality.annotators["agreement"]) == {1}
+    assert [(x.value, x.scale) for x in quality.consensus_labels() if x.query_id == "q1"] == [(2, 3), (5, 9)]
+    assert {kind: len(own) for kind, own in quality.by_kind().items()} == {"1 to 3": 8, "1 to 9": 8}
+
+
+def test_hindsight_lengths_are_never_pooled():
+    sheets = {"": ("LR", "LR"), "next 1 steps": ("LR", "LR"), "next 9 steps": ("LL", "RR")}
+    labels = [x for shown, (a, b) in sheets.items() for x in votes({"a": a, "b": b}, revealed=shown)]
+    metrics = assess_labels(Labels(labels)).metrics
+    assert metrics["krippendorff_alpha"] == 1 and metrics["krippendorff_alpha_next_9_steps"] < 0
+    assert [metrics[f"hindsight_change_rate_next_{name}"] for name in ("step", "9_steps")] == [0, 0.5]
+
+
+def test_numbers_and_counts_read_well():
+    assert "There is 1 label on 1 query," in assess_labels(Labels(votes({"a": "L"}))).describe()
+    sheets = {"always": "3" * 7} | {f"p{i}": f"{i}123451" for i in range(1, 6)}
+    sheets |= {"q": "1112245", "r": "5541111", "s": "2222221"}
+    kappas = assess_labels(Labels(votes(sheets, feedback_type="evaluative", scale=5))).kappas
+    assert {format_cell(x) for x in kappas.query("annotator == 'always'")["cohen_kappa"]} == {"0"}

@@ -102,9 +102,34 @@ def test_a_correction_wins_over_a_label_from_a_clock_that_is_ahead(tmp_path):
     session = Session(tmp_path, "a")
     session.back()
     answer(session, "tie")
-    assert values(tmp_path) == {"q0": "tie"}
+    for expected in [{"q0": "tie"}, {"q0": "left"}, {}]:
+        assert values(tmp_path) == expected
+        Session(tmp_path, "a").undo()
+
+
+def test_undo_brings_back_what_was_corrected_and_answers_keep_their_numbers(tmp_path):
+    session = Session(store(tmp_path, 4), "a")
+    asked = [answer(session, "tie", note="first") for _ in range(3)]
+    for value in ("skip", "tie"):
+        for _ in range(3):
+            session.back()
+        assert answer(session, value) == asked[0]
+    for expected in [("skip", ""), ("tie", "first")]:
+        session = Session(tmp_path, "a")
+        session.undo()
+        shown = session.current
+        assert (shown.query.id, shown.number, (shown.value, shown.note)) == (asked[0], 1, expected)
+        assert values(tmp_path)[asked[0]] == expected[0]
     Session(tmp_path, "a").undo()
-    assert values(tmp_path) == {}
+    assert set(values(tmp_path)) == set(asked[:2])
+
+
+def test_ratings_on_another_scale_are_neither_counted_nor_replaced(tmp_path):
+    rated = answer(Session(store(tmp_path, 3, n_items=1), "a", LabelingTask("evaluative")), 5)
+    session = Session(tmp_path, "a", LabelingTask("evaluative", scale=7))
+    assert session.n_answered == 0 and "on another scale: 1." in session.notes[0]
+    assert rated not in finish(session, 7) and values(tmp_path)[rated] == 5
+    assert finish(Session(tmp_path, "b", LabelingTask("evaluative", scale=7)), 7) == [rated]
 
 
 def test_a_skip_is_left_for_others(tmp_path):
@@ -283,16 +308,21 @@ def test_a_missing_name_or_folder_is_refused(tmp_path):
 @given(st.lists(st.sampled_from(["tie", "skip", "undo", "back", "forward", "restart"]), max_size=25))
 def test_the_store_holds_what_was_answered_whatever_the_moves(tmp_path_factory, moves):
     folder = store(tmp_path_factory.mktemp("labels"), 5)
-    session, expected = Session(folder, "a"), {}
+    session, given = Session(folder, "a"), []  # the answers that were not undone, as (query id, value)
     for move in moves:
         if move == "restart":
             session = Session(folder, "a")
         elif move in ("tie", "skip"):
             if session.current:
-                expected[answer(session, move)] = move
+                given.append((answer(session, move), move))
         else:
+            if move == "undo" and given:
+                shown = session.current
+                is_meant = [not (shown and shown.number) or x == shown.query.id for x, _ in given]
+                del given[-1 - is_meant[::-1].index(True)]
             getattr(session, move)()
-            if move == "undo" and expected:
-                del expected[session.current.query.id]
+        expected = dict(given)
+        if session.current and session.current.number:
+            assert session.current.query.id == list(expected)[session.current.number - 1]
         assert (session.n_answered, session.n_remaining) == (len(expected), 5 - len(expected))
-    assert values(folder) == expected
+    assert values(folder) == dict(given)

@@ -44,6 +44,8 @@ def test_undo_and_corrections_reach_only_the_second_answer(tmp_path):
     answer(session, "skip")
     assert values(tmp_path) == {(query_id, ""): "tie", (query_id, LATER): "skip"}
     session.undo()
+    assert values(tmp_path) == {(query_id, ""): "tie", (query_id, LATER): "tie"}
+    session.undo()
     assert not session.can_undo
     session.undo()
     assert (session.current.query.id, session.current.hindsight) == (query_id, 5)
@@ -94,6 +96,13 @@ def test_attributes_are_all_asked_again(tmp_path):
     finish(Session(store(tmp_path, 1), "a", task), {"fast": "tie", "safe": "left"})
     keys = [(label.question, label.revealed) for label in load_labels(tmp_path)]
     assert keys == [("fast", ""), ("safe", ""), ("fast", LATER), ("safe", LATER)]
+
+
+def test_nobody_answers_with_less_hindsight_than_they_have_had(tmp_path):
+    finish(Session(store(tmp_path, 2), "a", TASK))
+    shorter, longer = (Session(tmp_path, "a", LabelingTask(hindsight=steps)) for steps in (2, 9))
+    assert shorter.current is None and "longer hindsight: 2." in shorter.notes[0]
+    assert len(finish(longer)) == 2 and Session(tmp_path, "a", TASK).n_answered == 2
 
 
 def test_dialogues_are_refused(tmp_path):

@@ -135,7 +135,7 @@ def test_a_seed_gives_one_model_which_saves_whole(episodes, labels, tmp_path):
 
 
 def test_unusable_labels_are_refused(episodes, labels, make_episodes):
-    with pytest.raises(InputError, match="all 600 comparisons are ties"):
+    with pytest.raises(InputError, match=r"all comparisons are ties \(600\)"):
         Comparisons.of(episodes, labels.with_labels(replace(label, value="tie") for label in labels))
     with pytest.raises(InputError, match="belong to another dataset"):
         Comparisons.of(make_episodes(40, seed=1), labels)

@@ -9,6 +9,7 @@ from preflab.feedback.annotation.queue import (
     label_folder,
     with_known_answers,
 )
+from preflab.feedback.annotation.scope import QueryScope
 from preflab.feedback.collecting import QueryChooser, ask, make_teacher
 from preflab.feedback.judge.judge_demo import demo_garden, demo_replies
 from preflab.feedback.judge.judge_quality import assess_judge

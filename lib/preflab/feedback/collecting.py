@@ -11,7 +11,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Query, Segment, load_labels, save_labels
 from preflab.data.labels.label import find_fault, revealed_steps
-from preflab.errors import InputError, check_range, suggest, warn
+from preflab.errors import InputError, check_range, counted, suggest, warn
 from preflab.feedback.samplers import LazyReward, NoRewardYet, pick_sampler, sample_queries
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 from preflab.progress import progress
@@ -29,6 +29,7 @@ class QueryChooser:
     n_rounds: int = 4
     n_items: int = 2
     include_ends: bool = False
+    only_in_view: bool = False
     reward_model: RewardModel | None = None
     fit: Callable[[Labels], RewardModel] | None = None
     seed: int = 0
@@ -77,7 +78,8 @@ class QueryChooser:
             can_fit = any(x.value in ("left", "right") and x.feedback_type == "comparative" for x in so_far)
             return self.fit(so_far) if self.fit and can_fit else None
 
-        own = {name: getattr(self, name) for name in ("len_query", "n_items", "include_ends", "seed")}
+        names = ("len_query", "n_items", "include_ends", "only_in_view", "seed")
+        own = {name: getattr(self, name) for name in names}
         own["reward_model"] = reward_model or self.reward_model or LazyReward(fit)
         return sample_queries(self.episodes, count, sampler=sampler, exclude=so_far.queries, **own)
 
@@ -110,7 +112,7 @@ def _checked(labels: Iterable[Label], queries: list[Query]) -> list[Label]:
         if fault := find_fault(label) if is_answer else "it is no Label for one of the queries":
             raise InputError(f"teacher gave {label!r:.120}: {fault}.")
     if n_missing := len(asked - {label.query_id for label in answers}):
-        warn(f"The teacher left {n_missing:,} of {len(asked):,} queries unanswered.")
+        warn(f"The teacher left {n_missing:,} of {counted(len(asked), 'query', 'queries')} unanswered.")
     return answers
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from preflab.data import Episodes, Label, Labels, export_labels, load_labels, save_labels
 from preflab.data.tables import read_table, write_table
-from preflab.errors import InputError, warn
+from preflab.errors import InputError, counted, warn
 from preflab.feedback.quality.assessment import LabelQuality, assess_labels
 from preflab.feedback.revealed import split_revealed
 from preflab.files import StrPath, read_json
@@ -28,11 +28,15 @@ def export_answers(run: Run, quality: LabelQuality, forms: list[str], episodes: 
         # Only the table has a column for what was revealed. The others get a file for each.
         parts = {"": quality.answers} if form == "table" else split_revealed(quality.consensus_labels())
         for revealed, chosen in parts.items():
-            if len(parts) > 1 and form == "trl" and not any(x.value in ("left", "right") for x in chosen):
-                run.say(f"There is no TRL file for {revealed or 'the items alone'}: no label prefers a side.")
+            file_name = "-".join([*re.findall(r"\w+", revealed), name])
+            if any(label.value != "tie" or form != "trl" for label in chosen):
+                path = run.path(file_name, fresh=True)
+                run.say(str(export_labels(chosen, path, form, dataset=episodes)))  # type: ignore[arg-type]
                 continue
-            path = run.path("-".join([*re.findall(r"\w+", revealed), name]), fresh=True)
-            run.say(str(export_labels(chosen, path, form, dataset=episodes)))  # type: ignore[arg-type]
+            cause = "no label prefers a side" if len(quality.answers) else "nobody has answered"
+            run.say(f"There is nothing to export to {file_name} yet: {cause}.")
+            if (run.dir / file_name).exists():  # from answers that have since been undone
+                run.path(file_name, fresh=True).touch()
 
 
 def labelled_dataset(labels: StrPath | list[str]) -> str:
@@ -52,7 +56,8 @@ def training_labels(
     """One label for each query, or every vote. A run's aggregation and exclusions hold.
 
     Labels from elsewhere are aggregated with the defaults of `assess_labels`, and those of a list each on
-    their own. Keypoints and boxes have no consensus, so everybody's are kept.
+    their own. Keypoints and boxes have no consensus, so everybody's are kept. A gold answer takes the place
+    of the votes on its question.
     """
     if isinstance(source, list):
         return _pool([training_labels(each, votes) for each in source])
@@ -63,20 +68,53 @@ def training_labels(
     if not (folder and (folder / "run.json").is_file() and (folder / "consensus.csv").is_file()):
         quality = assess_labels(labels)
         if votes == "single" or not quality.alphas:
-            return quality.votes
+            return _with_gold(quality.votes, labels, "gold")
         return labels.with_labels([*quality.consensus_labels(), *_marks(quality.votes)])
-    shared = read_json(folder / "run.json").get("watches")
-    if shared and Path(shared).is_dir() and (changes := set(load_labels(shared)) ^ set(labels)):
-        warn(
-            f"{len({label.key for label in changes}):,} labels in {shared} are new or changed since "
-            f"{folder}, and are not used. Run that stage again to take them in."
-        )
+    record = read_json(folder / "run.json")
+    shared, parameters = record.get("watches"), record.get("parameters", {})
+    if shared and Path(shared).is_dir():
+        # A run on a file of pairs leaves out the folder's other pairs.
+        is_whole = parameters.get("dataset") or not parameters.get("queries")
+        now = {label for label in load_labels(shared) if is_whole or label.query_id in labels.queries}
+        if n_changed := len({label.key for label in now ^ set(labels)}):
+            warn(
+                f"{folder} lacks {counted(n_changed, 'new or changed label')} in {shared}. "
+                "Run that stage again to take in the latest."
+            )
+    gold = parameters.get("gold", "gold")
+    gold = None if gold in (parameters.get("exclude") or ()) else gold
     table = read_table(folder / "annotators.csv", ["annotator", "excluded"])
     trusted = {name for name, reason in zip(table["annotator"], table["excluded"], strict=True) if not reason}
     single = labels.with_labels(label for label in labels if label.annotator.strip() in trusted)
-    if votes == "single" or all(label.value == "skip" or isinstance(label.value, tuple) for label in single):
-        return single
-    return labels.with_labels([*load_labels(folder / "consensus.csv"), *_marks(single)])
+    if votes == "single" or not any(map(_is_vote, single)):
+        return _with_gold(single, labels, gold)
+    consensus = _with_scales(load_labels(folder / "consensus.csv"), single, folder)
+    return _with_gold(labels.with_labels([*consensus, *_marks(single)]), labels, gold)
+
+
+def _with_gold(chosen: Labels, labels: Labels, gold: str | None) -> Labels:
+    def asked(label: Label) -> tuple[object, ...]:
+        return label.query_id, label.feedback_type, label.question, label.revealed, label.rated_out_of
+
+    right = {asked(x): x for x in labels if x.annotator == gold and _is_vote(x)}
+    return (
+        chosen.with_labels(right.get(asked(x), x) if _is_vote(x) else x for x in chosen) if right else chosen
+    )
+
+
+def _is_vote(label: Label) -> bool:
+    return label.value != "skip" and not isinstance(label.value, tuple)
+
+
+def _with_scales(consensus: Labels, votes: Labels, folder: Path) -> list[Label]:
+    """A consensus.csv may have no column for the scale of its ratings."""
+    scales = {label.scale for label in votes if isinstance(label.value, int)}
+    if not scales or any(label.scale for label in consensus):
+        return list(consensus)
+    if len(scales) > 1:
+        raise InputError(f"The consensus in {folder} pools ratings on several scales. Run that stage again.")
+    (scale,) = scales
+    return [replace(x, scale=scale) if isinstance(x.value, int) else x for x in consensus]
 
 
 def _marks(labels: Labels) -> list[Label]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from preflab.data import Episode, Episodes, Query, Segment
 from preflab.data.labels.locator import Locator
-from preflab.errors import InputError, check_range
+from preflab.errors import InputError, check_range, counted
+from preflab.feedback.in_view import in_view_test
 from preflab.protocols import Part, RewardModel, check_call, find_part, name_of
 from preflab.seeds import stream
 
@@ -30,6 +31,7 @@ class Candidates(Sequence[Query]):
     include_ends: bool
     exclude: Collection[str]
     rng: np.random.Generator
+    is_in_view: Callable[[Query], bool] | None = None
 
     def __len__(self) -> int:
         return len(self._queries)
@@ -49,19 +51,24 @@ class Candidates(Sequence[Query]):
         if episodes.lengths.max() < shortest:
             raise InputError(
                 f"len_query is {self.len_query}, but the longest episode of {episodes.name} has "
-                f"{episodes.lengths.max()} steps."
+                f"{counted(episodes.lengths.max(), 'step')}."
             )
         chances = (episodes.lengths >= shortest) * np.asarray(episode_weights, dtype=float)
         found: dict[str, Query] = {}
         for _ in range(20):
             drawn = _draw(episodes, chances, max(count, 16), self.len_query, shortest, self.n_items, self.rng)
-            found |= {query.id: query for query in drawn if query.id not in self.exclude}
+            found |= {
+                query.id: query for query in filter(self.is_in_view, drawn) if query.id not in self.exclude
+            }
             if len(found) >= count:
                 break
         if len(found) < min(count, self.n_wanted):
+            given = counted(len(found), "distinct new query", "distinct new queries")
+            way_out = "set only_in_view to False, " if self.is_in_view else ""
             raise InputError(
-                f"num_query is {self.n_wanted:,}, but {episodes.name} gave only {len(found):,} distinct new "
-                f"queries of {self.len_query} steps. Ask for fewer or shorter ones, or record more episodes."
+                f"num_query is {self.n_wanted:,}, but {episodes.name} gave only {given} of "
+                f"{counted(self.len_query, 'step')}. Ask for fewer or shorter ones, {way_out}"
+                "or record more episodes."
             )
         return list(found.values())[:count]
 
@@ -125,6 +132,7 @@ def sample_queries(
     n_items: int = 2,
     include_ends: bool = False,
     exclude: Collection[str] = (),
+    only_in_view: bool = False,
     seed: int = 0,
 ) -> list[Query]:
     """Distinct queries of `n_items` segments, each within an episode, none with an id in `exclude`.
@@ -134,11 +142,14 @@ def sample_queries(
     With `include_ends`, a segment may start late and be cut short by the episode's end, down to a fifth
     of `len_query`. Ends are then shown about as often as other steps, and the labels say what ending is
     worth beside going on, which pairs of equal length cannot.
+
+    With `only_in_view`, no segment is chosen in which a lunar lander is above the frame.
     """
     check_range(1, MAX_QUERIES, num_query=num_query)
     check_range(1, len_query=len_query)
     rng = stream(seed, "queries", len(exclude))
-    candidates = Candidates(episodes, num_query, len_query, n_items, include_ends, exclude, rng)
+    is_in_view = in_view_test(episodes) if only_in_view else None
+    candidates = Candidates(episodes, num_query, len_query, n_items, include_ends, exclude, rng, is_in_view)
     model, own_rng = reward_model or LazyReward(lambda: None), stream(seed, "sampler", len(exclude))
     picked = pick_sampler(sampler)(candidates, model, own_rng)
     wanted = f"sampler {name_of(sampler)} must give {num_query:,} or more distinct candidates or indices"

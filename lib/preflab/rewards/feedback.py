@@ -9,7 +9,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels
 from preflab.data.labels.comparisons import Comparisons, Spans, check_apart, knowing, locate
-from preflab.errors import InputError, omissions, warn
+from preflab.errors import InputError, counted, omissions, there_are, warn
 from preflab.nn.encoders import SIDE
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import OVERALL
@@ -176,11 +176,11 @@ class Feedback:
 
     def describe(self) -> str:
         counts = [
-            f"{self.n_labels.get(question, len(part)):,} {question} labels"
-            + (f", {(~part.is_decisive).sum():,} of them ties" if isinstance(part, Comparisons) else "")
+            counted(self.n_labels.get(question, len(part)), f"{question} label")
+            + (f", with {counted((~part.is_decisive).sum(), 'tie')}" if isinstance(part, Comparisons) else "")
             for question, part in self.parts.items()
         ]
-        return f"There are {'; '.join(counts)}.{omissions(self.left_out)}"
+        return f"{there_are('; '.join(counts))}.{omissions(self.left_out)}"
 
     def _select(self, is_kept: Callable[[np.ndarray], np.ndarray]) -> Self:
         parts = {question: part.select(is_kept(part.folds)) for question, part in self.parts.items()}

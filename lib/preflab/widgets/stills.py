@@ -40,7 +40,7 @@ def preview(
     """The first two queries in `folder` that suit `task`, as film strips, traces or text."""
     from matplotlib import pyplot as plt  # slow to import, and the widget does not need it
 
-    queries = [query for query in load_labels(folder).queries.values() if task.suits(query)][:N_QUERIES]
+    queries = [x for x in load_labels(folder).queries.values() if task.suits(x) and task.wants(x)][:N_QUERIES]
     if not queries:
         raise InputError(f"{folder} has no queries that suit {task.feedback_type} feedback.")
     media = Media(dataset)

@@ -9,8 +9,8 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels
 from preflab.data.labels.locator import Locator
-from preflab.data.text.chats import name_modes, pick_revealed
-from preflab.errors import InputError, omissions, warn
+from preflab.data.text.chats import pick_revealed
+from preflab.errors import InputError, counted, omissions, there_are
 
 TARGETS = {"left": 1.0, "tie": 0.5, "right": 0.0}
 
@@ -95,7 +95,7 @@ class Comparisons(Spans):
         reasons = ["skipped" if label.value == "skip" else label.feedback_type for label in labels]
         own = [label for label, reason in zip(labels, reasons, strict=True) if reason == "comparative"]
         if all(label.value == "tie" for label in own):
-            found = f"all {len(own):,} comparisons are ties" if own else "there are no comparisons"
+            found = f"all comparisons are ties ({len(own):,})" if own else "there are no comparisons"
             raise InputError(f"No reward can be learned from {labels.name}: {found}.")
         left_out = Counter(reason for reason in reasons if reason != "comparative")
         return replace(cls.of_labels(episodes, labels, own), left_out=dict(left_out))
@@ -113,8 +113,8 @@ class Comparisons(Spans):
         return self.select(self.is_decisive)
 
     def describe(self) -> str:
-        text = f"There are {len(self):,} comparisons, {(~self.is_decisive).sum():,} of them ties."
-        return text + omissions(self.left_out)
+        text = f"{counted(len(self), 'comparison')}, with {counted((~self.is_decisive).sum(), 'tie')}"
+        return f"{there_are(text)}.{omissions(self.left_out)}"
 
     def check_apart_from(self, training: Self) -> None:
         """Refuse test pairs that show an episode which training pairs show too."""
@@ -128,15 +128,12 @@ class Comparisons(Spans):
 
 
 def knowing(labels: Labels, revealed: str | None) -> Labels:
-    """The labels that were given with that hindsight; without it, all."""
+    """The labels that were given with that hindsight. It may be None only where there is no choice."""
     modes = sorted({label.revealed for label in labels})
-    if revealed is not None:
-        revealed = pick_revealed(revealed, modes, labels.name)
-        return labels.with_labels(label for label in labels if label.revealed == revealed)
-    if len(modes) > 1:
-        message = f"{labels.name} has several kinds of feedback, which are pooled. Set revealed to one of"
-        warn(f"{message}: {name_modes(modes)}.")
-    return labels
+    if revealed is None and len(modes) < 2:
+        return labels
+    revealed = pick_revealed(revealed, modes, labels.name)
+    return labels.with_labels(label for label in labels if label.revealed == revealed)
 
 
 def check_apart(test: Sequence[Spans], training: Sequence[Spans]) -> None:
@@ -145,4 +142,5 @@ def check_apart(test: Sequence[Spans], training: Sequence[Spans]) -> None:
         for parts in (test, training)
     )
     if shared := tested & trained:
-        raise InputError(f"test_labels share {len(shared):,} episodes with labels, so they are not held out.")
+        overlap = counted(len(shared), "episode")
+        raise InputError(f"test_labels share {overlap} with labels, so they are not held out.")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 import math
 from typing import get_args
 
-from preflab.errors import InputError
+from preflab.errors import InputError, counted
 
 Choice = Literal["left", "right", "tie", "skip"]
 FeedbackType = Literal["comparative", "attribute", "evaluative", "keypoint", "visual"]
@@ -118,6 +118,11 @@ class Label:
         # With the type, or marking a segment's keypoints would replace its rating.
         return self.query_id, self.annotator, self.feedback_type, self.question, self.revealed
 
+    @property
+    def rated_out_of(self) -> int | None:
+        """The scale, if this is a rating that states one. Ratings on two scales cannot be compared."""
+        return self.scale if isinstance(self.value, int) else None
+
 
 def revealed_steps(n_steps: int) -> str:
     """`Label.revealed` for an answer given after seeing that many further steps, or the episode's end."""
@@ -149,7 +154,7 @@ class Labels:
         return iter(self._labels)
 
     def __repr__(self) -> str:
-        return f"Labels({len(self):,} labels, {len(self.queries):,} queries)"
+        return f"Labels({counted(len(self), 'label')}, {counted(len(self.queries), 'query', 'queries')})"
 
     def with_labels(self, labels: Iterable[Label]) -> "Labels":
         """Other labels on the same queries."""

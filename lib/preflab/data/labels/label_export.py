@@ -16,7 +16,7 @@ from preflab.data.labels.label_readers import load_labels
 from preflab.data.labels.locator import Locator
 from preflab.data.labels.unirlhf import write_unirlhf
 from preflab.data.text.chats import name_modes, revealed_values
-from preflab.errors import InputError, check_choice, omissions, warn
+from preflab.errors import InputError, check_choice, counted, omissions
 from preflab.files import StrPath, atomic
 
 Format = Literal["table", "unirlhf", "trl"]
@@ -31,7 +31,7 @@ class Export:
     left_out: dict[str, int]  # how many labels, by reason
 
     def __str__(self) -> str:
-        return f"Wrote {self.n_written:,} labels to {self.path}.{omissions(self.left_out)}"
+        return f"Wrote {counted(self.n_written, 'label')} to {self.path}.{omissions(self.left_out)}"
 
 
 def export_labels(
@@ -51,9 +51,9 @@ def export_labels(
         raise InputError("The format 'unirlhf' needs the dataset, to number its rows.")
     locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True), labels.name)
     if format != "table" and len(modes := revealed_values(labels)) > 1:
-        warn(
-            f"{labels.name} has several kinds of feedback, which {format!r} pools: {name_modes(modes)}. "
-            "Export each part of feedback.split_revealed(labels) to keep them apart."
+        raise InputError(
+            f"{labels.name} has several kinds of feedback, which {format!r} would pool: {name_modes(modes)}. "
+            "Export each part of feedback.split_revealed(labels)."
         )
 
     left_out: Counter[str] = Counter()
@@ -106,7 +106,7 @@ def _write_unirlhf(labels: Labels, folder: Path, locator: Locator, left_out: Cou
         return
     length, count = Counter(size for size, *_ in found).most_common(1)[0]
     if count < len(found):
-        left_out[f"segments not of {length} steps"] += len(found) - count
+        left_out[f"segments not of {counted(length, 'step')}"] += len(found) - count
     _, kept, tasks, votes = zip(*(entry for entry in found if entry[0] == length), strict=True)
     scripted = all(label.source == "script" for label in kept)
     write_unirlhf(folder, votes, task=tasks[0] or locator.episodes.task, length=length, scripted=scripted)

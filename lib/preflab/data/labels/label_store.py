@@ -3,7 +3,7 @@
 import codecs
 import gc
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
@@ -55,10 +55,14 @@ class LabelWriter:
 
 
 class LabelReader:
-    """Follows a store, or one of its files, as it grows. A folder that does not exist yet is empty."""
+    """Follows a store, or one of its files, as it grows. A folder that does not exist yet is empty.
 
-    def __init__(self, folder: StrPath) -> None:
+    `on_label` is called with every label that is read, also with one that another overrules.
+    """
+
+    def __init__(self, folder: StrPath, *, on_label: Callable[[Label], None] | None = None) -> None:
         self.folder = Path(folder).expanduser()
+        self._on_label = on_label
         self._places: dict[Path, tuple[int, int]] = {}  # bytes read, and the next line's number
         self._unfinished: dict[Path, int] = {}
         self._queries: dict[str, tuple[Query, Path]] = {}
@@ -131,6 +135,8 @@ class LabelReader:
     def _merge(self, name: str, records: list[Record], changed: dict[tuple[str, ...], Label]) -> None:
         for label in records:
             if isinstance(label, Label):
+                if self._on_label:
+                    self._on_label(label)
                 key = label.key
                 versions = self._versions.setdefault(key, {})
                 before = _latest(versions) if versions else None

@@ -57,11 +57,16 @@ class Locator:
         for index in np.unique(owners).tolist():
             yield index, (rows[owners == index] - self.episodes.first_rows[index]).tolist()
 
-    def _episode_rows(self, query: Query, segment: Segment) -> np.ndarray:
+    def find(self, segment: Segment) -> int | None:
+        """The episode with the segment's fingerprint, wherever it lies now."""
         episodes, index = self.episodes, segment.episode
         in_range = index is not None and 0 <= index < len(episodes)
         if index is None or not in_range or episodes.fingerprint(index) != segment.fingerprint:
-            index = self._by_fingerprint.get(segment.fingerprint or "")
+            return self._by_fingerprint.get(segment.fingerprint or "")
+        return index
+
+    def _episode_rows(self, query: Query, segment: Segment) -> np.ndarray:
+        episodes, index = self.episodes, self.find(segment)
         if index is None:
             raise InputError(
                 f"{self.source} belong to another dataset: query {query.id} is about an episode with "

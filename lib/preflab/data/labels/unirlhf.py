@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from preflab.data.labels.label import Choice, Indexing, Label, Labels, Query, Segment, Source
-from preflab.errors import InputError
+from preflab.errors import InputError, counted
 
 MAX_PICKLE_BYTES = 64 * 2**20
 
@@ -101,7 +101,9 @@ def _read_choices(path: Path, codes: dict[Any, Choice]) -> list[Choice]:
 def _read_starts(path: Path, n_labels: int) -> list[int]:
     array = _read_array(path).reshape(-1)
     if len(array) != n_labels:
-        raise InputError(f"{path} has {len(array):,} indices for {n_labels:,} labels.")
+        raise InputError(
+            f"{path} has {counted(len(array), 'index', 'indices')} for {counted(n_labels, 'label')}."
+        )
     if (wrong := np.flatnonzero(~np.isfinite(array) | (array < 0) | (array != np.round(array)))).size:
         raise InputError(f"{path}, row {wrong[0]}: {array[wrong[0]]} is not the number of a row.")
     return [int(start) for start in array]

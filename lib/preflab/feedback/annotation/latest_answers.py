@@ -1,5 +1,8 @@
 """People's latest labels for one task, and how far each person is with a query. It reads no files."""
 
+import re
+from dataclasses import replace
+
 from preflab.data.labels.label import Label, revealed_steps
 from preflab.feedback.annotation.task import LabelingTask
 
@@ -11,6 +14,30 @@ class LatestAnswers:
         self._annotator, self._task, self._asked = annotator, task, task.asked
         # query id -> annotator, question, revealed
         self._labels: dict[str, dict[tuple[str, str, str], Label]] = {}
+        self._lines: dict[tuple[str, ...], list[Label]] = {}  # by key: all that the annotator wrote
+
+    def remember(self, label: Label) -> None:
+        """Take any line of the store, in force or not, for `versions`."""
+        if label.annotator == self._annotator and label not in (
+            lines := self._lines.setdefault(label.key, [])
+        ):
+            lines.append(label)
+
+    def versions(self, label: Label) -> list[Label]:
+        """The answer that the annotator's `label` corrects in the end, and each correction that stands.
+
+        Undoing a correction writes a retraction, and then the version before it again.
+        """
+        standing: list[Label] = []
+        before: list[Label] = []
+        for line in sorted(self._lines.get(label.key, ()), key=lambda line: line.time):
+            if line.value is None:
+                standing, before = [], standing[:-1]
+            elif before and replace(line, time=before[-1].time) == before[-1]:
+                standing, before = before, []
+            else:
+                standing, before = [*standing, line], []
+        return standing or [label]
 
     def take(self, label: Label) -> bool:
         """Returns whether it changed anything."""
@@ -27,7 +54,20 @@ class LatestAnswers:
     def own(self, query_id: str, hindsight: int = 0) -> list[Label]:
         known, revealed = self._labels.get(query_id, {}), revealed_steps(hindsight)
         labels = [known.get((self._annotator, question, revealed)) for question in self._asked]
-        return [label for label in labels if label and label.value is not None]
+        return [
+            label for label in labels if label and label.value is not None and self._task.is_on_scale(label)
+        ]
+
+    def obstacle(self, query_id: str) -> str:
+        """Why the annotator's earlier work rules out an answer to this task, or ""."""
+        known = self._labels.get(query_id, {}).values()
+        own, steps = [label for label in known if label.annotator == self._annotator], self._task.hindsight
+        if any(x.revealed in ("", revealed_steps(steps)) and not self._task.is_on_scale(x) for x in own):
+            return "you rated them on another scale"  # a new rating would replace that one
+        seen = [int(number) for label in own for number in re.findall(r"\d+", label.revealed)]
+        if steps and max(seen, default=0) > steps and not self.own(query_id, steps):
+            return "you saw them with a longer hindsight"
+        return ""
 
     def last_written(self, query_id: str) -> float:
         """The time of the annotator's latest label or retraction."""
@@ -64,7 +104,7 @@ class LatestAnswers:
     def _answers(self, query_id: str, hindsight: int) -> dict[str, bool]:
         """Who has answered every question, and whether with more than a skip."""
         revealed, n_asked = revealed_steps(hindsight), len(self._asked)
-        known = self._labels.get(query_id, {}).values()
+        known = filter(self._task.is_on_scale, self._labels.get(query_id, {}).values())
         labels = [label for label in known if label.revealed == revealed and label.value is not None]
         if n_asked == 1:
             return {label.annotator: label.value != "skip" for label in labels}

@@ -1,6 +1,5 @@
 """The folder that people label into: its queries, gold questions and worked examples."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +7,9 @@ from typing import Any
 
 from preflab.data import Dialogue, Episodes, Labels, LabelWriter, Query, Segment, load_labels
 from preflab.data.labels.locator import Locator
-from preflab.errors import InputError, check_range, warn
+from preflab.errors import InputError, check_range, counted, warn
 from preflab.feedback.annotation import Example, LabelingTask
+from preflab.feedback.annotation.scope import QueryScope, content_id
 from preflab.feedback.collecting import QueryChooser
 from preflab.feedback.samplers import shortest_segment
 from preflab.feedback.teachers.scripted import ScriptedTeacher
@@ -32,10 +32,7 @@ def label_folder(
     if labels is not None:
         folder = Path(labels).expanduser()
     else:
-        # After the first episode or query, so that the name stays when the data grows.
-        name = f"{episodes.task}-{episodes[0].fingerprint[:8]}" if episodes else "text"
-        name += f"-{Query.of(*queries[0].items).id[1:9]}" if queries and not episodes else ""
-        folder = project_root() / "labels" / re.sub(r"[^\w.-]", "_", name)
+        folder = QueryScope(episodes, queries).default_folder(project_root() / "labels")
     for place in (folder.resolve(), *folder.resolve().parents):
         if (place / "run.json").is_file():
             raise InputError(f"labels: {folder} is in a run folder, which a rerun replaces. Choose another.")
@@ -59,16 +56,24 @@ def fill_queue(
     check_range(1, num_query=num_query)
     stored, new = load_labels(folder), []
     suited = [query for query in stored.queries.values() if task.suits(query)]
-    lengths = {query.id: query.items[0].length for query in suited if isinstance(query.items[0], Segment)}
-    if chooser and lengths:
-        Locator(chooser.episodes, f"The labels in {folder}").rows(stored.queries[next(iter(lengths))])
+    scope = QueryScope(chooser.episodes if chooser else None)
+    clips = {query: query.items[0].length for query in suited if isinstance(query.items[0], Segment)}
+    lengths = {query.id: length for query, length in clips.items() if query in scope}
+    if chooser and clips:  # refuses a folder that has nothing about this dataset
+        first = next(query for query in clips if query.id in lengths or not lengths)
+        Locator(chooser.episodes, f"The labels in {folder}").rows(first)
     if queries is not None:
         new = [query for query in queries if task.suits(query)]
+        for query in new:
+            if content_id(stored.queries.get(query.id, query)) != content_id(query):
+                raise InputError(
+                    f"labels: {folder} has another query with the id {query.id}. Choose another."
+                )
+        _warn_of_others(folder, len(lengths.keys() - {query.id for query in new}), "besides those given")
     elif chooser:
         shortest = shortest_segment(chooser.len_query, chooser.include_ends)
         alike = {query_id for query_id, length in lengths.items() if shortest <= length <= chooser.len_query}
-        if n_other := len(lengths) - len(alike):
-            warn(f"{folder} also has {n_other:,} queries made with another len_query. They are asked too.")
+        _warn_of_others(folder, len(lengths) - len(alike), "made with another len_query")
         missing = num_query - len(alike - {label.query_id for label in stored if label.annotator == gold})
         new = chooser.choose(missing, stored) if missing > 0 else []
     if not (new or suited):
@@ -76,6 +81,11 @@ def fill_queue(
     with LabelWriter(folder) as writer:
         writer.add(queries=[query for query in new if stored.queries.get(query.id) != query])
     return Labels(stored, [*stored.queries.values(), *new], name=stored.name, notes=stored.notes)
+
+
+def _warn_of_others(folder: Path, count: int, which: str) -> None:
+    if count:
+        warn(f"{folder} also has {counted(count, 'query', 'queries')} {which}. All are asked and exported.")
 
 
 def add_gold(
@@ -128,6 +138,7 @@ def _answers(task: LabelingTask, labels: Labels, annotator: str) -> dict[str, tu
     notes = {}
     for label in labels:
         is_asked = label.feedback_type == task.feedback_type and label.question in task.asked
+        is_asked = is_asked and task.is_on_scale(label)
         if label.annotator == annotator and is_asked and label.value != "skip" and not label.revealed:
             values.setdefault(label.query_id, {})[label.question] = label.value
             notes[label.query_id] = label.note

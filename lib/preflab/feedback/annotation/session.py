@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -41,7 +42,7 @@ class Showing:
 class Session:
     """Everything is rebuilt from `folder`, so a new session carries on where the last one stopped.
 
-    `current` is what to show, or None when nothing is left. `turn` changes whenever `current` does.
+    `current` is what to show, or None when nothing is left. `turn` changes whenever another is shown.
     """
 
     def __init__(self, folder: StrPath, annotator: str, task: LabelingTask = LabelingTask()) -> None:  # noqa: B008
@@ -51,13 +52,17 @@ class Session:
             raise InputError(f"{self.folder} is not a folder of queries.")
         self.current: Showing | None = None
         self.turn = 0
-        self._reader, self._writer = LabelReader(self.folder), LabelWriter(self.folder)
+        self._latest = LatestAnswers(annotator, task)
+        self._reader = LabelReader(self.folder, on_label=self._latest.remember)
+        self._writer = LabelWriter(self.folder)
         self._batches, self._query_order = Batches(self.folder), QueryOrder(annotator, task)
         self._queries: dict[str, Query] = {}
         self._unsuited: dict[str, Query] = {}
         self._examples = {example.query.id for example in task.examples}
-        self._latest = LatestAnswers(annotator, task)
-        self._history: dict[str, None] = {}  # the ids that this annotator finished, oldest first
+        self._obstacles: dict[str, str] = {}  # by query id
+        # The ids that this annotator finished, in the order of their first answers, and when each answer
+        # that stands was given.
+        self._history: dict[str, float] = {}
         with gc_paused():
             self._read()
         task.check_hindsight(self._unsuited.values())
@@ -90,14 +95,18 @@ class Session:
     def notes(self) -> list[str]:
         """What was left out, for the annotator to see."""
         unsuited = f"Not asked, as unsuited to {self.task.feedback_type} feedback: {len(self._unsuited):,}."
-        return [*self._reader.notes, *([unsuited] if self._unsuited else [])]
+        ruled_out = [
+            f"Not asked, as {cause}: {count:,}. To answer them anew, use another labels folder."
+            for cause, count in Counter(self._obstacles.values()).items()
+        ]
+        return [*self._reader.notes, *([unsuited] if self._unsuited else []), *ruled_out]
 
     @property
     def can_undo(self) -> bool:
         """Not while the latest answer is the first of two."""
-        current, written = self.current, self._latest.last_written
+        current = self.current
         if self._history and current and current.mode == "ask" and current.hindsight:
-            return written(next(reversed(self._history))) > written(current.query.id)
+            return max(self._history.values()) > self._latest.last_written(current.query.id)
         return bool(self._history)
 
     def upcoming(self) -> list[Showing]:
@@ -136,32 +145,45 @@ class Session:
         current = self.current
         if turn != self.turn or current is None or current.mode == "example":
             return False
-        check_range(0, MAX_NOTE_LENGTH, **{"A note's length": len(note)})
-        check_range(0, duration=duration)
-        values = self.task.split(current.query, _swap(value) if current.swapped else value)
-        self._write(
-            current,
-            values,
-            scale=self.task.scale if self.task.feedback_type == "evaluative" else None,
-            swapped=current.swapped if self.task.is_pairwise else None,
-            duration=duration,
-            note=note,
-        )
-        if self._latest.hindsight(current.query.id) != current.hindsight:
-            self._query_order.put_first(current.query.id)
+        self._store(current, value, note, duration)
         self._ask()
         return True
 
+    def edit(self, value: Any, note: str) -> None:
+        """Correct the answer under review, and stay on it, unless that opens a second look."""
+        current = self.current
+        if current is None or current.mode != "review":
+            return
+        earlier = self._latest.own(current.query.id, current.hindsight)
+        self._store(current, value, note, earlier[0].duration if earlier else None)
+        if current.query.id in self._history:
+            self.current = replace(self._showing(current.query.id), mode="review", number=current.number)
+        else:
+            self._ask()
+
     def undo(self) -> None:
-        """Retract the answer under review, or else the latest, and ask its query again."""
+        """Take back the answer under review, or else the latest.
+
+        What it corrected is then shown, and stands again. If it corrected nothing, its query is asked again.
+        """
+        self._read()
         if not self.can_undo:
             return
-        is_review = self.current and self.current.mode == "review"
-        query_id = self.current.query.id if self.current and is_review else next(reversed(self._history))
+        current, history = self.current, self._history
+        is_review = current and current.mode == "review"
+        query_id = (
+            current.query.id if current and is_review else max(reversed(history), key=history.__getitem__)
+        )
         undone = self._showing(query_id)
-        self._write(undone, dict.fromkeys(self.task.asked))
-        self._query_order.put_first(query_id)
-        self._show(undone)
+        own = self._latest.own(query_id, undone.hindsight)
+        earlier = [version for label in own for version in self._latest.versions(label)[-2:-1]]
+        retractions = self._labels(undone, dict.fromkeys(self.task.asked))
+        self._write(undone, [*retractions, *filter(self.task.is_on_scale, earlier)])
+        if query_id in history:
+            self._review(list(history).index(query_id))
+        else:
+            self._query_order.put_first(query_id)
+            self._show(undone)
 
     def back(self) -> None:
         """Show the answer or example before this one."""
@@ -178,7 +200,12 @@ class Session:
             self._show(self._example(current.number))
         elif current and current.mode == "review" and current.number < self.n_answered:
             self._review(current.number)
-        elif current and current.mode != "ask":
+        else:
+            self.resume()
+
+    def resume(self) -> None:
+        """Show the query that waits."""
+        if self.current and self.current.mode != "ask":
             self._ask()
 
     def show_examples(self) -> None:
@@ -217,31 +244,55 @@ class Session:
             note=labels[0].note if labels else "",
         )
 
-    def _write(self, showing: Showing, values: Mapping[str, Any], **details: Any) -> None:
-        self._read()
-        query_id = showing.query.id
-        if not showing.hindsight:
-            fixed = self._latest.fixed(query_id)
-            values = {question: value for question, value in values.items() if question not in fixed}
-            if not values:
-                self._ask()  # another window may have given the first answer
-                raise InputError(FIXED)
-        # The latest label counts, and the one that this corrects may come from a clock that is ahead.
-        now = max(time.time(), self._latest.last_written(query_id) + CORRECTION_GAP_SECONDS)
-        common = {"query_id": query_id, "annotator": self.annotator, "time": now, **details}
-        labels = [
+    def _store(self, showing: Showing, value: Any, note: str, duration: float | None) -> None:
+        check_range(0, MAX_NOTE_LENGTH, **{"A note's length": len(note)})
+        check_range(0, duration=duration)
+        labels = self._labels(
+            showing,
+            self.task.split(showing.query, _swap(value) if showing.swapped else value),
+            scale=self.task.scale if self.task.feedback_type == "evaluative" else None,
+            swapped=showing.swapped if self.task.is_pairwise else None,
+            duration=duration,
+            note=note,
+        )
+        self._write(showing, labels)
+        if self._latest.hindsight(showing.query.id) != showing.hindsight:
+            self._query_order.put_first(showing.query.id)
+
+    def _labels(self, showing: Showing, values: Mapping[str, Any], **details: Any) -> list[Label]:
+        return [
             Label(
+                query_id=showing.query.id,
+                annotator=self.annotator,
                 value=value,
                 question=question,
                 revealed=revealed_steps(showing.hindsight),
                 source="person",
                 feedback_type=self.task.feedback_type,
-                **common,
+                **details,
             )
             for question, value in values.items()
         ]
+
+    def _write(self, showing: Showing, labels: list[Label]) -> None:
+        self._read()
+        query_id = showing.query.id
+        if cause := self._obstacles.get(query_id):  # in another window
+            self._ask()
+            raise InputError(f"Some queries cannot be answered, as {cause}.")
+        if not showing.hindsight:
+            fixed = self._latest.fixed(query_id)
+            labels = [label for label in labels if label.question not in fixed]
+            if not labels:
+                self._ask()  # another window may have given the first answer
+                raise InputError(FIXED)
+        # The latest label counts, and the one that this corrects may come from a clock that is ahead.
+        now = max(time.time(), self._latest.last_written(query_id) + CORRECTION_GAP_SECONDS)
+        gap = CORRECTION_GAP_SECONDS if labels[0].value is None else 0  # to what an undo brings back
+        labels = [replace(label, time=now if label.value is None else now + gap) for label in labels]
         self._writer.add(labels=labels)
-        self._history.pop(query_id, None)  # a correction becomes the latest answer
+        for label in labels:
+            self._latest.remember(label)
         self._take(labels)
 
     def _read(self) -> None:
@@ -257,6 +308,8 @@ class Session:
         changed: dict[str, None] = {}  # in the order of the files, which is that of memory and so faster
         for record in records:
             if isinstance(record, Query):
+                if not self.task.wants(record):
+                    continue
                 if self.task.suits(record):
                     self._queries[record.id] = record
                     changed[record.id] = None
@@ -268,14 +321,20 @@ class Session:
         for query_id in changed:
             if query_id not in self._queries or query_id in self._examples:
                 continue
+            if cause := self._latest.obstacle(query_id):
+                self._obstacles[query_id] = cause
+                self._query_order.update(query_id, {self.annotator: False})
+                self._history.pop(query_id, None)
+                continue
+            self._obstacles.pop(query_id, None)
             answers, hindsight = self._latest.finished(query_id), self._latest.hindsight(query_id)
             self._query_order.update(query_id, answers, is_begun=hindsight > 0)
             if self.annotator in answers:
-                answered.append((self._latest.own(query_id, hindsight)[0].time, query_id))
+                versions = self._latest.versions(self._latest.own(query_id, hindsight)[0])
+                answered.append((versions[0].time, query_id, versions[-1].time))
             else:
                 self._history.pop(query_id, None)
-        for _, query_id in sorted(answered):
-            self._history.setdefault(query_id)
+        self._history |= {query_id: given for _, query_id, given in sorted(answered)}
 
 
 def _swap(value: Any) -> Any:

@@ -1,11 +1,11 @@
 """What people are asked to do, and which answers fit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, get_args
 
-from preflab.data.labels.label import Box, Choice, FeedbackType, Query, Segment
+from preflab.data.labels.label import Box, Choice, FeedbackType, Label, Query, Segment
 from preflab.errors import InputError, check_choice, check_range
 
 MAX_SCALE = 10  # one digit key for each rating
@@ -38,6 +38,7 @@ class LabelingTask:
     gold: Mapping[str, Any] = field(default_factory=dict)  # query id -> its right value
     gold_rate: float = 0.1  # the share of what a person sees that is gold, while gold lasts
     hindsight: int = 0  # after each answer, show up to this many following steps and ask again
+    only: Container[Query] | None = None  # of the folder's queries, ask these and gold. None: all
 
     def __post_init__(self) -> None:
         check_choice("feedback_type", self.feedback_type, get_args(FeedbackType))
@@ -77,6 +78,12 @@ class LabelingTask:
                     f"hindsight shows the steps that follow a segment, and query {query.id} is a dialogue. "
                     "Set hindsight to 0."
                 )
+
+    def is_on_scale(self, label: Label) -> bool:
+        return label.rated_out_of in (None, self.scale)
+
+    def wants(self, query: Query) -> bool:
+        return self.only is None or query.id in self.gold or query in self.only
 
     def suits(self, query: Query) -> bool:
         if self.hindsight and _is_dialogue(query):

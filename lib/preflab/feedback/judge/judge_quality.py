@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from preflab.data import Labels, Segment
+from preflab.errors import counted
 from preflab.feedback.judge.judge_teacher import TOO_LONG, JudgeTeacher, Verdict
 from preflab.feedback.quality.assessment import assess_labels
+from preflab.feedback.quality.votes import denoised
+from preflab.feedback.revealed import in_words
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 
 N_RESAMPLES = 1000
@@ -41,7 +44,8 @@ class JudgeQuality:
 
     def describe(self) -> str:
         n_skips = (self.orders["label"] == "skip").sum() - self.n_too_long
-        text = f"The judge skipped {n_skips:,} of {len(self.orders):,} comparisons for favouring no option."
+        total = counted(len(self.orders), "comparison")
+        text = f"The judge skipped {n_skips:,} of {total} for favouring no option."
         if self.n_too_long:
             text += f" It skipped another {self.n_too_long:,} as too long for the model."
         for name in ("position_bias", "length_bias"):
@@ -49,8 +53,9 @@ class JudgeQuality:
                 text += f" Its {name.replace('_', ' ')} is {self._value(name)}, where 0 is none."
         for name, who in _REFERENCES.items():
             if f"{name}_accuracy" in self.table.index:
+                pairs = counted(self.table["n"][f"{name}_accuracy"], "pair")
                 text += (
-                    f"\n\nOn {self.table['n'][f'{name}_accuracy']:,} pairs, its accuracy against {who} is "
+                    f"\n\nOn {pairs}, its accuracy against {who} is "
                     f"{self._value(f'{name}_accuracy')}. Always choosing the longer gets "
                     f"{self._value(f'longer_{name}_accuracy')}."
                 )
@@ -63,7 +68,7 @@ class JudgeQuality:
         return text
 
     def _value(self, name: str) -> str:
-        return "{value:.2f} ({low:.2f} to {high:.2f})".format_map(self.table.loc[name])
+        return "{value:z.2f} ({low:z.2f} to {high:z.2f})".format_map(self.table.loc[name])
 
 
 def assess_judge(
@@ -75,7 +80,7 @@ def assess_judge(
     """
     verdicts = [judge.verdicts[label.query_id, label.revealed] for label in labels]
     votes = _votes(reference or Labels(), rules)
-    how = {"aggregation": rules["aggregation"]} if "aggregation" in rules else {}
+    how = {name: rules[name] for name in ("aggregation", "gold") if name in rules}
     answers = {name: assess_labels(own, **how).consensus_labels() for name, own in votes.items() if len(own)}
     rows: list[_Row] = []
     for revealed in sorted({label.revealed for label in labels}):
@@ -93,8 +98,8 @@ def assess_judge(
             if vote.query_id in own and vote.revealed == revealed:
                 groups[vote.query_id, vote.question].append(_ONE_HOT[str(vote.value)])
         found += _scores("between_people", "one person against another", _among(list(groups.values())))
-        prefix, words = ("hindsight_", f", seeing the {revealed}") if revealed else ("", "")
-        rows += [(prefix + row[0], row[1] + words, *row[2:]) for row in found]
+        prefix, words = ("hindsight_", f", seeing the {in_words(revealed)}") if revealed else ("", "")
+        rows += [(prefix + row[0], row[1] + words, row[2], *denoised(row[3:])) for row in found]
     orders = [(x.label.value, x.first_shown[0], 1 - x.first_shown[1]) for x in verdicts]
     return JudgeQuality(
         pd.DataFrame(rows, columns=["metric", "meaning", "n", "value", "low", "high"]).set_index("metric"),

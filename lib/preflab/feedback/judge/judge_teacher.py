@@ -10,7 +10,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels, Locator, Query
 from preflab.data.labels.label import Choice, revealed_steps
-from preflab.errors import InputError, check_range, warn
+from preflab.errors import InputError, check_range, counted, warn
 from preflab.feedback.judge.judge_text import Pair, read_pair
 from preflab.lm.backend import said
 from preflab.progress import progress
@@ -89,7 +89,7 @@ class JudgeTeacher:
         if n_long := sum(label.note == TOO_LONG for label in labels):
             shorter = "" if pairs[0].is_chat else f"lower len_query{' or hindsight' * bool(hindsight)}, or "
             message = (
-                f"{n_long:,} of {len(labels):,} pairs are too long for {self.name}, and get no verdict: "
+                f"No verdict on {n_long:,} of {counted(len(labels), 'pair')}, as too long for {self.name}: "
                 f"{shorter}choose a model with a longer context."
             )
             # Earlier rounds count, so that one unlucky round does not end a run.

@@ -12,6 +12,11 @@ import pandas as pd
 MAX_PAIRS = 500
 
 
+def denoised(values: Any) -> Any:
+    """Without the rounding errors that would show a difference of equals as -2.22e-16, or as -0."""
+    return np.round(values, 12) + 0.0
+
+
 def agreement_with_others(votes: pd.DataFrame) -> pd.Series:
     """For each vote, the share of the other votes on its task that are the same. NaN if there are none."""
     n_same = votes.groupby(["task", "label"], sort=False)["worker"].transform("size") - 1
@@ -35,7 +40,7 @@ def cohen_kappas(votes: pd.DataFrame, is_ordinal: bool) -> pd.DataFrame:
         first, second = answers[workers[a]].align(answers[workers[b]], join="inner")
         with warnings.catch_warnings(action="ignore"):  # kappa is NaN where both always give one answer
             kappa = cohen_kappa_score(first.tolist(), second.tolist(), **options)
-        rows.append((workers[a], workers[b], len(first), (first == second).mean(), kappa))
+        rows.append((workers[a], workers[b], len(first), (first == second).mean(), denoised(kappa)))
     return pd.DataFrame(rows, columns=["annotator", "other", "n_shared", "agreement", "cohen_kappa"])
 
 
@@ -50,7 +55,7 @@ def krippendorff_alpha(votes: pd.DataFrame, is_ordinal: bool) -> float:
     def distance(a: Any, b: Any) -> float:
         return float((a - b) ** 2 if is_ordinal else a != b)
 
-    return alpha_krippendorff(shared, distance)
+    return denoised(alpha_krippendorff(shared, distance))
 
 
 def aggregate(votes: pd.DataFrame, use_dawid_skene: bool) -> pd.DataFrame:
