@@ -70,6 +70,76 @@ def test_undo_going_back_notes_and_buttons(lab, show):
     assert values(folder) == ["skip", "tie", "skip"]
 
 
+def test_moving_on_saves_an_edit_and_undo_takes_it_back(lab, show, grays):
+    folder = show([Query.of(segment(grays, 0, i, 20)) for i in range(3)], grays, "'keypoint'")
+
+    def stored():
+        return sorted((label.value, label.note) for label in load_labels(folder))
+
+    lab.advance("Home", "m", "Enter")
+    lab.advance("End", "m", "Enter")
+    lab.advance("b")
+    lab.advance("n", "x", "Enter", "b")
+    lab.advance("End", "m", "Shift+F")
+    assert stored() == [((0, 20), ""), ((20,), "x")]
+    lab.advance("u")
+    expect(part(lab, "banner")).to_contain_text("Your answer 1 of 2")
+    assert stored() == [((0,), ""), ((20,), "x")]
+    lab.press("n", "y", "Enter", "Escape")  # leaving the widget
+    expect(part(lab, "hint")).to_have_text("Your edit is saved.")
+    assert stored() == [((0,), "y"), ((20,), "x")]
+
+
+def test_an_incomplete_edit_stays_on_screen(lab, show):
+    folder = show(reply_pairs(2), task="'attribute', ['fast', 'safe']")
+    lab.advance("s")
+    lab.advance("b")
+    lab.press("t", "f")
+    expect(part(lab, "error")).to_contain_text("Not saved. Answer every question")
+    lab.advance("t", "f")
+    expect(part(lab, "error")).to_be_hidden()
+    assert values(folder) == ["tie", "tie"]
+
+
+def test_markdown_is_rendered_safely_and_has_a_raw_view(lab, show):
+    address = lab.page.evaluate("location.origin") + "/cat"
+    others = r"[x](javascript:alert(1)) [y](/logout) \(z\)"
+    reply = f"**Yes**\n\n```py\nif a < b:\n    go()\n```\n\n![cat]({address}) [docs]({address}) {others}"
+    show([Query.of(chat("Hi", reply), chat("Hi", "No"))])
+    expect(lab.root.locator("strong")).to_have_text("Yes")
+    assert lab.root.locator("pre").inner_text() == "if a < b:\n    go()\n"
+    assert f"[image: cat] docs {others}" in part(lab, "panels").inner_text()
+    assert lab.root.locator("a, img").evaluate_all("all => all.map(x => x.href)") == [address]
+    lab.press("v")
+    assert reply in part(lab, "panels").inner_text()
+
+
+@pytest.mark.parametrize("medium", ["text", "clips"])
+def test_all_is_in_view_in_a_small_window_and_text_opens_at_its_top(lab, show, grays, medium):
+    size, long = lab.page.viewport_size, "A line.\n" * 80
+    lab.page.set_viewport_size({"width": 1366, "height": 650})
+    try:
+        if medium == "text":
+            show([Query.of(chat(long, long), chat(long, long * 2))], task=f"instructions={long!r}")
+            assert part(lab, "chat").evaluate_all("all => all.map(chat => chat.scrollTop)") == [0, 0, 0]
+        else:
+            show([Query.of(segment(grays, 0), segment(grays, 1))], grays, "hindsight=5")
+        for name in ("header", "panels", "form", "footer"):
+            expect(part(lab, name)).to_be_in_viewport(ratio=0.99, timeout=5000)
+    finally:
+        lab.page.set_viewport_size(size)
+
+
+def test_a_greeting_that_is_lost_at_the_start_is_sent_again(lab, show):
+    before = (
+        "class LabelingWidget(LabelingWidget):\n"
+        "    def _receive(self, message):\n"
+        "        self._receive = super()._receive"
+    )
+    show(reply_pairs(1), before=before)
+    expect(part(lab, "error")).to_be_hidden()
+
+
 def test_keys_stay_in_the_widget_until_it_is_left(lab, show):
     show(reply_pairs(3))
     cells = f"[...{PANEL}.model.cells].map(cell => [cell.type, cell.sharedModel.source])"
@@ -212,7 +282,7 @@ def test_a_clip_that_cannot_be_rendered_can_only_be_skipped(lab, show, lander_ep
 
 
 def test_retraining_refills_the_queue_while_labeling_goes_on(lab, show):
-    *queries, new = reply_pairs(4)
+    *queries, new = reply_pairs(5)
     before = (
         "import queue\nresults = queue.Queue()\n"
         f"def retrain():\n    return f'Accuracy {{1 / results.get()}}', [{new!r}]"
@@ -223,11 +293,13 @@ def test_retraining_refills_the_queue_while_labeling_goes_on(lab, show):
     lab.advance("t")
     lab.evaluate("results.put(0)")
     expect(part(lab, "news")).to_have_text("Retraining failed. ZeroDivisionError: division by zero")
+    lab.advance("t")
+    expect(part(lab, "news")).to_be_hidden()
     lab.press("r")
     lab.evaluate("results.put(2)")
     expect(part(lab, "news")).to_have_text("Accuracy 0.5")
     lab.advance("t")
-    expect(part(lab, "context")).to_contain_text("prompt 3")
+    expect(part(lab, "context")).to_contain_text("prompt 4")
 
 
 def test_two_views_stay_together_and_fit_a_narrow_window(lab, show, grays):

@@ -1,5 +1,6 @@
 """The real notebooks for people in Chromium, worked through as their docs describe."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from preflab.hindsight import save_records
 from preflab.hindsight.customer_study import demo_chats
 
 from .jupyter_lab import PANEL
-from .samples import HOSTILE
+from .samples import HOSTILE, reply_pairs, store
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 OTHER_SIDE = {"left": "right", "right": "left"}
@@ -84,6 +85,35 @@ def test_labeling_retraining_and_analysing_again(lab, lander_episodes, tmp_path)
     assert dict(zip(consensus["query_id"], consensus["label"], strict=True)) == votes
     rewards = np.asarray(load_reward(run).predict(lander_episodes))
     assert len(rewards) == lander_episodes.lengths.sum() and np.isfinite(rewards).all() and rewards.std() > 0
+
+
+def test_own_pairs_are_asked_and_exported_across_a_restart(lab, tmp_path):
+    pairs, run = tmp_path / "pairs.csv", tmp_path / "run"
+    pairs.write_text("prompt,response_a,response_b\nOne?,good 1,bad 1\nTwo?,bad 2,good 2\n")
+    folder = store(tmp_path / "labels", reply_pairs(3))  # another file's
+    paths = {"queries": str(pairs), "labels": str(folder), "output_dir": str(run)}
+    lab.command("notebook:clear-all-cell-outputs")
+    widget_cell = open_copy(lab, "pairs.ipynb", export=["trl", "table"], **paths)
+
+    def choose_the_good_one():
+        go_to(lab, widget_cell)
+        lab.settle()
+        lab.focus()
+        lab.advance("1" if "good" in lab.root.locator(".pl-panel").first.inner_text() else "2")
+
+    run_from(lab, 0)
+    assert "nothing to export to trl.jsonl yet" in (run / "report.md").read_text()
+    choose_the_good_one()
+    lab.restart_kernel()
+    expect(lab.root.locator(".pl-error")).to_contain_text("Run > Run All Cells")
+    lab.command("runmenu:run-all")
+    choose_the_good_one()
+    expect(lab.root).to_contain_text("All done")
+    run_from(lab, widget_cell + 1)
+    exported = [json.loads(line) for line in (run / "trl.jsonl").read_text().splitlines()]
+    found = {tuple(row[name][0]["content"] for name in ("prompt", "chosen", "rejected")) for row in exported}
+    assert found == {("One?", "good 1", "bad 1"), ("Two?", "good 2", "bad 2")}
+    assert "3 queries from another file" in (run / "report.md").read_text()
 
 
 def test_a_customer_visits_and_sees_results_only_at_the_end(lab, tmp_path):

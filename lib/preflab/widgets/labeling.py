@@ -88,7 +88,7 @@ class LabelingWidget(PageWidget):
                 self._handle(message)
             except Exception as cause:  # otherwise it would go to a log that nobody has open
                 error = explain(cause)
-                if message["type"] in ("answer", "undo"):
+                if message["type"] in ("answer", "undo") or "edit" in message:
                     error = f"Not saved. {error}"
             self._send_state(request=message.get("request"), error=error)
 
@@ -105,10 +105,14 @@ class LabelingWidget(PageWidget):
         elif kind == "answer":
             value = self._from_page(message["value"])
             session.answer(message["turn"], value, note=message["note"], duration=message["duration"])
-        elif kind == "examples":
-            session.show_examples()
+            if self._news["failed"]:  # it has been seen
+                self._news = NO_NEWS
         else:
-            {"undo": session.undo, "back": session.back, "forward": session.forward}[kind]()
+            if edit := message.get("edit"):
+                session.edit(self._from_page(edit["value"]), edit["note"])
+            if kind != "edit" and message["turn"] == session.turn:
+                moves = {"undo": session.undo, "back": session.back, "forward": session.forward}
+                (moves | {"resume": session.resume, "examples": session.show_examples})[kind]()
 
     def _run_retrain(self, retrain: Callable[[], tuple[str, Sequence[Query]]]) -> None:
         news = {"text": "Retraining stopped.", "failed": True}

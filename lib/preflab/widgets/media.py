@@ -13,7 +13,7 @@ from PIL import Image
 from preflab.data import Dialogue, Episode, Episodes, Query, load_episodes
 from preflab.data.labels.locator import Locator
 from preflab.envs import NotRenderable, replay_frames
-from preflab.errors import InputError
+from preflab.errors import InputError, counted
 from preflab.files import StrPath
 from preflab.widgets import infos
 from preflab.widgets.traces import traces
@@ -103,7 +103,7 @@ def _clip(locator: Locator, rows: np.ndarray, following: np.ndarray | None) -> C
         if not clip.texts:
             remarks.append(f"Traces are shown: {reason}")
             if n_hidden := _add_traces(clip, episodes, stretches):
-                remarks.append(f"{n_hidden:,} more traces are not drawn.")
+                remarks.append(f"{counted(n_hidden, 'more trace is', 'more traces are')} not drawn.")
     clip.remark = " ".join(remarks)
     clip.steps_per_second = pace(clip, episode)
     return clip

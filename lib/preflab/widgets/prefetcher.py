@@ -13,6 +13,7 @@ from preflab.data import Dialogue, Query
 from preflab.errors import InputError
 from preflab.feedback.annotation import Showing
 from preflab.widgets.base import Json, explain
+from preflab.widgets.chat_markdown import message_html
 from preflab.widgets.media import Clip, Media
 
 CACHED_QUERIES = 8
@@ -83,7 +84,7 @@ class Prefetcher:
 
 def _describe(item: Clip | Dialogue, blind: Callable[[str], str]) -> Json:
     if isinstance(item, Dialogue):
-        return asdict(item)
+        return {"messages": [asdict(x) | {"html": message_html(x.content)} for x in item.messages]}
     return {
         "moments": item.n_moments,
         "rate": item.steps_per_second,

@@ -27,8 +27,9 @@ def traces(tree: Tree, name: str, start: int, stop: int) -> tuple[dict[str, np.n
 
 def describe(tree: Tree, step: int) -> str:
     values = [np.asarray(leaf[step]) for leaf in leaves(tree)]
+    short: Any = {"float_kind": lambda number: f"{number:z.2f}" if abs(number) < 1e9 else f"{number:.2e}"}
     return ", ".join(
-        str(value) if value.dtype.kind in "OU" else np.array2string(value, precision=2, threshold=12)
+        str(value) if value.dtype.kind in "OU" else np.array2string(value, formatter=short, threshold=12)
         for value in values
     )
 

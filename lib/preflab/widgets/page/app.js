@@ -5,13 +5,19 @@ const SHORTEST_LOOK_MS = 300;
 const HINT_MS = 4000;
 const STALLED =
   "The kernel is not answering, so nothing is being saved. If it is busy, wait. " +
-  "If it stopped or was restarted, run this cell again: you will carry on where you stopped.";
+  "If it stopped or was restarted, choose Run > Run All Cells: you will carry on where you stopped.";
+const CONNECTING = "Connecting to the kernel…";
+const SLOW_START =
+  "Still trying. If the kernel is busy, wait. If it stopped or was restarted, choose Run > Run All Cells.";
 
 class App {
   #state = null;
   #form = {};
   #shownAt = 0;
-  #unsent = null; // the marks and note on the waiting query, kept while looking back
+  #unsent = new Map(); // by key: the marks and note on queries that wait, kept while looking back
+  #savedDraft; // as JSON, the form of the answer under review
+  #sentDraft;
+  #room;
   #earlyTimer;
   #hintTimer;
   #shelf = new Shelf();
@@ -19,31 +25,45 @@ class App {
 
   constructor(model) {
     const task = (this.task = model.get("_task"));
-    const ask = (type, key, label) => ({ keys: [key], label, run: () => this.#request({ type }) });
+    const move = (type, key, label) => ({ keys: [key], label, run: () => this.#move(type) });
     this.commands = {
       skip: { keys: ["s"], label: "Skip", run: () => this.#submit("skip") },
-      undo: ask("undo", "u", "Undo"),
-      back: ask("back", "b", "Back"),
-      forward: ask("forward", "f", "Forward"),
+      undo: { keys: ["u"], label: "Undo", run: () => this.#undo() },
+      back: move("back", "b", "Back"),
+      forward: {
+        keys: ["f"],
+        label: "Forward",
+        run: (event) => this.#move(event.shiftKey ? "resume" : "forward"),
+      },
+      raw: { keys: ["v"], label: "Raw text", run: () => this.#toggleRaw() },
     };
     const toggle = () => this.layout.instructions.toggleAttribute("hidden");
     if (task.instructions) this.commands.instructions = { keys: ["i"], label: "Instructions", run: toggle };
-    if (task.examples) this.commands.examples = ask("examples", "e", "Examples");
-    if (task.canRetrain) this.commands.retrain = ask("retrain", "r", "Retrain");
+    if (task.examples) this.commands.examples = move("examples", "e", "Examples");
+    const retrain = { keys: ["r"], label: "Retrain", run: () => this.#request({ type: "retrain" }) };
+    if (task.canRetrain) this.commands.retrain = retrain;
     this.layout = new Layout(task, this.commands, this.#player.element);
-    listenForKeys(this.layout.root, () => this.#actions());
+    const { root } = this.layout;
+    this.#room = new Room(root);
+    listenForKeys(root, () => this.#actions());
+    root.addEventListener("focusout", ({ relatedTarget }) => {
+      // Later, since a button that is being replaced also loses the focus.
+      if (!root.contains(relatedTarget)) setTimeout(() => this.#edit() && this.#move("edit"));
+    });
     this.kernel = new KernelLink(model, {
       onState: (state, details) => this.#takeState(state, details),
       onMedia: (message, buffers) => this.#takeMedia(message, buffers),
-      onStall: () => say(this.layout.error, STALLED),
+      onStall: () =>
+        this.#state ? say(this.layout.error, STALLED) : this.#showNothing("loading", CONNECTING, SLOW_START),
     });
-    this.#showNothing("loading", "Connecting to the kernel…");
+    this.#showNothing("loading", CONNECTING);
     this.kernel.request({ type: "hello" });
   }
 
   close() {
     this.kernel.close();
     this.#player.close();
+    this.#room.close();
     this.#shelf.want([]);
   }
 
@@ -55,7 +75,7 @@ class App {
       ...(this.#player.element.hidden ? [] : this.#player.actions),
       ...scrollActions(stage),
       ...Object.keys(this.commands)
-        .filter((name) => !buttons[name].disabled)
+        .filter((name) => !buttons[name].disabled && !buttons[name].hidden)
         .map((name) => this.commands[name]),
       { keys: ["n"], run: () => note.focus({ preventScroll: true }) },
       { keys: ["Escape"], run: () => leave(root) },
@@ -68,14 +88,19 @@ class App {
     const isNew = state.turn !== before?.turn;
     if (!before) layout.instructions.hidden = !this.task.instructions || state.answered > 0;
     if (isNew && before?.mode === "ask" && reply !== "answer") {
-      this.#unsent = { key: before.keys[0], value: this.#form.draft?.(), note: layout.note.value };
+      this.#unsent.set(before.keys[0], { value: this.#form.draft?.(), note: layout.note.value });
     }
+    const savedEdit = reply && !state.error && this.#sentDraft;
+    if (savedEdit && reply === "edit") this.#savedDraft = savedEdit.json;
+    if (reply) this.#sentDraft = null;
     this.#state = state;
     layout.showState(state);
     const error = state.error || (lostAnswer && !isNew ? "Your answer did not arrive. Give it again." : "");
     if (reply || isNew) say(layout.error, reply ? error : "");
     const missing = this.#shelf.want(state.keys);
     if (isNew) this.#begin();
+    else if (reply) this.#hint("");
+    if (savedEdit && reply !== "hello") this.#hint("Your edit is saved.");
     if (missing.length) this.kernel.tell({ type: "want", keys: missing });
   }
 
@@ -87,9 +112,10 @@ class App {
 
   #begin() {
     const state = this.#state;
-    if (state.mode === "ask" && this.#unsent?.key === state.keys[0]) {
-      Object.assign(state, { value: this.#unsent.value ?? state.value, note: this.#unsent.note });
-      this.#unsent = null;
+    const unsent = this.#unsent.get(state.keys[0]);
+    this.#unsent.delete(state.keys[0]);
+    if (unsent && state.mode === "ask") {
+      Object.assign(state, { value: unsent.value ?? state.value, note: unsent.note });
     }
     this.layout.note.value = state.mode === "example" ? "" : (state.note ?? "");
     this.layout.root.dataset.turn = state.turn;
@@ -148,6 +174,8 @@ class App {
       submit: (value) => this.#submit(value),
       hint: (text) => this.#hint(text),
     }));
+    this.#savedDraft = JSON.stringify(form.draft?.());
+    layout.buttons.raw.hidden = !element.querySelector(".pl-raw");
     if (locked) {
       form.actions = [next];
       form.element.querySelectorAll(".pl-choice").forEach((button) => (button.disabled = true));
@@ -165,7 +193,7 @@ class App {
         : legendEntry(["PageUp", "PageDown"], "scroll"),
       legendEntry(["Escape"], "leave"),
     );
-    element.querySelector(".pl-context .pl-chat")?.scrollTo(0, 1e9); // replies answer its end
+    this.#room.reveal();
     const isVisual = task.type === "visual";
     const start = state.hindsight && !isVisual ? player.sequelStart : 0;
     await player.goTo((isVisual && state.value?.[0]?.frame) || start);
@@ -194,6 +222,38 @@ class App {
     }
     const duration = Math.round(performance.now() - this.#shownAt) / 1000;
     this.#request({ type: "answer", value, note: this.layout.note.value, duration });
+  }
+
+  // What differs from the answer under review, or null.
+  #edit() {
+    const [state, note, draft] = [this.#state, this.layout.note.value, this.#form.draft?.()];
+    if (state?.mode !== "review") return null;
+    const isRedrawn = draft && JSON.stringify(draft) !== this.#savedDraft;
+    // A field of one line drops the line breaks of a note that was written elsewhere.
+    const isReworded = note !== state.note.replace(/[\r\n]/g, "");
+    return isRedrawn || isReworded ? { value: isRedrawn ? draft : state.value, note } : null;
+  }
+
+  // An edit is saved first, and if that fails, the answer stays on screen.
+  #move(type) {
+    const edit = this.#edit();
+    if (Array.isArray(edit?.value) && edit.value.includes(null)) {
+      return say(this.layout.error, "Not saved. Answer every question, or press U to drop your edit.");
+    }
+    if (edit && !this.kernel.isWaiting) this.#sentDraft = { json: JSON.stringify(this.#form.draft?.()) };
+    this.#request(edit ? { type, edit } : { type });
+  }
+
+  #undo() {
+    if (!this.#edit()) return this.#request({ type: "undo" });
+    say(this.layout.error, "");
+    this.#begin();
+    this.#hint("Your edit is dropped.");
+  }
+
+  #toggleRaw() {
+    const isRaw = this.layout.root.classList.toggle("pl-shows-raw");
+    this.layout.buttons.raw.lastChild.textContent = isRaw ? "Formatted" : "Raw text";
   }
 
   #request(message) {

@@ -1,6 +1,7 @@
-// Requests to the kernel, one at a time, and noticing when it does not reply.
+// Requests to the kernel, one at a time, and trying again when it does not reply.
 
 const PATIENCE_MS = 3000;
+const LONGEST_WAIT_MS = 30000;
 
 class KernelLink {
   #model;
@@ -38,7 +39,7 @@ class KernelLink {
 
   request(message) {
     const request = `${this.#view}-${++this.#count}`;
-    if (!this.isWaiting) this.#timer = setTimeout(() => this.#stall(), PATIENCE_MS);
+    if (!this.isWaiting) this.#wait(PATIENCE_MS);
     this.#awaited.set(request, message.type);
     this.tell({ ...message, request });
   }
@@ -49,6 +50,15 @@ class KernelLink {
     } catch {
       this.#stall(); // the connection is closed
     }
+  }
+
+  // A message may be lost while a page or kernel starts. Only a greeting is safe to send twice.
+  #wait(ms) {
+    this.#timer = setTimeout(() => {
+      this.#stall();
+      this.request({ type: "hello" });
+      this.#wait(Math.min(1.5 * ms, LONGEST_WAIT_MS));
+    }, ms);
   }
 
   #stall() {

@@ -13,6 +13,8 @@ const HINDSIGHT = {
   second: "Second look. Your first answer is saved. See what followed, and judge the part before it again.",
 };
 
+const REVIEW = "Edit it, or answer again to correct it. Shift+F goes on to the query that waits.";
+
 class Layout {
   // `commands` are actions by name.
   constructor(task, commands, playerElement) {
@@ -20,7 +22,8 @@ class Layout {
     this.buttons = Object.fromEntries(
       Object.entries(commands).map(([name, action]) => [name, actionButton(action, "quiet")]),
     );
-    const { skip, undo, back, forward, instructions, examples, retrain } = this.buttons;
+    const { skip, undo, back, forward, raw, instructions, examples, retrain } = this.buttons;
+    raw.hidden = true;
     this.progress = h("span", "progress");
     this.bar = h("div", "bar");
     this.instructions = h("div", "instructions text", task.instructions);
@@ -42,7 +45,7 @@ class Layout {
     const question = (task.type !== "attribute" && task.questions[0]) || QUESTIONS[task.type];
     this.root = h(
       "div",
-      "root",
+      "root labeling",
       h(
         "header",
         "header",
@@ -62,7 +65,7 @@ class Layout {
           "div",
           "tools",
           this.noteField,
-          h("div", "cluster", skip, undo, back, forward, instructions, examples, retrain),
+          h("div", "cluster", skip, undo, back, forward, raw, instructions, examples, retrain),
         ),
         this.error,
         this.news,
@@ -89,7 +92,7 @@ class Layout {
       this.banner,
       {
         example: `Example ${number} of ${this.task.examples}. ${note}`,
-        review: `Your ${which} ${number} of ${answered}${earlier}. Answer again to correct it.`,
+        review: `Your ${which} ${number} of ${answered}${earlier}. ${REVIEW}`,
         ask: this.task.hindsight ? HINDSIGHT[hindsight ? "second" : "first"] : "",
       }[mode] ?? "",
     );

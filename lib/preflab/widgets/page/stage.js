@@ -1,6 +1,6 @@
 // The items of a query, side by side: frames, steps in words, traces or chats.
 
-const TALLEST_FRAME = 400;
+const SCROLLING = ".pl-chat, .pl-steps, .pl-traces";
 
 function stageView(items, player) {
   const isPair = items.length === 2;
@@ -61,7 +61,7 @@ function frameView({ reel, size: [width, height] }, player) {
   const context = canvas.getContext("2d", { alpha: false });
   player.onFrame((frame) => context.drawImage(reel.bitmap(frame), 0, 0, width, height));
   const screen = h("div", "screen", canvas);
-  screen.style.maxWidth = `${(TALLEST_FRAME * width) / height}px`;
+  screen.style.maxWidth = `calc(var(--pl-room) * ${width / height})`;
   return screen;
 }
 
@@ -91,15 +91,21 @@ function chatView(messages) {
   return h(
     "div",
     "chat",
-    ...messages.map(({ role, content }) =>
+    ...messages.map(({ role, content, html }) =>
       h(
         "div",
         role === "user" ? "message from-user" : "message",
         h("div", "role", role),
-        content.trim() ? h("div", "text", content) : h("div", "text empty", "(empty)"),
+        ...(content.trim() ? messageViews(content, html) : [h("div", "text empty", "(empty)")]),
       ),
     ),
   );
+}
+
+// Both are made, and the style shows one. The kernel made `html`, with the message's own HTML escaped.
+function messageViews(content, html) {
+  if (!html) return [h("div", "text", content)];
+  return [Object.assign(h("div", "markdown"), { innerHTML: html }), h("div", "text raw", content)];
 }
 
 // How many messages two chats begin with in common. Each keeps at least its last.
@@ -116,7 +122,7 @@ function scrollActions(stage) {
     keys: [key],
     repeats: true,
     run: () =>
-      stage.querySelectorAll(".pl-chat, .pl-steps, .pl-traces").forEach((part) => {
+      stage.querySelectorAll(SCROLLING).forEach((part) => {
         part.scrollTop += way * part.clientHeight * 0.8;
       }),
   });

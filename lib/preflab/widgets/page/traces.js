@@ -52,5 +52,6 @@ function tracePath(values, low, high) {
 function shortNumber(value) {
   if (value === null || value === undefined) return "–";
   if (Math.abs(value) >= 1e4) return value.toExponential(1);
-  return Number.isInteger(value) ? String(value) : value.toFixed(Math.abs(value) < 100 ? 2 : 0);
+  const fixed = value.toFixed(Math.abs(value) < 100 ? 2 : 0);
+  return Number.isInteger(value) ? String(value) : fixed.replace(/^-(?=[0.]+$)/, "");
 }
