@@ -229,6 +229,7 @@ def test_what_a_file_of_pairs_has_besides_is_noted(load):
     [
         ("p.csv", "prompt,mine,yours\nHi,Y,N\n", "response_a and response_b. It has: prompt, mine, yours"),
         ("p.csv", "prompt,a,b\nHi,Y,N\n,Y,N\n", "line 3: the replies have no prompt"),
+        ("p.csv", "prompt,a,b\nHi,Y,\nThe end\n", "line 3: both replies are empty"),
         ("p.jsonl", '{"task": "Hi", "a": "Y", "b": "N"}', "line 1: the replies have no prompt.*task, a, b"),
         ("p.jsonl", '{"prompt": "Hi", "a": "Y"}', "line 1: expected prompt, response_a"),
     ],

@@ -79,6 +79,8 @@ def _unlabelled_pair(record: dict[str, Any], columns: PairColumns) -> tuple[Quer
     query = _pair(record, columns)
     if any(isinstance(item, Dialogue) and len(item.messages) < 2 for item in query.items):
         raise InputError(f"the replies have no prompt. The fields are: {', '.join(record)[:200]}.")
+    if not (record[columns.first] or record[columns.second]):
+        raise InputError("both replies are empty. Remove this row.")
     return query, read
 
 

@@ -38,7 +38,8 @@ class LabelingTask:
     gold: Mapping[str, Any] = field(default_factory=dict)  # query id -> its right value
     gold_rate: float = 0.1  # the share of what a person sees that is gold, while gold lasts
     hindsight: int = 0  # after each answer, show up to this many following steps and ask again
-    only: Container[Query] | None = None  # of the folder's queries, ask these and gold. None: all
+    # Of the folder's queries, ask these and gold. None: all.
+    only: Container[Query] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_choice("feedback_type", self.feedback_type, get_args(FeedbackType))

@@ -99,10 +99,13 @@ def assess_judge(
                 groups[vote.query_id, vote.question].append(_ONE_HOT[str(vote.value)])
         found += _scores("between_people", "one person against another", _among(list(groups.values())))
         prefix, words = ("hindsight_", f", seeing the {in_words(revealed)}") if revealed else ("", "")
-        rows += [(prefix + row[0], row[1] + words, row[2], *denoised(row[3:])) for row in found]
+        rows += [(prefix + row[0], row[1] + words, *row[2:]) for row in found]
     orders = [(x.label.value, x.first_shown[0], 1 - x.first_shown[1]) for x in verdicts]
+    numbers = ["value", "low", "high"]
+    table = pd.DataFrame(rows, columns=["metric", "meaning", "n", *numbers]).set_index("metric")
+    table[numbers] = denoised(table[numbers].astype(float))
     return JudgeQuality(
-        pd.DataFrame(rows, columns=["metric", "meaning", "n", "value", "low", "high"]).set_index("metric"),
+        table,
         pd.DataFrame(orders, columns=["label", "shown_first", "shown_second"]),
         sum(label.note == TOO_LONG for label in labels),
     )
