@@ -150,7 +150,5 @@ def test_hindsight_lengths_are_never_pooled():
 
 def test_numbers_and_counts_read_well():
     assert "There is 1 label on 1 query," in assess_labels(Labels(votes({"a": "L"}))).describe()
-    sheets = {"always": "3" * 7} | {f"p{i}": f"{i}123451" for i in range(1, 6)}
-    sheets |= {"q": "1112245", "r": "5541111", "s": "2222221"}
-    kappas = assess_labels(Labels(votes(sheets, feedback_type="evaluative", scale=5))).kappas
-    assert {format_cell(x) for x in kappas.query("annotator == 'always'")["cohen_kappa"]} == {"0"}
+    by_chance = assess_labels(Labels(votes({"a": "TRTRLL", "b": "RTLRRL"})))
+    assert format_cell(by_chance.kappas["cohen_kappa"].item()) == "0"
