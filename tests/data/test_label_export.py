@@ -20,7 +20,7 @@ from preflab.data import (
     save_episodes,
 )
 from preflab.data.labels.locator import Locator
-from preflab.errors import InputError
+from preflab.errors import InputError, InputWarning
 
 TEXT = st.text("a0é'\"=-,; \n", max_size=4)
 FRACTION = st.floats(0, 1)
@@ -115,13 +115,13 @@ def test_trl_dialogues(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["trl", "unirlhf"])
-def test_pooling_kinds_of_feedback_is_refused(tmp_path, format):
+def test_pooling_kinds_of_feedback_warns(tmp_path, format):
     arrays = [{"observations": [0, 1, 2], "actions": [x, x], "texts": ["a", "b", "c"]} for x in (0, 1)]
     episodes = load_episodes(save_episodes(tmp_path / "d", arrays))
     labels = answered([(pair(episodes, (0, 0), (1, 0), length=1), "right")])
     both = labels.with_labels(replace(x, revealed=kind) for x in labels for kind in ("", "phs"))
-    with pytest.raises(InputError, match=r"base \(immediate\), phs.*split_revealed"):
-        export_labels(both, tmp_path / "out", format, dataset=episodes)
+    with pytest.warns(InputWarning, match=r"base \(immediate\), phs.*split_revealed"):
+        assert export_labels(both, tmp_path / "out", format, dataset=episodes).n_written == 2
 
 
 def test_trl_text_episodes(tmp_path):

@@ -134,8 +134,11 @@ def test_revealed_filters_labels_on_episodes(make_episodes):
     )
     assert Comparisons.of(episodes, labels, "base").targets.tolist() == [1]
     assert Comparisons.of(episodes, labels, "future").targets.tolist() == [0]
-    with pytest.raises(InputError, match="Set revealed to one of"):
-        Comparisons.of(episodes, labels)
+    with pytest.warns(InputWarning, match="pooled"):
+        assert len(Comparisons.of(episodes, labels)) == 2
+    lengths = labels.with_labels(replace(x, revealed=f"next {n} steps") for x in labels for n in (5, 9))
+    with pytest.raises(InputError, match="several lengths of hindsight"):
+        Comparisons.of(episodes, lengths)
 
 
 def test_the_loss_gets_the_chosen_reply_on_the_left_and_a_smoothed_preference(small_model):

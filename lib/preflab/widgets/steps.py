@@ -51,7 +51,7 @@ def _step(episode: Episode, at: int, text: str) -> Step:
     step = Step(
         text,
         action=infos.action_at(episode, at),
-        reward="" if episode.rewards is None else f"{episode.rewards[at]:.4g}",
+        reward="" if episode.rewards is None else f"{round(episode.rewards[at], 9):z.4g}",
         prompt=infos.text_at(episode, "prompts", at),
         reply=infos.text_at(episode, "replies", at),
         invalid=len(invalid) > 0 and bool(invalid[at]),

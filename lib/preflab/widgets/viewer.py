@@ -62,7 +62,7 @@ def _chunk(episodes: Episodes, index: int, number: int) -> tuple[Json, list[byte
         "rate": pace(clip, episode),
         "goal": infos.goal(episode),
         "actor": episode.actor,
-        "return": "" if episode.rewards is None else f"{sum(episode.rewards):.4g}",
+        "return": "" if episode.rewards is None else f"{round(sum(episode.rewards), 9):z.4g}",
         "outcome": infos.outcome(episode, episodes.env),
         "invalid": [step for step, is_invalid in enumerate(infos.per_step(episode, "invalid")) if is_invalid],
     }

@@ -9,7 +9,7 @@ import numpy as np
 
 from preflab.data import Episodes, Label, Labels
 from preflab.data.labels.locator import Locator
-from preflab.data.text.chats import pick_revealed
+from preflab.data.text.chats import check_pooling, pick_revealed
 from preflab.errors import InputError, counted, omissions, there_are
 
 TARGETS = {"left": 1.0, "tie": 0.5, "right": 0.0}
@@ -128,9 +128,10 @@ class Comparisons(Spans):
 
 
 def knowing(labels: Labels, revealed: str | None) -> Labels:
-    """The labels that were given with that hindsight. It may be None only where there is no choice."""
+    """The labels that were given with that hindsight; without it, all."""
     modes = sorted({label.revealed for label in labels})
-    if revealed is None and len(modes) < 2:
+    if revealed is None:
+        check_pooling(modes, labels.name, "Set revealed to one of them.")
         return labels
     revealed = pick_revealed(revealed, modes, labels.name)
     return labels.with_labels(label for label in labels if label.revealed == revealed)

@@ -15,7 +15,7 @@ from preflab.data.labels.label import Dialogue, Label, Labels, Message, Query, n
 from preflab.data.labels.label_readers import load_labels
 from preflab.data.labels.locator import Locator
 from preflab.data.labels.unirlhf import write_unirlhf
-from preflab.data.text.chats import name_modes, revealed_values
+from preflab.data.text.chats import check_pooling, revealed_values
 from preflab.errors import InputError, check_choice, counted, omissions
 from preflab.files import StrPath, atomic
 
@@ -50,11 +50,8 @@ def export_labels(
     if format == "unirlhf" and dataset is None:
         raise InputError("The format 'unirlhf' needs the dataset, to number its rows.")
     locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True), labels.name)
-    if format != "table" and len(modes := revealed_values(labels)) > 1:
-        raise InputError(
-            f"{labels.name} has several kinds of feedback, which {format!r} would pool: {name_modes(modes)}. "
-            "Export each part of feedback.split_revealed(labels)."
-        )
+    if format != "table":
+        check_pooling(revealed_values(labels), labels.name, "Export each part of feedback.split_revealed(labels).")
 
     left_out: Counter[str] = Counter()
     with atomic(path) as partial:

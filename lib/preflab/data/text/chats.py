@@ -155,6 +155,14 @@ def name_modes(modes: Sequence[str]) -> str:
     return ", ".join(mode or f"{IMMEDIATE} (immediate)" for mode in modes)
 
 
+def check_pooling(modes: Sequence[str], name: str, advice: str) -> None:
+    """First and second answers may be pooled, with a warning. Two lengths of hindsight may not."""
+    if sum(mode.startswith("next ") for mode in modes) > 1:
+        raise InputError(f"{name} has several lengths of hindsight: {name_modes(modes)}. {advice}")
+    if len(modes) > 1:
+        warn(f"{name} has several kinds of feedback, which are pooled: {name_modes(modes)}. {advice}")
+
+
 def are_dialogues(labels: Labels) -> bool:
     items = [item for query in labels.queries.values() for item in query.items]
     return bool(items) and all(isinstance(item, Dialogue) for item in items)

@@ -1,7 +1,7 @@
 // Choosing an episode, and asking the kernel for its steps.
 
 const STALLED =
-  "The kernel is not answering. If it is busy, wait. If it stopped or was restarted, run this cell again.";
+  "The kernel is not answering. If it is busy, wait. If it stopped or was restarted, choose Run > Run All Cells.";
 
 class Viewer {
   #contents;
