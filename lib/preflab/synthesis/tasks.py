@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 from collections.abc import Sequence
 from typing import Literal
 
+from preflab.synthesis.exedec import from_exedec
 from preflab.synthesis.language import Language
 
 VERSION = 1
@@ -64,9 +65,10 @@ def load_tasks(path: StrPath) -> list[Task]:
     path = Path(path).expanduser()
     if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a task file.")
-    tasks, n_failing, n_foreign, n_short = [], 0, 0, 0
-    for place, row in read_json_lines(path):
-        task = _read_task(row, place)
+    tasks, n_failing, n_foreign, n_short, n_aids = [], 0, 0, 0, 0
+    for place, row in read_json_lines(path, or_list=True):
+        task = _read_task(from_exedec(row, place), place)
+        n_aids += bool(row.get("few_shot_examples"))
         examples = [example for example in task.examples if example.output is not None]
         n_failing += len(task.examples) - len(examples)
         if not all(_is_value(x) for inputs, output in examples for x in (*inputs, output)):
@@ -79,6 +81,7 @@ def load_tasks(path: StrPath) -> list[Task]:
         "examples whose output is null": n_failing,
         "tasks with values other than integers, booleans and lists (trees, text, 1.0)": n_foreign,
         "tasks with fewer than two examples": n_short,
+        "lists of few_shot_examples": n_aids,
     }
     left_out = "; ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     if not tasks:
@@ -92,7 +95,7 @@ def load_tasks(path: StrPath) -> list[Task]:
 
 def _read_task(row: Any, place: str) -> Task:
     if not isinstance(row, dict) or not isinstance(row.get("examples"), list):
-        raise InputError(f'{place}: a task needs "examples", a list.')
+        raise InputError(f'{place}: a task needs "examples", a list, or ExeDec\'s "inputs" and "outputs".')
     check_version(row.get("version", VERSION), VERSION, place)
     if not isinstance(row.get("program"), str | None):
         raise InputError(f'{place}: "program" must be text, or null.')
