@@ -100,7 +100,9 @@ def _read_action(step: Step, where: str) -> int | list[float]:
     values = [number for number in numbers if number is not None]
     if not values or len(values) < len(numbers):
         raise InputError(f"{where}: action must be a number or a list of them, not {step['action']!r:.40}.")
-    if not lists and (isinstance(action, list) or not values[0].is_integer()):
+    # We write continuous actions as floats in brackets, whatever their description lists.
+    is_ours = isinstance(action, list) and step["answer"] == f"{ANSWER}{values}"
+    if is_ours or (not lists and (isinstance(action, list) or not values[0].is_integer())):
         return values
     highest = len(lists[-1].split(",")) if lists else math.inf
     if len(values) > 1 or not values[0].is_integer() or not 1 <= values[0] <= highest:
@@ -125,7 +127,9 @@ def as_few_shot(episodes: Episodes, rules: str, action_help: str) -> list[list[S
         if isinstance(space, spaces.Discrete):
             actions = (episode.actions - space.start + 1).tolist()
         else:
-            actions = episode.actions.astype(float).round(6).reshape(len(episode), -1).tolist()
+            assert isinstance(space, spaces.Box)
+            rounded = episode.actions.astype(float).round(6).clip(space.low, space.high)
+            actions = rounded.reshape(len(episode), -1).tolist()
         goal, totals = episode.infos.get("goal", ""), np.cumsum(episode.rewards)
         steps = zip(episode.texts[:-1], actions, episode.rewards, totals, strict=True)
         made.append(
