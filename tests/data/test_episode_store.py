@@ -251,7 +251,7 @@ def test_flat_files(tmp_path, name):
 
 
 def test_flat_file_with_next_observations_and_no_rewards(tmp_path):
-    changes = {"next_observations": np.arange(6.0)[:, None] + 0.5, "episode_terminals": [0, 1, 1, 0, 0, 1]}
+    changes = {"next_observations": np.c_[[1, 1.5, 2.5, 4, 5, 5.5]], "episode_terminals": [0, 1, 1, 0, 0, 1]}
     episodes = load_episodes(flat(tmp_path / "d.npz", rewards=None, timeouts=None, **changes))
     assert [e.observations[-1, 0] for e in episodes] == [1.5, 2.5, 5.5]
     assert (episodes.rewards, episodes[0].final_observation_known) == (None, True)

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr
+from dataclasses import replace
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from preflab.data import EnvRecipe, Episodes
-from preflab.errors import InputError
+from preflab.errors import InputError, warn
 
 ATARI_PREFIX = "ALE/"
 ATARI_SIDE = 84
@@ -37,6 +38,7 @@ D4RL_TASKS = {
     "hammer": Task("AdroitHandHammer-v1", (-274.856578, 12794.134825)),
 }
 _D4RL_NAME = re.compile(rf"({'|'.join(D4RL_TASKS)})-[a-z-]+-v\d")
+_ROBOTICS_ID = re.compile(r"AdroitHand|(Point|Ant)Maze_|FrankaKitchen|Fetch[A-Z]|Hand(Reach|Manipulate)")
 _PALM_TO_OBJECT = {"door": lambda x: x[35:38], "hammer": lambda x: x[33:36] - x[36:39]}
 
 
@@ -55,7 +57,15 @@ def reference_returns_of(
         return given[0], given[1]
     if family := d4rl_family(env.name):
         return D4RL_TASKS[family].returns
-    return episodes.reference_returns if episodes.env in (None, env) else None
+    own = episodes.eval_env or episodes.env
+    if own in (None, env, replace(env, name=env.name.rpartition(":")[2])):
+        return episodes.reference_returns
+    if own and episodes.reference_returns:
+        warn(
+            f"The reference returns of {episodes.name} hold only for {own.name} with its arguments and step "
+            "limit, so there is no normalized_score. Give reference_returns."
+        )
+    return None
 
 
 def normalized_score(returns: np.ndarray, reference_returns: tuple[float, float]) -> np.ndarray:
@@ -77,9 +87,13 @@ def make_registered(name: str, **options: Any) -> gym.Env:
     if env_id.startswith(ATARI_PREFIX):
         _import_extra("ale_py", "atari", name)
         return gym.make(env_id, **options) if "obs_type" in options else _small_atari(env_id, options)
-    if is_adroit := env_id.startswith("AdroitHand"):
+    is_unknown = env_id not in gym.registry and ":" not in env_id
+    if is_unknown and ("NoFrameskip-v" in env_id or {"game", "obs_type"} <= options.keys()):
+        _import_extra("ale_py", "atari", name)  # Atari's older ids
+    if is_unknown and _ROBOTICS_ID.match(env_id):
         _import_extra("gymnasium_robotics", "mujoco", name)
-    if is_adroit or ".mujoco." in str(getattr(gym.registry.get(env_id), "entry_point", "")):
+    entry_point = str(getattr(gym.registry.get(env_id), "entry_point", ""))
+    if "gymnasium_robotics" in entry_point or ".mujoco." in entry_point:
         mujoco = _import_extra("mujoco", "mujoco", name)
         mujoco.set_mju_user_warning(mujoco.get_mju_user_warning() or _warn_of_physics)
     # By its spec, since an older version's id draws a warning.

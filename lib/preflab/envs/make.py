@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from preflab.data import EnvRecipe, Episodes
+from preflab.data.episodes.env_specs import wrap
 from preflab.envs.benchmarks import make_registered
 from preflab.envs.checked import EnvChecker
 from preflab.envs.games.built_in import built_in_game, installed_id
@@ -68,6 +69,8 @@ def make_env(recipe: EnvRecipe, **overrides: Any) -> gym.Env:
         game = own(env := make_plain(overrides))
         if missing := [name for name in ("rules", "goal", "actions") if not hasattr(game, name)]:
             raise InputError(f"The game {recipe.name} needs {' and '.join(missing)}.")
+    elif recipe.wrappers:  # a game's words describe the bare observation
+        game, env = None, wrap(_make_plain(recipe, overrides), recipe)
     else:
         make_plain = partial(_make_plain, recipe)
         game = built_in_game(recipe.name, env := make_plain(overrides))
@@ -133,9 +136,10 @@ def dataset_env(
     env_kwargs: dict[str, Any] | None = None,
     max_episode_steps: int | None = None,
 ) -> EnvRecipe:
-    """The environment that a dataset names, with the user's changes."""
-    recorded = episodes.env
-    if recorded is None or env not in (None, recorded.name):
+    """The environment in which a dataset has policies scored, with the user's changes."""
+    recorded = episodes.eval_env or episodes.env
+    # package:id is the dataset's own id, with the package that registers it.
+    if recorded is None or (env is not None and recorded.name not in (env, env.partition(":")[2])):
         if env is None:
             raise InputError(f"{episodes.name} does not name its environment. Give one as env.")
         return EnvRecipe(env, env_kwargs or {}, max_episode_steps)
@@ -146,7 +150,8 @@ def dataset_env(
             f"working directory or PYTHONPATH. If you trust it, give it as env."
         )
     limit = recorded.max_episode_steps if max_episode_steps is None else max_episode_steps
-    return EnvRecipe(recorded.name, recorded.kwargs | (env_kwargs or {}), limit)
+    kwargs = recorded.kwargs | (env_kwargs or {})
+    return replace(recorded, name=env or recorded.name, kwargs=kwargs, max_episode_steps=limit, wording={})
 
 
 def _is_users_own(reference: str) -> bool:

@@ -40,7 +40,7 @@ def replay_frames(
         raise NotRenderable(f"{episodes.name} has no frames, and no reset seed to replay them from.")
     env = _drawing_env(episodes, threading.get_ident())
     frames = []
-    observation, _ = env.reset(seed=episode.seed)
+    observation, _ = env.reset(seed=episode.seed, options=episode.infos.get("reset_options"))
     for step in range(wanted[-1] + 1):
         if step:
             observation, *_ = env.step(_plain(map_leaves(itemgetter(step - 1), episode.actions)))
@@ -60,8 +60,10 @@ def _drawing_env(episodes: Episodes, thread: int) -> gym.Env:
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     if episodes.env is None:
         raise NotRenderable(f"{episodes.name} has no frames, and names no environment to draw them.")
+    played = episodes[:]
+    played.eval_env = None
     try:
-        env = make_env(dataset_env(episodes), render_mode="rgb_array")
+        env = make_env(dataset_env(played), render_mode="rgb_array")
     except InputError as error:
         raise NotRenderable(str(error)) from error
     if "rgb_array" not in env.metadata.get("render_modes", ()):

@@ -137,6 +137,8 @@ def sample_queries(
     """
     check_range(1, MAX_QUERIES, num_query=num_query)
     check_range(1, len_query=len_query)
+    if len_query > 1:
+        episodes.check_whole("len_query above 1")
     rng = stream(seed, "queries", len(exclude))
     candidates = Candidates(episodes, num_query, len_query, n_items, include_ends, exclude, rng)
     model, own_rng = reward_model or LazyReward(lambda: None), stream(seed, "sampler", len(exclude))

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from gymnasium import Space, spaces
+from gymnasium import Space
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from preflab.errors import InputError
+from preflab.data.episodes.space_matching import outline
+from preflab.errors import InputError, warn
 from preflab.files import StrPath, atomic, check_version, find_artifact, read_json, write_json
 
 WEIGHTS_VERSION = 1
@@ -41,15 +42,6 @@ class Standardizer(nn.Module):
         return (rows - self.mean) / self.scale
 
 
-def outline(space: Space) -> str:
-    """A space without its bounds, which differ between files that hold the same data."""
-    if isinstance(space, spaces.Dict):
-        return "{" + ", ".join(f"{key}: {outline(space[key])}" for key in sorted(space.keys())) + "}"
-    if isinstance(space, spaces.Tuple):
-        return "(" + ", ".join(map(outline, space)) + ")"
-    return f"{space.n} choices" if isinstance(space, spaces.Discrete) else f"shape {space.shape}"
-
-
 class SavedModel(nn.Module):
     """A network for one pair of spaces. `settings` are the other arguments that rebuild it."""
 
@@ -67,10 +59,16 @@ class SavedModel(nn.Module):
             ("observations", self.observation_space, observation_space),
             ("actions", self.action_space, action_space),
         ]:
-            if outline(ours) != outline(theirs):
-                raise InputError(
-                    f"{self.name} was made for {what} of {outline(ours)}, but {owner} has {outline(theirs)}."
-                )
+            if outline(ours) == outline(theirs):
+                continue
+            misfit = f"{self.name} was made for {what} of {outline(ours)}, but {owner} has {outline(theirs)}."
+            if what != "actions" or not self.suits_actions(theirs):
+                raise InputError(misfit)
+            warn(f"{misfit} That is taken to come from a log that never uses the last of them.")
+
+    def suits_actions(self, action_space: Space) -> bool:
+        """Whether it works with these, though they are not its own."""
+        return False
 
     def save(self, path: StrPath, **config: Any) -> None:
         from minari.serialization import serialize_space

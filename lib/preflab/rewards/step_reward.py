@@ -9,6 +9,7 @@ from gymnasium import Space, spaces
 from torch import Tensor
 
 from preflab.data import Episode, Episodes
+from preflab.data.episodes.space_matching import has_fewer_choices
 from preflab.data.episodes.trees import features
 from preflab.errors import InputError, check_choice
 from preflab.files import StrPath
@@ -70,6 +71,9 @@ class StepReward(SavedModel):
             config["structure"] = structure
         super().save(path, **config)
 
+    def suits_actions(self, action_space: Space) -> bool:
+        return has_fewer_choices(action_space, self.action_space)
+
     def fit_scaling(self, vectors: np.ndarray, images: np.ndarray | None) -> None:
         """From the labelled steps, before training."""
         if self.modality != "text":  # a rare word would be scaled up a thousand times
@@ -109,6 +113,8 @@ class StepReward(SavedModel):
         """Outputs of shape (steps, members, heads), with the episodes' steps end to end."""
         if isinstance(episodes, Episodes):
             self.check_spaces(episodes.observation_space, episodes.action_space, episodes.name)
+            if self.history != 0:
+                episodes.check_whole(self.name)
         self.eval()
         outputs = [self(self.as_steps(self.inputs(episode))).transpose(0, 1).cpu() for episode in episodes]
         return torch.cat(outputs).numpy()

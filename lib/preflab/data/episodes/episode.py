@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from gymnasium import Space
 
+from preflab.data.episodes.space_matching import unite
 from preflab.data.episodes.trees import Tree, leaves, map_leaves
-from preflab.errors import InputError
+from preflab.errors import InputError, warn
 
 MAX_FOLDS = 5
 
@@ -61,10 +62,20 @@ class EnvRecipe:
     max_episode_steps: int | None = None
     # How a game is put into words. It changes nothing that happens, and is not stored with a dataset.
     wording: dict[str, Any] = field(default_factory=dict, compare=False, kw_only=True)
+    # What a Minari dataset adds: Gymnasium's records of wrappers, and the packages that it was played with.
+    wrappers: list[dict[str, Any]] = field(default_factory=list, repr=False, kw_only=True)
+    requirements: list[str] = field(default_factory=list, repr=False, compare=False, kw_only=True)
 
 
 class Episodes(Sequence[Episode]):
-    """A dataset. A step's *row* is its place when all episodes are laid end to end."""
+    """A dataset. A step's *row* is its place when all episodes are laid end to end.
+
+    A slice, a list of indices or a mask gives a dataset of those episodes, and `a + b` joins two.
+    """
+
+    eval_env: EnvRecipe | None = None  # where policies are scored, if not in `env`
+    # rearranged: taken from other datasets. shuffled: each episode is one step of a replay buffer.
+    row_order: Literal["original", "rearranged", "shuffled"] = "original"
 
     def __init__(
         self,
@@ -93,10 +104,41 @@ class Episodes(Sequence[Episode]):
     @overload
     def __getitem__(self, index: int) -> Episode: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Episode]: ...
-    def __getitem__(self, index: int | slice) -> Episode | list[Episode]:
-        chosen = range(len(self))[index]
-        return self._read(chosen) if isinstance(chosen, int) else [self._read(i) for i in chosen]
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Episodes": ...
+    def __getitem__(self, index: Any) -> "Episode | Episodes":
+        if not isinstance(index, slice) and np.ndim(index) == 0:
+            return self._read(range(len(self))[index])
+        chosen = np.arange(len(self))[index if isinstance(index, slice) else list(index)].tolist()
+        part = self.view(lambda place: self._read(chosen[place]), self.lengths[chosen])
+        if chosen != list(range(len(chosen))) and part.row_order == "original":
+            part.row_order = "rearranged"
+        return part
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, Episodes):
+            return [*self, *other] if isinstance(other, list) else NotImplemented
+        lengths, n_own = np.concatenate([self.lengths, other.lengths]), len(self)
+        both = self.view(lambda index: self[index] if index < n_own else other[index - n_own], lengths)
+        both.name = self.name if self.name == other.name else f"{self.name} + {other.name}"
+        both.row_order = "shuffled" if "shuffled" in (self.row_order, other.row_order) else "rearranged"
+        for name in ("observation_space", "action_space"):
+            try:
+                setattr(both, name, unite(getattr(self, name), getattr(other, name)))
+            except ValueError as error:
+                raise InputError(
+                    f"{self.name} and {other.name} cannot be joined: the {name} has {error}. If one only "
+                    f"lacks some choices, save it with that {name}."
+                ) from None
+        if (self.env, self.eval_env) != (other.env, other.eval_env):
+            warn(f"{self.name} and {other.name} do not name the same environment, so joined they name none.")
+            both.env = both.eval_env = both.reference_returns = None
+        elif self.reference_returns != other.reference_returns:
+            warn(f"{self.name} and {other.name} differ in reference returns, so joined they have none.")
+            both.reference_returns = None
+        return both
+
+    def __radd__(self, other: Any) -> Any:
+        return [*other, *self] if isinstance(other, list) else NotImplemented
 
     def __iter__(self) -> Iterator[Episode]:
         return map(self._read, range(len(self)))
@@ -112,7 +154,7 @@ class Episodes(Sequence[Episode]):
 
     def view(self, read: Callable[[int], Episode], lengths: np.ndarray | None = None) -> "Episodes":
         """A dataset like this one, whose episodes are made by `read` when they are asked for."""
-        return Episodes(
+        like = Episodes(
             read,
             self.observation_space,
             self.action_space,
@@ -121,6 +163,16 @@ class Episodes(Sequence[Episode]):
             lengths=(self.lengths if lengths is None else lengths).tolist(),
             reference_returns=self.reference_returns,
         )
+        like.eval_env, like.row_order = self.eval_env, self.row_order
+        return like
+
+    def check_whole(self, purpose: str) -> None:
+        """Refuse steps that stand alone."""
+        if self.row_order == "shuffled":
+            raise InputError(
+                f"{purpose} needs steps in the order in which they were played, and those of {self.name} are "
+                "shuffled: its next_observations are not the rows that follow."
+            )
 
     def check_rewards(self, rewards: np.ndarray) -> None:
         """Refuse any but one reward for each row."""
@@ -142,7 +194,8 @@ class Episodes(Sequence[Episode]):
     @property
     def task(self) -> str:
         """The name for the `task` column of results."""
-        return self.env.name if self.env else Path(self.name).stem
+        env = self.eval_env or self.env
+        return env.name if env else Path(self.name).stem
 
     @cached_property
     def first_rows(self) -> np.ndarray:
@@ -152,11 +205,12 @@ class Episodes(Sequence[Episode]):
     def rewards(self) -> np.ndarray | None:
         """The reward of every row, or None unless all episodes have rewards."""
         parts = [episode.rewards for episode in self if episode.rewards is not None]
-        return np.concatenate(parts) if len(parts) == len(self) else None
+        return np.concatenate(parts) if parts and len(parts) == len(self) else None
 
     @property
     def returns(self) -> np.ndarray:
         """The sum of each episode's rewards."""
+        self.check_whole("A return")
         if self.rewards is None:
             raise InputError(f"{self.name} has no rewards, and so no returns.")
         return np.add.reduceat(self.rewards, self.first_rows)

@@ -1,14 +1,15 @@
 """Checking an episode's arrays, and inferring spaces for data that names none."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from preflab.data.episodes.episode import Episode
+from preflab.data.episodes.space_matching import are_choices
 from preflab.data.episodes.trees import Tree
-from preflab.errors import InputError
+from preflab.errors import InputError, first_few
 
 # Whole-number observations with more values than this are counts, not categories.
 MAX_CATEGORIES = 10_000
@@ -55,6 +56,11 @@ def flags(values: Any, name: str, where: object) -> np.ndarray:
     if array.dtype != bool and (wrong := np.flatnonzero((array != 0) & (array != 1))).size:
         raise InputError(f"{where}: {name} must be 0 or 1, and row {wrong[0]} is {array[wrong[0]]}.")
     return array.astype(bool)
+
+
+def note_unread(notes: list[str], names: Collection[str]) -> None:
+    if names:
+        notes.append(f"Not read: {first_few(sorted(names), 40)}.")
 
 
 def infer_space(trees: Sequence[Tree], name: str, where: object) -> Space:
@@ -128,9 +134,8 @@ def _check_values(name: str, space: Space | None, values: Any, where: str) -> No
             f"not {array.dtype} of shape {array.shape[1:]}."
         )
     valid, cause = np.isfinite(array), "NaN and infinity cannot be used"
-    if isinstance(space, spaces.Discrete) and valid.all():
-        valid = (array >= space.start) & (array < space.start + space.n) & (array == array.astype(np.int64))
-        cause = f"That is outside {space}"
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and valid.all():
+        valid, cause = are_choices(space, array), f"That is outside {space}"
     if not valid.all():
         place = tuple(np.argwhere(~valid)[0])
         value = "NaN" if np.isnan(array[place]) else array[place]

@@ -11,16 +11,23 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+import h5py
 import numpy as np
 from gymnasium import Space, spaces
 
+from preflab.data.episodes.env_specs import wrap
 from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
 from preflab.data.episodes.episode_checks import check_episode, flags, infer_space, per_step
-from preflab.data.episodes.flat_files import append_last, open_flat
+from preflab.data.episodes.flat_files import append_last, find_jumps, open_flat
+from preflab.data.episodes.imitation_files import open_imitation_npz, open_imitation_table
 from preflab.data.episodes.minari_files import minari_folder, open_minari, write_minari
-from preflab.data.episodes.trees import Tree, is_image, leaves, map_leaves, stack
-from preflab.errors import InputError, suggest
+from preflab.data.episodes.robomimic_files import demo_names, open_robomimic
+from preflab.data.episodes.space_matching import adopt_choices
+from preflab.data.episodes.trees import Tree, image_size, leaves, map_leaves, stack
+from preflab.errors import InputError, suggest, warn
 from preflab.files import StrPath, atomic, find_artifact
+from preflab.protocols import is_reference, load_reference
 
 CACHED_EPISODES = 32
 CACHED_IMAGE_BYTES = 2**28
@@ -33,7 +40,7 @@ _DAMAGE = (
 
 
 def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
-    """Open a Minari folder or id, a run folder, or a flat HDF5 or NPZ file.
+    """Open a Minari folder or id, a run folder, a flat HDF5 or NPZ file, or imitation's or robomimic's.
 
     With `lazy`, each episode is read and checked only when it is used, as always where the images among
     the observations are many. Stored frames stay on disk, as an array that reads what is sliced from it.
@@ -41,10 +48,13 @@ def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
     if isinstance(path, Episodes):
         return path
     found = _find(path)
+    notes: list[str] = []
     with _reading(found):
-        stored = open_flat(found) if found.is_file() else open_minari(found)
+        stored = _open(found, notes)
     if not stored:
         raise InputError(f"{path} holds no episodes.")
+    if notes:
+        warn(f"{path}: {' '.join(notes)}")
 
     def read(index: int) -> Episode:
         where = f"{path}, episode {index}"
@@ -55,8 +65,8 @@ def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
             raise InputError(f"{where} has {len(episode)} steps; the metadata says {stored.lengths[index]}.")
         return episode
 
-    stored.name, space = str(path), stored.observation_space
-    image_bytes = stored.n_steps * spaces.flatdim(space) if is_image(space) else 0
+    stored.name = str(path)
+    image_bytes = stored.n_steps * image_size(stored.observation_space)
     if image_bytes > CACHED_IMAGE_BYTES:
         return stored.view(lru_cache(max(1, len(stored) * CACHED_IMAGE_BYTES // image_bytes))(read))
     if lazy:
@@ -76,7 +86,8 @@ def save_episodes(
     """Write a new Minari dataset at `path`, which must not exist.
 
     An episode may be a dict with the fields of `Episode`, of which only `observations` and `actions`
-    are needed. Spaces that are not given are inferred. `videos` has one file for each episode.
+    are needed. Spaces that are not given are inferred, with as many choices as `env` has. `videos` has one
+    file for each episode.
     """
     path = Path(path).expanduser()
     if os.path.lexists(path):
@@ -89,8 +100,10 @@ def save_episodes(
         raise InputError(f"videos must list one file for each of the {len(given)} episodes.")
     if not isinstance(given, Episodes):
         given = _as_dataset(given, observation_space, action_space)
-    observed = given.observation_space if observation_space is None else observation_space
-    acted = given.action_space if action_space is None else action_space
+    recipe = EnvRecipe(env) if isinstance(env, str) else env
+    observed, acted = _spaces_in(env, given) if env else (given.observation_space, given.action_space)
+    observed = observed if observation_space is None else observation_space
+    acted = acted if action_space is None else action_space
 
     def checked(index: int) -> Episode:
         episode = _as_episode(given[index], observed, acted, f"episode {index}")
@@ -104,7 +117,8 @@ def save_episodes(
     # One episode at a time, so that a dataset on disk need not fit in memory.
     ready = given.view(checked)
     ready.observation_space, ready.action_space = observed, acted
-    ready.env = EnvRecipe(env) if isinstance(env, str) else env or given.env
+    if recipe and recipe != given.env:
+        ready.env, ready.eval_env = recipe, None
     with atomic(path) as partial:
         write_minari(partial / "data", ready)
     return path
@@ -122,8 +136,52 @@ def _as_dataset(given: list[Any], observation_space: Space | None, action_space:
     return Episodes(ready, observation_space, action_space)
 
 
+def _spaces_in(env: EnvRecipe | str, episodes: Episodes) -> tuple[Space, Space]:
+    """A log need not show every choice. Its spaces stay as they are if the environment is not at hand."""
+    observed, acted = episodes.observation_space, episodes.action_space
+    if all(isinstance(space, spaces.Box) and space.low.dtype.kind == "f" for space in (observed, acted)):
+        return observed, acted
+    recipe = EnvRecipe(env) if isinstance(env, str) else env
+    try:
+        # A recipe may have come from a downloaded dataset, so only a name is taken for code to run.
+        make = load_reference(recipe.name) if is_reference(env) else gymnasium.spec(recipe.name).make
+        with wrap(make(**recipe.kwargs), recipe) as example:
+            theirs = example.observation_space, example.action_space
+    except Exception:  # An environment may raise anything, and a dataset may name one that is elsewhere.
+        return observed, acted
+    for episode in episodes:
+        theirs = (
+            adopt_choices(theirs[0], observed, episode.observations),
+            adopt_choices(theirs[1], acted, episode.actions),
+        )
+    return theirs
+
+
+def _open(path: Path, notes: list[str]) -> Episodes:
+    """`notes` gains a sentence for all that is assumed or left unread."""
+    if (path / "metadata.json").is_file():
+        return open_minari(path, notes)
+    if path.is_dir() or path.suffix.lower() == ".parquet":
+        return open_imitation_table(path, notes)
+    if path.suffix.lower() in (".hdf5", ".h5") or h5py.is_hdf5(path):
+        file = h5py.File(path, "r")
+        return (open_robomimic if demo_names(file) else open_flat)(file, path, notes)
+    if zipfile.is_zipfile(path):  # imitation has also named its NPZ files .pkl
+        with np.load(path, allow_pickle=False) as archive:
+            is_imitations = "indices" in archive and "observations" not in archive
+            return (open_imitation_npz if is_imitations else open_flat)(archive, path, notes)
+    if path.suffix.lower() == ".npz":
+        raise InputError(f"{path} is cut off, or is not an NPZ file.")
+    if path.suffix.lower() in (".pkl", ".pickle"):
+        raise InputError(
+            f"{path} is a pickle, which could run any code. If you trust it, open it yourself and call "
+            "save_episodes, or for imitation's run: python -m imitation.scripts.convert_trajs"
+        )
+    raise InputError(f"{path} is not a dataset: expected a Minari folder, or an HDF5 or NPZ file.")
+
+
 def _find(path: StrPath) -> Path:
-    """A flat file, or a Minari `data` folder."""
+    """A file, a Minari `data` folder, or that of a Hugging Face dataset."""
     if not Path(path).expanduser().exists() and re.fullmatch(r"\w[\w/-]*-v\d+", str(path)):
         path = minari_folder(str(path))
     if (Path(path).expanduser() / "run.json").is_file() and (
@@ -133,7 +191,7 @@ def _find(path: StrPath) -> Path:
     found = find_artifact(path, "dataset")
     if found.name == "main_data.hdf5" and found.with_name("metadata.json").is_file():
         return found.parent
-    if found.is_file():
+    if found.is_file() or any((found / name).is_file() for name in ("state.json", "dataset_dict.json")):
         return found
     for folder in (found / "data", found):
         if (folder / "metadata.json").is_file():
@@ -174,8 +232,17 @@ def _as_episode(
 
     steps = len(leaves(parts["actions"])[0])
     following = parts.pop("next_observations", None)
+    if following is not None:
+        if any(len(leaf) != steps for leaf in leaves(following)):
+            raise InputError(f"{where}: next_observations must have a row for each of its {steps:,} actions.")
+        seen = map_leaves(lambda x: x[: steps + 1], parts["observations"])
+        if (jumps := find_jumps(seen, following, where)).any():
+            raise InputError(
+                f"{where}: next_observations of step {jumps.argmax()} is not the observation after it. "
+                "Split the episode there, or save the arrays with numpy.savez and load that file."
+            )
     if len(leaves(parts["observations"])[0]) == steps:
-        _add_final_observation(parts, following, steps, where)
+        _add_final_observation(parts, following, steps)
     if "rewards" in parts:
         parts["rewards"] = per_step(parts["rewards"], "rewards", where)
     for key in ("terminations", "truncations"):
@@ -188,11 +255,9 @@ def _as_episode(
     return Episode(**parts)
 
 
-def _add_final_observation(parts: dict[str, Any], following: Tree, steps: int, where: str) -> None:
+def _add_final_observation(parts: dict[str, Any], following: Tree, steps: int) -> None:
     observations = parts["observations"]
     parts["final_observation_known"] = following is not None
-    if following is not None and map_leaves(np.shape, following) != map_leaves(np.shape, observations):
-        raise InputError(f"{where}: next_observations must have the shape of observations.")
     parts["observations"] = append_last(observations, observations if following is None else following)
     if len(parts.get("texts", ())) == steps:
         parts["texts"] = [*parts["texts"], parts["texts"][-1]]

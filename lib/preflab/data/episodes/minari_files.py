@@ -10,18 +10,18 @@ import json
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import h5py
 import numpy as np
 from filelock import FileLock
 from gymnasium import Space, spaces
 
-from preflab.data.episodes.episode import EnvRecipe, Episode, Episodes
-from preflab.data.episodes.episode_checks import flags, per_step
+from preflab.data.episodes.env_specs import read_envs, write_envs
+from preflab.data.episodes.episode import Episode, Episodes
+from preflab.data.episodes.episode_checks import flags, note_unread, per_step
 from preflab.data.episodes.trees import Tree
 from preflab.errors import InputError
 from preflab.files import check_version, read_json
@@ -29,6 +29,19 @@ from preflab.files import check_version, read_json
 VERSION = 1
 # The Minari release whose layout is written here.
 MINARI_VERSION = "0.5.4"
+# What is read, and what only describes a dataset or sums it up.
+_KNOWN_METADATA = {
+    *("observation_space", "action_space", "env_spec", "eval_env_spec", "requirements", "preflab"),
+    *("ref_min_score", "ref_max_score", "total_episodes", "total_steps", "data_format", "jpeg_encoding"),
+    *("dataset_id", "dataset_size", "minari_version", "num_episodes_average_score", "combined_datasets"),
+    *("algorithm_name", "author", "author_email", "code_permalink", "description"),
+}
+_KNOWN_IN_EPISODE = {
+    *("observations", "actions", "rewards", "terminations", "truncations", "infos", "id", "total_steps"),
+    *("seed", "options", "actor", "video", "rewards_absent", "final_observation_unknown"),
+    *("rewards_sum", "rewards_mean", "rewards_std", "rewards_min", "rewards_max"),
+}
+_SLASH = "\N{DIVISION SLASH}"  # stands for / in the keys of infos, where HDF5 would start a group
 
 
 def minari_folder(dataset_id: str) -> Path:
@@ -59,7 +72,7 @@ def minari_folder(dataset_id: str) -> Path:
     return folder
 
 
-def open_minari(folder: Path) -> Episodes:
+def open_minari(folder: Path, notes: list[str]) -> Episodes:
     """The episodes in a Minari `data` folder, read when asked for and unchecked."""
     from minari.serialization import deserialize_space
 
@@ -80,20 +93,27 @@ def open_minari(folder: Path) -> Episodes:
     cache = file.id.get_mdc_config()
     cache.set_initial_size, cache.min_size, cache.initial_size, cache.max_size = 1, 2**18, 2**18, 2**18
     file.id.set_mdc_config(cache)
-    lengths = ours.get("lengths", [])
+    lengths, unread = ours.get("lengths", []), metadata.keys() - _KNOWN_METADATA
     # Minari may have added episodes since we listed the lengths.
     if (len(lengths), sum(lengths)) != (metadata["total_episodes"], metadata["total_steps"]):
         lengths = [_length(file, index) for index in range(metadata["total_episodes"])]
+        found = {name.partition("/")[0] for group in file.values() for name in (*group, *group.attrs)}
+        unread |= {f"the episodes' {name}" for name in found - _KNOWN_IN_EPISODE}
     if len(file) != len(lengths):
         raise InputError(f"{where} lists {len(lengths):,} episodes, and main_data.hdf5 holds {len(file):,}.")
-    return Episodes(
+    if (reference_returns := _reference_returns(metadata)) is None:
+        unread |= {name for name in ("ref_min_score", "ref_max_score") if metadata.get(name) is not None}
+    note_unread(notes, unread)
+    episodes = Episodes(
         lambda index: _read_episode(file[f"episode_{index}"], observation_space, action_space, folder),
         observation_space,
         action_space,
-        env=EnvRecipe(**ours["env"], wording={}) if ours.get("env") else _recipe(metadata.get("env_spec")),
         lengths=lengths,
-        reference_returns=_reference_returns(metadata),
+        reference_returns=reference_returns,
     )
+    episodes.env, episodes.eval_env = read_envs(metadata, notes)
+    episodes.row_order = ours.get("row_order", "original")
+    return episodes
 
 
 def write_minari(folder: Path, episodes: Episodes) -> None:
@@ -116,14 +136,6 @@ def _length(file: h5py.File, index: int) -> int:
     return len(file[f"episode_{index}/terminations"])
 
 
-def _recipe(env_spec: str | None) -> EnvRecipe | None:
-    if env_spec is None:
-        return None
-    spec = json.loads(env_spec)
-    # Gymnasium would import whatever stands before a colon.
-    return EnvRecipe(spec["id"].rpartition(":")[2], spec.get("kwargs") or {}, spec.get("max_episode_steps"))
-
-
 def _read_episode(group: h5py.Group, observation_space: Space, action_space: Space, folder: Path) -> Episode:
     attrs, where = group.attrs, f"{folder}, {group.name[1:]}"
     terminations = flags(group["terminations"][()], "terminations", where)
@@ -137,6 +149,12 @@ def _read_episode(group: h5py.Group, observation_space: Space, action_space: Spa
     has_texts = texts is not None and h5py.check_string_dtype(texts.dtype)
     has_frames = frames is not None and frames.dtype == np.uint8 and frames.shape[3:] == (3,)
     seed = attrs.get("seed", "None")  # older Minari versions store this word
+    options: dict[str, Any] = {}
+    for *parents, key in (name.split("/") for name in attrs if name.startswith("options/")):
+        own = reduce(
+            lambda level, parent: level.setdefault(parent, {}), ["reset_options", *parents[1:]], options
+        )
+        own[key] = attrs["/".join([*parents, key])]
     return Episode(
         observations=_read_space(group["observations"], observation_space),
         actions=_read_space(group["actions"], action_space),
@@ -149,7 +167,7 @@ def _read_episode(group: h5py.Group, observation_space: Space, action_space: Spa
         frames=infos.pop("frames") if has_frames else None,
         video=folder.resolve() / "videos" / Path(attrs["video"]).name if "video" in attrs else None,
         actor=str(attrs["actor"]) if "actor" in attrs else None,
-        infos={name: _read_node(node) for name, node in infos.items()},
+        infos=_swap_in_keys({name: _read_node(node) for name, node in infos.items()}, _SLASH, "/") | options,
         final_observation_known="final_observation_unknown" not in attrs,
     )
 
@@ -169,19 +187,25 @@ def _read_space(node: Any, space: Space) -> Tree:
 
 def _read_node(node: Any) -> Any:
     if isinstance(node, h5py.Group):
+        places = [f"_index_{index}" for index in range(len(node))]
+        if places and set(node) == set(places):
+            return tuple(_read_node(node[place]) for place in places)
         return {key: _read_node(part) for key, part in node.items()}
     return np.asarray(node.asstr()[()], object).tolist() if h5py.check_string_dtype(node.dtype) else node[()]
+
+
+def _swap_in_keys(tree: Any, old: str, new: str) -> Any:
+    if isinstance(tree, Mapping):
+        return {str(key).replace(old, new): _swap_in_keys(part, old, new) for key, part in tree.items()}
+    return tuple(_swap_in_keys(part, old, new) for part in tree) if isinstance(tree, tuple) else tree
 
 
 def _metadata(episodes: Episodes) -> dict[str, Any]:
     from minari.serialization import serialize_space
 
-    env = episodes.env
-    try:
-        json.dumps(env and env.kwargs)
-    except TypeError as error:
-        raise InputError(f"The arguments of env must be plain JSON values: {error}.") from error
-    recipe = env and {"name": env.name, "kwargs": env.kwargs, "max_episode_steps": env.max_episode_steps}
+    ours, theirs = write_envs(episodes.env, episodes.eval_env)
+    if episodes.row_order != "original":
+        ours["row_order"] = episodes.row_order
     metadata = {
         "dataset_id": "preflab/episodes-v0",
         "minari_version": MINARI_VERSION,
@@ -189,7 +213,7 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
         "jpeg_encoding": False,
         "total_episodes": len(episodes),
         "total_steps": episodes.n_steps,
-        "preflab": {"version": VERSION, "env": recipe, "lengths": episodes.lengths.tolist()},
+        "preflab": {"version": VERSION, **ours, "lengths": episodes.lengths.tolist()},
     }
     for name in ("observation_space", "action_space"):
         try:
@@ -198,12 +222,7 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
             raise InputError(f"Minari cannot store this {name}: {error}.") from error
     if episodes.reference_returns:
         metadata["ref_min_score"], metadata["ref_max_score"] = episodes.reference_returns
-    spec = gymnasium.registry.get(env.name) if env else None
-    if env and spec and isinstance(spec.entry_point, str):
-        limit = env.max_episode_steps or spec.max_episode_steps
-        spec = replace(spec, kwargs=spec.kwargs | env.kwargs, max_episode_steps=limit)
-        metadata["env_spec"] = spec.to_json()
-    return metadata
+    return metadata | theirs
 
 
 def _write_episode(group: h5py.Group, index: int, episode: Episode, folder: Path) -> None:
@@ -224,11 +243,13 @@ def _write_episode(group: h5py.Group, index: int, episode: Episode, folder: Path
     }
     group.attrs.update({name: value for name, value in attrs.items() if value is not None})
 
-    infos = dict(episode.infos)
-    if episode.texts is not None:
-        infos["text"] = list(episode.texts)
-    if episode.frames is not None:
-        infos["frames"] = episode.frames
+    infos = _swap_in_keys(episode.infos, "/", _SLASH)
+    for name, own in [
+        ("text", None if episode.texts is None else [*episode.texts]),
+        ("frames", episode.frames),
+    ]:
+        if own is not None and infos.setdefault(name, own) is not own:
+            raise InputError(f"episode {index}: infos[{name!r}] is where its {name} is stored. Rename it.")
     arrays = {
         "observations": episode.observations,
         "actions": episode.actions,

@@ -43,6 +43,13 @@ def is_image(space: Space) -> bool:
     return is_bytes and (len(shape) == 2 or (len(shape) == 3 and shape[0] <= 4)) and shape[-2] >= 16
 
 
+def image_size(space: Space) -> int:
+    """The bytes of all the images in one value."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return sum(map(image_size, space.values() if isinstance(space, spaces.Dict) else space))
+    return spaces.flatdim(space) if is_image(space) else 0
+
+
 def features(space: Space, tree: Tree) -> np.ndarray:
     """A float32 row for each step, as a network's input. Discrete values are one-hot."""
     if isinstance(space, spaces.Dict):
@@ -51,6 +58,9 @@ def features(space: Space, tree: Tree) -> np.ndarray:
         return np.hstack([features(part, values) for part, values in zip(space, tree, strict=True)])
     if isinstance(space, spaces.Discrete):
         return (np.reshape(tree, (-1, 1)) == space.start + np.arange(space.n)).astype(np.float32)
-    if isinstance(space, spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete):
+    if isinstance(space, spaces.MultiDiscrete):
+        parts = zip(space.nvec.ravel(), space.start.ravel(), np.reshape(tree, (len(tree), -1)).T, strict=True)
+        return np.hstack([values[:, None] == start + np.arange(n) for n, start, values in parts], dtype="f4")
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
         return np.asarray(tree, dtype=np.float32).reshape(len(tree), -1)
     raise InputError(f"A network needs numbers, and cannot read values of {type(space).__name__} spaces.")

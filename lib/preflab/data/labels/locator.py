@@ -26,6 +26,7 @@ class Locator:
             raise InputError(f"{self.source}: query {query.id} is about text, not about steps of a dataset.")
         if query.indexing == "episode":
             return [self._episode_rows(query, segment) for segment in segments]
+        self._check_order()
         self._check_task(query.task)
         view = self.view(query.indexing)
         for segment in segments:
@@ -78,6 +79,15 @@ class Locator:
                 f"{segment.start:,} to {end:,}, and there are {size:,} {unit}."
             )
 
+    def _check_order(self) -> None:
+        self.episodes.check_whole("A label that counts rows")
+        if self.episodes.row_order == "rearranged" and "" not in self._checked_tasks:
+            self._checked_tasks.add("")
+            warn(
+                f"{self.source} count rows, and {self.episodes.name} was joined or picked from other data. "
+                "Unless they were made after that, they point at the wrong steps."
+            )
+
     def _check_task(self, task: str | None) -> None:
         """Imported labels have no fingerprint, so the task in their file names is all there is to check."""
         if task is None or task in self._checked_tasks:
@@ -103,7 +113,8 @@ class Locator:
 
     @cached_property
     def _qlearning_rows(self) -> np.ndarray:
-        timeouts = np.concatenate([episode.truncations for episode in self.episodes])
+        # An end that no flag marked is one whose timeout row is gone already.
+        timeouts = np.concatenate([x.truncations & ("end_inferred" not in x.infos) for x in self.episodes])
         return np.flatnonzero(~timeouts[:-1])
 
 

@@ -9,6 +9,7 @@ import torch
 from gymnasium import Space, spaces
 from torch import Tensor, nn
 
+from preflab.data.episodes.space_matching import has_fewer_choices
 from preflab.data.episodes.trees import Tree, features, is_image, stack
 from preflab.errors import InputError
 from preflab.nn.encoders import N_IMAGE_FEATURES, Convolutions, n_features, read_images, read_texts
@@ -23,6 +24,14 @@ def _has_bounds(space: spaces.Box) -> bool:
     """Those that span a whole type are inferred for several whole numbers a step, and say nothing."""
     spans_its_type = space.high.dtype.kind in "iu" and (space.high == np.iinfo(space.high.dtype).max).all()
     return space.is_bounded() and not spans_its_type
+
+
+def check_actions(space: Space) -> None:
+    if not isinstance(space, spaces.Discrete) and not (isinstance(space, spaces.Box) and _has_bounds(space)):
+        raise InputError(
+            f"Offline RL needs Discrete or bounded Box actions, not {space}. Where a step has several "
+            "choices, number their combinations."
+        )
 
 
 class Policy(SavedModel, Actor):
@@ -48,11 +57,10 @@ class Policy(SavedModel, Actor):
         settings = {"modality": modality, "n_frames": self.n_frames, "own_spread": own_spread}
         super().__init__(observation_space, action_space, hidden_sizes=list(hidden_sizes), **settings)
         self.is_discrete = isinstance(action_space, spaces.Discrete)
-        if isinstance(action_space, spaces.Box) and _has_bounds(action_space):
+        check_actions(action_space)
+        if isinstance(action_space, spaces.Box):
             self.centre = (action_space.high + action_space.low).ravel() / 2
             self.radius = np.maximum((action_space.high - action_space.low).ravel() / 2, 1e-8)
-        elif not self.is_discrete:
-            raise InputError(f"Offline RL needs Discrete or bounded Box actions, not {action_space}.")
         n_inputs, n_outputs = n_features(observation_space, modality), spaces.flatdim(action_space)
         generator = torch.Generator().manual_seed(seed)
         if modality == "pixels":
@@ -65,6 +73,9 @@ class Policy(SavedModel, Actor):
         self.network = StackedMLP(1, [n_inputs, *hidden_sizes, n_outputs * (1 + own_spread)], generator)
         self.log_std = nn.Parameter(torch.zeros(n_outputs))
         self._recent: dict[int, list[np.ndarray]] = {}  # each running episode's last images
+
+    def suits_actions(self, action_space: Space) -> bool:
+        return has_fewer_choices(self.action_space, action_space)
 
     def see(self, images: Tensor) -> Tensor:
         """States from stacked images. The critics read these too, and all losses shape them."""
@@ -97,8 +108,12 @@ class Policy(SavedModel, Actor):
         if isinstance(actions, spaces.Discrete):
             everything = range(int(actions.start), int(actions.start + actions.n))
             allowed = [everything if turn.admissible is None else turn.admissible for turn in turns]
+            # An action that its dataset never used comes last.
+            outputs = np.pad(outputs, [(0, 0), (0, 1)], constant_values=-np.inf)
             pairs = zip(allowed, outputs, strict=True)
-            return [own[row[np.subtract(own, actions.start)].argmax()] for own, row in pairs]
+            return [
+                own[row.take(np.subtract(own, actions.start), mode="clip").argmax()] for own, row in pairs
+            ]
         return list(self.centre + self.radius * np.tanh(outputs))
 
     def end(self, turn: Turn, terminated: bool) -> None:

@@ -10,6 +10,7 @@ from preflab.errors import InputError, check_choice, check_range
 from preflab.nn.adam import cosine_decay
 from preflab.nn.devices import Precision
 from preflab.nn.encoders import Modality
+from preflab.policies.offline.policy import check_actions
 from preflab.protocols import Part, find_part, name_of
 
 ALGORITHMS = {
@@ -94,6 +95,7 @@ class PolicyConfig:
         check_range(0, 1, discount=self.discount, expectile=self.expectile, polyak=self.polyak)
 
     def algorithm_class(self, action_space: Space) -> Any:
+        check_actions(action_space)
         is_discrete, name = isinstance(action_space, spaces.Discrete), name_of(self.algorithm)
         kind = find_algorithm("discrete_cql" if self.algorithm == "cql" and is_discrete else self.algorithm)
         fitting = (spaces.Discrete,) if self.algorithm == "discrete_iql" else kind.action_spaces

@@ -25,6 +25,8 @@ class ReplayBuffer:
     ) -> None:
         """Also fits the policy's input scaling to the data."""
         episodes.check_rewards(rewards)
+        if policy.n_frames > 1:
+            episodes.check_whole("A policy with n_frames above 1")
         self._policy, self._comparisons, device = policy, comparisons, policy.log_std.device
         tables, places, is_usable = [], [], np.ones(episodes.n_steps, dtype=bool)
         for index, (episode, first) in enumerate(zip(episodes, episodes.first_rows, strict=True)):
