@@ -213,7 +213,11 @@ class Run:
         self._curves.close(self._final_values())
         self._artifacts.publish(record, keep_in)
         self._status, self._curves.place = "finished", self.dir
-        for leftover in [folder.TRACEBACK, ".partial-*", *([] if record.get("repeats") else [folder.SCRATCH])]:
+        for leftover in [
+            folder.TRACEBACK,
+            ".partial-*",
+            *([] if record.get("repeats") else [folder.SCRATCH]),
+        ]:
             for path in self.dir.glob(leftover):
                 remove(path)
         print(self.dir / folder.REPORT_HTML)

@@ -51,7 +51,9 @@ def export_labels(
         raise InputError("The format 'unirlhf' needs the dataset, to number its rows.")
     locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True), labels.name)
     if format != "table":
-        check_pooling(revealed_values(labels), labels.name, "Export each part of feedback.split_revealed(labels).")
+        check_pooling(
+            revealed_values(labels), labels.name, "Export each part of feedback.split_revealed(labels)."
+        )
 
     left_out: Counter[str] = Counter()
     with atomic(path) as partial:
