@@ -1,6 +1,7 @@
 """The reward for replies, on tiny models with a planted preference."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest

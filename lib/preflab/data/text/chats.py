@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from preflab.data.labels.label import Dialogue, Label, Labels, Message, Query
 from preflab.data.labels.text_labels import read_messages
-from preflab.errors import InputError, check_range, first_few, omissions
+from preflab.errors import InputError, check_range, first_few, omissions, warn
 from preflab.files import StrPath, find_artifact, one_or_many, read_json_lines
 from preflab.seeds import derive_seed, stream
 
