@@ -4,12 +4,14 @@ import errno
 import io
 import json
 import os
+import re
 import shutil
 import sys
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +20,10 @@ from preflab.paths import StrPath as StrPath
 from preflab.paths import find, locate
 
 READ_EVENT = "preflab.read"  # an audit event, by which a run learns of its inputs
+MAX_UNPACKED_MB = 2048
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
+_WRAPPERS = ("data", "rows", "records", "examples")
+_ONE_DOCUMENT = rf'\s*(\[|{{\s*\n|{{\s*"({"|".join(_WRAPPERS)})":\s*\[[^\n]*\s*\Z)'
 Item = TypeVar("Item")
 
 
@@ -82,11 +88,40 @@ def write_json(path: Path, content: Any) -> None:
         partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def read_text(path: StrPath | zipfile.Path) -> str:
+def kind_of(path: Path) -> str:
+    """The suffix, or the one before that of a compression."""
+    return Path(path.stem if _compression(path) else path.name).suffix.lower()
+
+
+def _compression(path: Path) -> str | None:
+    return _COMPRESSIONS.get(path.suffix.lower()) if len(path.suffixes) > 1 else None
+
+
+def read_bytes(path: StrPath | zipfile.Path) -> bytes:
+    """Unpacked, if it is named like `pairs.jsonl.gz`."""
     try:
-        return (path if isinstance(path, zipfile.Path) else locate(path)).read_bytes().decode("utf-8-sig")
+        if isinstance(path, zipfile.Path):
+            return path.read_bytes()
+        if not (compression := _compression(found := locate(path))):
+            return found.read_bytes()
+        from fsspec.compression import compr
+
+        with found.open("rb") as packed, compr[compression](packed, mode="rb") as file:
+            content = b"".join(islice(iter(lambda: file.read(2**20), b""), MAX_UNPACKED_MB + 1))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
+    except Exception as error:  # each compression has its own
+        raise InputError(f"{path} cannot be unpacked, or is cut off: {error}.") from error
+    if len(content) > MAX_UNPACKED_MB * 2**20:
+        raise InputError(
+            f"{path} unpacks to more than {MAX_UNPACKED_MB:,} MB, the limit. Unpack it yourself."
+        )
+    return content
+
+
+def read_text(path: StrPath | zipfile.Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -109,11 +144,14 @@ def write_json_lines(path: StrPath, rows: Iterable[dict[str, Any]]) -> None:
 def read_json_lines(path: Path, *, or_list: bool = False) -> Iterator[tuple[str, Any]]:
     """The value on each line that is not blank, after its place as a message would name it.
 
-    With `or_list`, the file may also be one JSON list.
+    With `or_list`, the file may also be one JSON list, or an object that holds one.
     """
     text = read_text(path)
-    if or_list and text.lstrip().startswith("["):
-        for number, row in enumerate(_parse(text, path, 1), 1):
+    if or_list and re.match(_ONE_DOCUMENT, text):
+        content = _parse(text, path, 1)
+        if isinstance(content, dict):
+            content = next((content[x] for x in _WRAPPERS if isinstance(content.get(x), list)), [content])
+        for number, row in enumerate(content, 1):
             yield f"{path}, record {number}", row
         return
     for number, line in enumerate(text.split("\n"), 1):

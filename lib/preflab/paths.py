@@ -1,6 +1,7 @@
 """Where a typed path leads. It starts from the project's root, in JupyterLab as on the command line."""
 
 import os
+import re
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,6 +49,14 @@ def find(path: StrPath) -> Path:
     if not existing(found := locate(path), [Path()]):
         raise InputError(not_found(path))
     return found
+
+
+def is_hub_id(path: StrPath) -> bool:
+    """Whether it can only be `owner/name` or `owner/name#split`. A mistyped path is not sent to the Hub."""
+    found = re.fullmatch(r"(\w[\w.-]*)/[\w.-]+?(\.[a-z]+)?(#.+)?", path) if isinstance(path, str) else None
+    if not found or found[2] or found[1] in ("data", "labels", "reports", "runs"):
+        return False
+    return not existing(found[1], starting_points())
 
 
 def not_found(path: StrPath) -> str:

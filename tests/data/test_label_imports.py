@@ -219,19 +219,21 @@ def test_unlabelled_pairs(load, name, text):
 
 def test_what_a_file_of_pairs_has_besides_is_noted(load):
     with pytest.warns(InputWarning):
-        labels = load("prompt,a,b,winner\nHi,Y,N,a\nHi,Y,N,b\n")
-    assert "but not winner" in labels.notes[0] and "repeat an earlier one (1)" in labels.notes[1]
+        labels = load("prompt,a,b,topic\nHi,Y,N,x\nHi,Y,N,y\n")
+        prompts = load("prompt,mine,yours\nHi,Y,N\n")
+    assert "Not read: topic" in labels.notes[0] and "has no label (1)" in labels.notes[0]
+    assert "No replies were found" in prompts.notes[0] and "Not read: mine, yours" in prompts.notes[0]
     assert [label.value for label in load("prompt,chosen,rejected\nHi,Y,N\n")] == ["left"]
 
 
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("p.csv", "prompt,mine,yours\nHi,Y,N\n", "response_a and response_b. It has: prompt, mine, yours"),
+        ("p.csv", "task,mine,yours\nHi,Y,N\n", "response_a and response_b.*task, mine, yours"),
         ("p.csv", "prompt,a,b\nHi,Y,N\n,Y,N\n", "line 3: the replies have no prompt"),
-        ("p.csv", "prompt,a,b\nHi,Y,\nThe end\n", "line 3: both replies are empty"),
+        ("p.csv", "prompt,a,b\nHi,Y,\nThe end\n", "line 3: the replies are empty"),
         ("p.jsonl", '{"task": "Hi", "a": "Y", "b": "N"}', "line 1: the replies have no prompt.*task, a, b"),
-        ("p.jsonl", '{"prompt": "Hi", "a": "Y"}', "line 1: expected prompt, response_a"),
+        ("p.jsonl", '{"a": "Y"}', "line 1: expected a prompt"),
     ],
 )
 def test_bad_unlabelled_pairs(load, name, text, message):

@@ -55,7 +55,7 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     n_titles, separator = _find_header(lines, required, path)
     cells = _read_cells(text[sum(map(len, lines[:n_titles])) :], separator, n_titles + 1, path)
 
-    names = [_column_name(cell) for cell in cells.iloc[0]]
+    names = [column_name(cell) for cell in cells.iloc[0]]
     for name in required:
         if names.count(name) > 1:
             raise InputError(f"{path} has {names.count(name)} columns named {name!r}. Keep one.")
@@ -134,7 +134,7 @@ def _as_header(line: str) -> Iterator[tuple[str, list[str]]]:
     """Each separator, with the names that it would give."""
     for separator in "" if line.strip('"').lower().startswith("sep=") else SEPARATORS:
         (cells,) = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-        if names := [name for name in map(_column_name, cells) if name]:
+        if names := [name for name in map(column_name, cells) if name]:
             yield separator, names
 
 
@@ -202,7 +202,7 @@ def _find_fault(text: str, separator: str, first_line: int) -> str | None:
     return None
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"(?<=\w)[\s-]+", "_", _unguard(cell).strip().lower())
 
 

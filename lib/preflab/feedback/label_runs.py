@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from preflab.data import Episodes, Label, Labels, export_labels, load_labels, save_labels
 from preflab.data.tables import read_table, write_table
@@ -53,20 +53,20 @@ def labelled_dataset(labels: StrPath | list[str]) -> str:
 
 
 def training_labels(
-    source: StrPath | Labels | list[str], votes: Literal["consensus", "single"] = "consensus"
+    source: StrPath | Labels | list[str], votes: Literal["consensus", "single"] = "consensus", **mapping: Any
 ) -> Labels:
     """One label for each query, or every vote. A run's aggregation and exclusions hold.
 
     Labels from elsewhere are aggregated with the defaults of `assess_labels`, and those of a list each on
     their own. Keypoints and boxes have no consensus, so everybody's are kept. A gold answer takes the place
-    of the votes on its question.
+    of the votes on its question. `mapping` is the `columns` and `choices` of `load_labels`.
     """
     if isinstance(source, list):
-        return _pool([training_labels(each, votes) for each in source])
+        return _pool([training_labels(each, votes, **mapping) for each in source])
     folder = None if isinstance(source, Labels) else locate(source)
     if folder and folder.name == "consensus.csv" and folder.with_name("run.json").is_file():
         source = folder = folder.parent
-    labels = load_labels(source)
+    labels = load_labels(source, **mapping)
     if not (folder and (folder / "run.json").is_file() and (folder / "consensus.csv").is_file()):
         quality = assess_labels(labels)
         if votes == "single" or not quality.alphas:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from preflab.paths import existing, locate, not_found, starting_points
+from preflab.paths import existing, is_hub_id, locate, not_found, starting_points
 from preflab.runner.catalog import Stage
 from preflab.runner.console import tell
 from preflab.runner.plan import PlannedRun, Sweep
@@ -38,7 +38,8 @@ def check_inputs(sweep: Sweep) -> None:
         for name in declared[run.step]:
             is_path = run.job.stage.name in shipped and _PATH_PARAMETER.fullmatch(name)
             for text in _texts(run.job.parameters.get(name)):
-                if text.startswith(inside):
+                reads_text = name in ("labels", "test_labels", "queries") or run.job.stage.name == "finetune"
+                if text.startswith(inside) or (reads_text and is_hub_id(text)):
                     continue
                 if not (_SURELY_A_PATH.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):
                     continue

@@ -1,32 +1,27 @@
-"""Tables of labels, with `query_id`, `annotator` and `label` in each row; and tables of reply pairs."""
+"""Tables of labels, with `query_id`, `annotator` and `label` in each row."""
 
 import json
 import math
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from preflab.data.labels.label import Box, Choice, FeedbackType, Label, Labels, Source, find_fault
-from preflab.data.labels.pair_columns import PAIR_NAMES, PairColumns, find_pair_columns
-from preflab.data.labels.text_labels import read_records
-from preflab.data.tables import NO_VALUE, possible_headers, read_table, to_numbers, write_table
-from preflab.errors import InputError, suggest
+from preflab.data.labels.choice_codes import SYNONYMS, choice_of, code_of
+from preflab.data.labels.label import Box, FeedbackType, Label, Labels, Source, find_fault
+from preflab.data.tables import NO_VALUE, column_name, possible_headers, read_table, to_numbers, write_table
+from preflab.data.text.columns import Names, find_layout
+from preflab.errors import InputError, first_few, suggest
 
-_SYNONYMS: dict[Choice, tuple[str, ...]] = {
-    "left": ("left", "first", "a"),
-    "right": ("right", "second", "b"),
-    "tie": ("tie", "tied", "equal", "equally good", "same", "draw"),
-    "skip": ("skip", "skipped", "unsure", "incomparable"),
-}
-_CHOICES = {word: choice for choice, words in _SYNONYMS.items() for word in words}
+_PARTS = {"query_id": "query_id", "choice": "label", "annotator": "annotator"}
 _SOURCES: dict[str, Source] = {"human": "person", "": "unknown", **{name: name for name in get_args(Source)}}
 _TRUTH = {"": None, "true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _TEXT_COLUMNS = ("annotator", "source", "feedback_type", "question", "revealed", "time", "swapped", "note")
@@ -35,12 +30,6 @@ _LISTS: dict[str, TypeAdapter[Any]] = {
     "keypoint": TypeAdapter(tuple[int, ...]),
     "visual": TypeAdapter(tuple[Box, ...]),
 }
-
-
-@cache
-def choice_of(word: str) -> Choice | None:
-    """The choice that a word or a phrase like "Left is better" stands for."""
-    return _CHOICES.get(re.sub(r"( is)? better$", "", " ".join(word.lower().split())))
 
 
 def seconds_of(text: str) -> float | None:
@@ -55,14 +44,34 @@ def seconds_of(text: str) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def read_label_table(path: Path) -> Labels:
-    if columns := _pair_columns(path):
-        frame = read_table(path, list(filter(None, columns)))
-        # A pair is known by its text, which must not depend on the system that saved the file.
-        by_line = frame.replace(r"\r\n?", "\n", regex=True).to_dict("index")
-        records = ((f"{path}, line {line}", record) for line, record in by_line.items())
-        return read_records(records, path, is_table=True)
-    frame = _read_columns(path)
+def is_label_table(path: Path, mapped: Mapping[str, Names]) -> bool:
+    """As opposed to one that holds the text that was judged."""
+    if mapped.keys() - _PARTS.keys():
+        return False
+    wanted = set(_headers(mapped).values()) - {_headers(mapped)["annotator"]}
+    headers = [set(names) for names in possible_headers(path)]
+    if any(wanted <= names for names in headers) or not headers:
+        return True
+    has_text = any(_has_text(names) for names in headers)
+    return not has_text and any(wanted & names for names in headers)
+
+
+def _has_text(names: set[str]) -> bool:
+    with suppress(InputError):
+        return bool(find_layout(names, {}).replies or find_layout(names, {}).chosen)
+    return True
+
+
+def _headers(mapped: Mapping[str, Names]) -> dict[str, str]:
+    """For each of our columns, the table's."""
+    return {ours: column_name((mapped.get(part) or [ours])[0]) for part, ours in _PARTS.items()}
+
+
+def read_label_table(path: Path, mapped: Mapping[str, Names], codes: Mapping[str, str | int]) -> Labels:
+    frame, unread = _read_columns(path, _headers(mapped))
+    frame["label"] = (
+        [str(codes.get(code_of(cell), cell)) for cell in frame["label"]] if codes else frame["label"]
+    )
     remarks: defaultdict[str, list[int]] = defaultdict(list)
     rows = []
     for row in frame.itertuples():
@@ -77,6 +86,7 @@ def read_label_table(path: Path) -> Labels:
         raise InputError(f"{path} holds no labels.")
     labels = _without_repeats(rows, remarks, path)
     notes = [f"{path}: {what} ({len(lines):,}, first on line {lines[0]})." for what, lines in remarks.items()]
+    notes += [f"{path}: not read: {first_few(unread, 40)}."] if unread else []
     return Labels(labels, notes=notes)
 
 
@@ -89,25 +99,11 @@ def write_label_table(labels: Labels, path: Path) -> None:
     write_table(frame, path)
 
 
-def _pair_columns(path: Path) -> PairColumns | None:
-    """None for a table of labels."""
-    headers = list(possible_headers(path))
-    if not headers or any({"query_id", "label"} <= set(names) for names in headers):
-        return None
-    for columns in map(find_pair_columns, headers):
-        if columns and (columns.prompt or columns.is_ranked):
-            return columns
-    first = next((names for names in headers if len(names) > 1), headers[0])
-    if not any({"query_id", "label"} & set(names) for names in headers):
-        raise InputError(
-            f"{path} needs the columns query_id, annotator and label, or for pairs of replies {PAIR_NAMES}. "
-            f"It has: {', '.join(first)[:200]}."
-        )
-    return None
-
-
-def _read_columns(path: Path) -> pd.DataFrame:
-    frame = read_table(path, ["query_id", "label"])
+def _read_columns(path: Path, headers: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
+    """And the names of those that are not read."""
+    frame = read_table(path, [headers["query_id"], headers["label"]])
+    replaced = [ours for ours, theirs in headers.items() if ours != theirs and ours in frame]
+    frame = frame.rename(columns={x: f"{x} (its own)" for x in replaced} | {y: x for x, y in headers.items()})
     if "annotator" not in frame:
         if not {"confidence", "n_votes"} <= set(frame):
             raise InputError(f"{path} has no column 'annotator'. It has: {', '.join(frame)[:200]}.")
@@ -119,7 +115,9 @@ def _read_columns(path: Path) -> pd.DataFrame:
             frame[name] = to_numbers(frame, name, path) if name in frame else math.nan
     for name in {"label", "source", "feedback_type", "time", "swapped"} & set(frame):
         frame[name] = frame[name].mask(frame[name].isin(NO_VALUE), "")
-    return frame.reindex(columns=["query_id", "label", *_TEXT_COLUMNS, *_NUMBER_COLUMNS], fill_value="")
+    known = ["query_id", "label", *_TEXT_COLUMNS, *_NUMBER_COLUMNS]
+    unread = [name for name in frame if name not in (*known, "confidence", "n_votes") and frame[name].any()]
+    return frame.reindex(columns=known, fill_value=""), unread
 
 
 def _as_label(row: Any, remarks: defaultdict[str, list[int]]) -> Label:
@@ -172,10 +170,11 @@ def _value(cell: str, kind: str) -> Any:
         return int(rating[1])
     if re.fullmatch(r"[+-]?[\d.,]+", cell):
         raise InputError(
-            f"the label {cell[:40]} is ambiguous, because tools number the choices differently. Write left, "
-            "right, tie or skip; for ratings, add a column feedback_type that says evaluative."
+            f"the label {cell[:40]} is ambiguous, because tools number the choices differently. Say what "
+            "each means, as in choices={0: 'left', 1: 'right'}; for ratings, add a column feedback_type "
+            "that says evaluative."
         )
-    raise InputError(f"unknown label {cell[:40]!r}. {suggest(cell.lower(), _SYNONYMS)}")
+    raise InputError(f"unknown label {cell[:40]!r}. {suggest(cell.lower(), SYNONYMS)}")
 
 
 def _without_repeats(

@@ -12,8 +12,9 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, Json, PositiveFloat, TypeAdapter, ValidationError
 
+from preflab.data.labels.choice_codes import choice_of
 from preflab.data.labels.label import Box, FeedbackType, Label, Labels, Query, Segment, find_fault
-from preflab.data.labels.label_table import choice_of, seconds_of
+from preflab.data.labels.label_table import seconds_of
 from preflab.data.labels.unirlhf import indexing_of
 from preflab.data.tables import read_table
 from preflab.errors import InputError

@@ -1,140 +1,213 @@
-"""Text to judge: pairs of replies, ranked or not, single dialogues, and PandaLM's test file."""
+"""Labels on text: each record's verdict on its replies becomes comparisons, or for one reply a rating."""
 
-import json
-import re
-from collections import Counter
-from collections.abc import Iterable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from itertools import combinations
 from typing import Any
 
-from preflab.data.labels.label import Choice, Dialogue, Label, Labels, Message, Query
-from preflab.data.labels.pair_columns import PAIR_NAMES, PairColumns, find_pair_columns
-from preflab.errors import InputError, first_few
-from preflab.files import read_json_lines
+from preflab.data.containers import Source
+from preflab.data.labels.choice_codes import (
+    THUMBS,
+    ambiguous,
+    choice_of,
+    code_of,
+    first_number,
+    place_by_name,
+)
+from preflab.data.labels.label import Dialogue, Label, Labels, Query
+from preflab.data.text.columns import CHATS, VERDICTS, Names, bare
+from preflab.data.text.messages import Findings
+from preflab.data.text.text_records import TextRecord, at, describe, read_text_records
+from preflab.errors import InputError
 
-_PANDALM_CODES: dict[str, Choice] = {"0": "tie", "1": "left", "2": "right"}
-_LAYOUTS = f"{PAIR_NAMES}; chosen and rejected; or messages"
-_SPEAKERS = {"Human": "user", "Assistant": "assistant"}
+Codes = Mapping[str, str | int]
+Standing = list[float | None]  # of each reply: higher is better
+Verdict = Standing | int | str  # or the index of the winner or one reply's rating; or "tie" or "skip"
 
-
-def read_text_labels(path: Path) -> Labels:
-    return read_records(read_json_lines(path, or_list=True), path)
-
-
-def read_records(records: Iterable[tuple[str, Any]], path: Path, *, is_table: bool = False) -> Labels:
-    """Each record comes after its place in the file."""
-    queries: dict[str, Query] = {}
-    labels: list[Label] = []
-    seen: Counter[str] = Counter()
-    unread: dict[str, None] = {}
-    n_repeats = 0
-    for place, record in records:
-        votes: list[Label] = []
-        try:
-            if not isinstance(record, dict):
-                raise InputError(f"expected an object with {_LAYOUTS}.")
-            columns = find_pair_columns(record)
-            if record.keys() >= {"idx", "instruction", "response1"} and not is_table:
-                query, votes = _pandalm(record)
-                if query.id in queries:
-                    raise InputError(f"idx {query.id} occurs twice.")
-            elif columns and columns.is_ranked:
-                # Stored answers know a JSON record by an id that no other field is a part of.
-                query = _pair(record, columns if is_table else columns._replace(prompt="prompt"))
-                seen[query.id] += 1
-                # A repeated pair is a query of its own, or its second label would replace its first.
-                if seen[query.id] > 1:
-                    query = replace(query, id=f"{query.id}-{seen[query.id]}")
-                votes = [
-                    Label(query_id=query.id, annotator="imported", value="left", source="unknown", time=0.0)
-                ]
-            elif columns:
-                query, read = _unlabelled_pair(record, columns)
-                unread |= {name: None for name in record if name not in read and record[name] != ""}
-                n_repeats += query.id in queries
-            elif "messages" in record and not record.keys() & {"chosen", "rejected"}:
-                query = Query.of(Dialogue(read_messages(record["messages"], "messages", "user")))
-            else:
-                raise InputError(f"expected {_LAYOUTS}. The fields are: {', '.join(record)[:200]}.")
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from error
-        queries[query.id] = query
-        labels += votes
-    if not queries:
-        raise InputError(f"{path} holds no labels or pairs.")
-    notes = [f"{path}: read a prompt and two replies, but not {first_few(unread, 8)}."] if unread else []
-    notes += [f"{path}: skipped pairs that repeat an earlier one ({n_repeats:,})."] if n_repeats else []
-    return Labels(labels, queries.values(), notes=notes)
+_PANDALM_CODES: Codes = {"0": "tie", "1": "left", "2": "right"}
+_TRUTH: Codes = {"true": THUMBS["good"], "false": THUMBS["bad"], **THUMBS}
+_NO_ANSWER = ("", "none", "null", "nan", "n/a", "na")
+_OTHER_SIDE: dict[Any, Any] = {"left": "right", "right": "left"}
 
 
-def _unlabelled_pair(record: dict[str, Any], columns: PairColumns) -> tuple[Query, set[str | None]]:
-    """With the names of the fields that it read."""
-    if columns.prompt is None and "messages" in record:
-        columns = columns._replace(prompt="messages")
-    read = set(columns)
-    if columns.prompt == "instruction" and record.get("input"):  # Alpaca's prompts have two parts
-        record = record | {"instruction": f"{_field(record, 'instruction')}\n\n{record['input']}"}
-        read.add("input")
-    query = _pair(record, columns)
-    if any(isinstance(item, Dialogue) and len(item.messages) < 2 for item in query.items):
-        raise InputError(f"the replies have no prompt. The fields are: {', '.join(record)[:200]}.")
-    if not (record[columns.first] or record[columns.second]):
-        raise InputError("both replies are empty. Remove this row.")
-    return query, read
+def read_text_labels(source: Source, mapped: Mapping[str, Names], codes: Codes) -> Labels:
+    findings = Findings()
+    records = read_text_records(source, mapped, findings)
+    if not records:
+        raise InputError(f"{source} holds no labels or pairs.")
+    if is_pandalm := not mapped and all(
+        x.flat.fields.keys() >= {"idx", "instruction", "response1"} for x in records
+    ):
+        findings.unread.pop("idx")
+    verdicts = Verdicts(records, mapped, codes or (_PANDALM_CODES if is_pandalm else {}), findings)
+    gathered = _Gathered()
+    for record in records:
+        with at(record.place):
+            ids = ("idx",) if is_pandalm else record.layout.query_id
+            given = list(verdicts.of(record))
+            source_kind = (
+                "person" if is_pandalm or record.flat.questions or record.flat.is_cancelled else "unknown"
+            )
+            for sides in _sides(record):
+                query = Query.of(*(Dialogue(record.chats[side] or ()) for side in sides))
+                if ids:
+                    suffix = "-{}-{}".format(*sides) if len(record.chats) > 2 else ""
+                    query = replace(query, id="-".join(str(record.flat.fields[x]) for x in ids) + suffix)
+                answers = [(name, verdicts.answer(verdict, sides)) for name, verdict in given]
+                answers = [(name, answer) for name, answer in answers if answer]
+                if answers or not given:
+                    gathered.add(query, [(name, own | {"source": source_kind}) for name, own in answers])
+    if gathered.n_repeats:
+        findings.remark(f"Skipped what repeats an earlier record and has no label ({gathered.n_repeats:,}).")
+    return Labels(gathered.labels, gathered.queries.values(), notes=describe(findings, source))
 
 
-def _pair(record: dict[str, Any], columns: PairColumns) -> Query:
-    return Query.of(
-        *(_dialogue(record, columns.prompt or "prompt", side) for side in (columns.first, columns.second))
-    )
+def _sides(record: TextRecord) -> list[tuple[int, ...]]:
+    present = [index for index, chat in enumerate(record.chats) if chat]
+    return list(combinations(present, min(len(record.chats), 2)))
 
 
-def _dialogue(record: dict[str, Any], prompt_name: str, side: str) -> Dialogue:
-    opening, reply = record.get(prompt_name), _field(record, side)
-    if not opening and isinstance(reply, str) and reply.startswith("\n\nHuman: "):
-        # Anthropic's HH-RLHF writes the whole chat as one string.
-        _, *parts = re.split(r"\n\n(Human|Assistant): ", reply)
-        turns = zip(parts[::2], parts[1::2], strict=True)
-        return Dialogue(tuple(Message(_SPEAKERS[speaker], content) for speaker, content in turns))
-    prompt = read_messages(opening, prompt_name, "user") if opening else ()
-    messages = read_messages(reply, side, "assistant")
-    # Some files give the prompt both by itself and inside each side.
-    is_repeated = messages[: len(prompt)] == prompt or (len(prompt) == 1 and prompt[0] in messages[:2])
-    return Dialogue(messages if is_repeated and len(messages) > len(prompt) else prompt + messages)
+class _Gathered:
+    """People's votes on one pair share its query, whichever way round a record has it."""
+
+    def __init__(self) -> None:
+        self.queries: dict[str, Query] = {}
+        self.labels: list[Label] = []
+        self.n_repeats = 0
+        self._n_votes: Counter[tuple[str, str]] = Counter()
+
+    def add(self, query: Query, answers: list[tuple[str, dict[str, Any]]]) -> None:
+        if self.queries.get(query.id, query) != query:
+            raise InputError(f"the id {query.id} occurs twice, with other text.")
+        is_named = any(name != "imported" for name, _ in answers) and query.id not in self.queries
+        if (
+            is_named
+            and len(query.items) == 2
+            and (turned := self.queries.get(Query.of(*query.items[::-1]).id))
+        ):
+            answers = [(name, x | {"value": _OTHER_SIDE.get(x["value"], x["value"])}) for name, x in answers]
+            query = turned
+        self.n_repeats += not answers and query.id in self.queries
+        self.queries[query.id] = query
+        for name, answer in answers:
+            self._n_votes[query.id, name] += 1
+            # A repeated pair is a query of its own, or its second label would replace its first.
+            count = self._n_votes[query.id, name]
+            own = query if count == 1 else replace(query, id=f"{query.id}-{count}")
+            self.queries[own.id] = own
+            self.labels.append(Label(query_id=own.id, annotator=name, time=0.0, **answer))
 
 
-def read_messages(value: Any, name: str, role: str) -> tuple[Message, ...]:
-    if isinstance(value, str):
-        return (Message(role, value),)
-    if value and isinstance(value, list) and all(map(_is_message, value)):
-        return tuple(Message(item["role"].strip().lower(), item["content"]) for item in value)
-    raise InputError(
-        f"{name} must be text or a list of {{role, content}} messages, not {json.dumps(value)[:60]}."
-    )
+class Verdicts:
+    """What a code means is settled over the whole file, since one record seldom shows it."""
+
+    def __init__(
+        self, records: list[TextRecord], mapped: Mapping[str, Names], codes: Codes, findings: Findings
+    ) -> None:
+        self._codes, self._findings = codes, findings
+        self._is_mapped = bool(codes or mapped.keys() & set(VERDICTS))
+        self._scale = max([2, *(meaning for meaning in codes.values() if isinstance(meaning, int))])
+        self._most = max((len(record.chats) for record in records), default=0)
+        self._seen: dict[str, set[str]] = defaultdict(set)  # by field
+        for record in records:
+            for name in record.layout.choice + record.layout.order:
+                value = record.flat.fields[name]
+                self._seen[name] |= set(map(code_of, value if isinstance(value, list | dict) else [value]))
+
+    def of(self, record: TextRecord) -> Iterator[tuple[str, Verdict]]:
+        """By annotator."""
+        layout, fields = record.layout, record.flat.fields
+        who = " ".join(str(fields[name]) for name in layout.annotator if fields[name] not in (None, ""))
+        who = who or "imported"
+        if record.flat.is_cancelled:
+            yield who, "skip"
+        elif layout.chosen:
+            yield who, 0
+        elif (names := layout.ranks or layout.scores) and len(record.chats) < 2 and not self._is_mapped:
+            self._findings.skip(names[0], fields[names[0]])
+        elif names:
+            values = fields[names[0]] if len(names) == 1 else [fields[name] for name in names]
+            yield who, _standing(values, -1 if layout.ranks else 1, names[0], len(record.chats))
+        for name in layout.choice + layout.order:
+            value, own = fields[name], name if len(layout.choice) > 1 or name.startswith("annotator") else who
+            if isinstance(value, list | dict) and value and len(record.chats) > 1:
+                yield own, self._ranking(value, name, record)
+            elif value not in ([], {}) and (
+                code_of(value) not in _NO_ANSWER or code_of(value) in self._codes
+            ):
+                try:
+                    yield own, self._single(code_of(value), name, record)
+                except InputError as error:
+                    if (
+                        self._is_mapped
+                        or len(record.chats) > 1
+                        or not set(map(bare, layout.used)) & set(CHATS)
+                    ):
+                        raise
+                    self._findings.remark(str(error))  # beside whole chats, a label may be about anything
+
+    def answer(self, verdict: Verdict, sides: tuple[int, ...]) -> dict[str, Any] | None:
+        """A label's fields for these replies, unless the verdict says nothing of them."""
+        if len(sides) == 1:
+            return {"value": verdict, "feedback_type": "evaluative", "scale": self._scale}
+        if isinstance(verdict, str):
+            return {"value": verdict}
+        if isinstance(verdict, int):
+            return {"value": ("left", "right")[sides.index(verdict)]} if verdict in sides else None
+        left, right = (verdict[side] for side in sides)
+        if left is None or right is None:
+            self._findings.remark("Replies without a rank or score are not compared.")
+            return None
+        return {"value": "tie" if left == right else "left" if left > right else "right"}
+
+    def _single(self, code: str, name: str, record: TextRecord) -> Verdict:
+        is_rating = len(record.chats) == 1
+        meaning = self._codes.get(code) or (_TRUTH.get(code) if is_rating else choice_of(code))
+        if meaning == "skip" or (meaning and isinstance(meaning, int) == is_rating):
+            return {"left": 0, "right": 1}.get(str(meaning), meaning)
+        if is_rating:
+            raise ambiguous(name, self._seen[name] - {*_NO_ANSWER}, ["bad", "good"])
+        return self._place(code, name, record)
+
+    def _place(self, code: str, name: str, record: TextRecord) -> int:
+        names, count = record.layout.replies, len(record.chats)
+        if len(names) == 1:  # Label Studio ranks a list's items by their ids
+            ids = record.flat.fields.get(f"{names[0].rpartition('.')[0]}.id")
+            if isinstance(ids, list) and code in map(code_of, ids):
+                return list(map(code_of, ids)).index(code)
+        if (place := place_by_name(code, names, count)) is not None:
+            return place
+        unknown = {x for x in self._seen[name] if x not in (*_NO_ANSWER, *self._codes) and not choice_of(x)}
+        if all(x.isdecimal() for x in unknown) and not self._codes:
+            first = first_number(set(map(int, unknown)), names, self._most)
+            if first is not None and int(code) - first < count:
+                if len(names) == 1:
+                    self._findings.remark(f"{name} is taken to number the replies from {first}.")
+                return int(code) - first
+        raise ambiguous(name, unknown or {code}, ["left", "right", "tie"])
+
+    def _ranking(self, value: list[Any] | dict[str, Any], name: str, record: TextRecord) -> Standing:
+        is_plain = name in record.layout.order or name in record.flat.questions
+        is_numbers = isinstance(value, list) and all(code_of(item).isdecimal() for item in value)
+        ranks = value if isinstance(value, dict) else {item: rank for rank, item in enumerate(value)}
+        standing: list[Any] = [None] * len(record.chats)
+        for item, rank in ranks.items():
+            standing[self._place(code_of(item), name, record)] = rank
+        if is_numbers and not is_plain and [int(x) - min(map(int, value)) for x in value] != standing:
+            raise InputError(
+                f"{name} is {value}, which may list the replies from best to worst, or give each its rank. "
+                f"Say which, as columns={{'order': {name!r}}} or columns={{'ranks': {name!r}}}."
+            )
+        return _standing(standing, -1, name, len(record.chats))
 
 
-def _is_message(item: Any) -> bool:
-    return isinstance(item, dict) and all(isinstance(item.get(key), str) for key in ("role", "content"))
-
-
-def _pandalm(record: dict[str, Any]) -> tuple[Query, list[Label]]:
-    def text(name: str) -> str:
-        value = _field(record, name)
-        return value if isinstance(value, str) else json.dumps(value)
-
-    prompt = Message("user", text("instruction") + (f"\n\n{text('input')}" if record.get("input") else ""))
-    items = tuple(Dialogue((prompt, Message("assistant", text(f"response{side}")))) for side in (1, 2))
-    query = Query(id=text("idx"), items=items)
-    labels = []
-    for name in filter(re.compile(r"annotator\d+").fullmatch, record):
-        if (choice := _PANDALM_CODES.get(text(name))) is None:
-            raise InputError(f"{name} is {text(name)[:40]}, not 0 (tie), 1 (first) or 2 (second).")
-        labels.append(Label(query_id=query.id, annotator=name, value=choice, source="person", time=0.0))
-    return query, labels
-
-
-def _field(record: dict[str, Any], name: str) -> Any:
-    if record.get(name) is None:
-        raise InputError(f"{name!r} is missing or null. The fields are: {', '.join(record)[:200]}.")
-    return record[name]
+def _standing(values: Any, sign: int, name: str, count: int) -> Standing:
+    if count < 2 or not isinstance(values, list) or len(values) != count:
+        raise InputError(f"{name} must have a number for each of two or more replies, not {values!r:.60}.")
+    try:
+        numbers = [math.nan if code_of(x) in _NO_ANSWER else float(x) for x in values]
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers, not {values!r:.60}.") from None
+    return [None if math.isnan(number) else sign * number for number in numbers]

@@ -6,10 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from preflab.data.containers import find_source, is_dataset_folder
+from preflab.data.labels.choice_codes import THUMBS, Choices, check_choices
 from preflab.data.labels.label import Dialogue, Label, Labels, Message, Query
-from preflab.data.labels.text_labels import read_messages
+from preflab.data.labels.text_labels import Verdicts
+from preflab.data.text.columns import Columns, check_columns
+from preflab.data.text.messages import Findings, read_messages
+from preflab.data.text.text_records import at, describe, read_text_records
 from preflab.errors import InputError, check_range, first_few, omissions, warn
-from preflab.files import StrPath, find_artifact, one_or_many, read_json_lines
+from preflab.files import StrPath, one_or_many
 from preflab.seeds import derive_seed, stream
 
 if TYPE_CHECKING:
@@ -85,11 +90,17 @@ class Chats:
         return cls(items, name, left_out, ties)
 
     @classmethod
-    def read(cls, paths: StrPath | Sequence[StrPath]) -> Self:
-        """JSON Lines of `{"messages": [...]}`, or a run's replies.jsonl. A chat may lack its reply."""
-        paths = one_or_many(paths)
-        items = [chat for path in paths for chat in _read_chats(find_artifact(path, "replies.jsonl"))]
-        return cls(items, _name_of([str(path) for path in paths]))
+    def read(
+        cls,
+        paths: StrPath | Sequence[StrPath],
+        *,
+        columns: Columns | None = None,
+        choices: Choices | None = None,
+    ) -> Self:
+        """Records with one reply or none, or a run's replies.jsonl. One marked bad is left out."""
+        paths, left_out = one_or_many(paths), Counter[str]()
+        items = [chat for path in paths for chat in _read_chats(path, columns, choices, left_out)]
+        return cls(items, _name_of([str(path) for path in paths]), left_out)
 
     def keeping(self, items: Sequence[Chat], reason: str) -> Self:
         """Fewer chats, with the others counted under `reason`."""
@@ -205,19 +216,31 @@ def _pair(label: Label, query: Query | None) -> Chat | str:
     return Chat(chosen[:-1], (chosen[-1].content, rejected[-1].content))
 
 
-def _read_chats(path: Path) -> Iterator[Chat]:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, but no run. Name a JSON Lines file of chats.")
-    for place, record in read_json_lines(path, or_list=True):
-        try:
-            if not isinstance(record, dict) or "messages" not in record:
+def _read_chats(
+    path: StrPath, columns: Columns | None, choices: Choices | None, left_out: Counter[str]
+) -> Iterator[Chat]:
+    source, findings = find_source(path, "replies.jsonl"), Findings()
+    if isinstance(source, Path) and source.is_dir() and not is_dataset_folder(source):
+        raise InputError(f"{path} is a folder, but no run or dataset. Name a file of chats.")
+    records = read_text_records(source, mapped := check_columns(columns), findings)
+    verdicts = Verdicts(records, mapped, check_choices(choices), findings)
+    for record in records:
+        with at(record.place):
+            messages = record.chats[0] or ()
+            if len(record.chats) > 1 and "messages" in record.flat.fields:  # a set of pairs may have both
+                messages = read_messages(record.flat.fields["messages"], "messages", "user", findings)
+                findings.unread.pop("messages", None)
+                findings.remark("Only messages is read. To learn from its pairs, give it as labels.")
+            elif len(record.chats) > 1:
                 raise InputError('expected {"messages": [...]}. Give chosen and rejected replies as labels.')
-            messages = read_messages(record["messages"], "messages", "user")
+            elif any(verdict == THUMBS["bad"] for _, verdict in verdicts.of(record)):
+                left_out["replies that are marked bad"] += 1
+                continue
             if messages[-1].role != "assistant":
                 yield Chat(messages, ())
             elif len(messages) == 1:
                 raise InputError("the reply has no prompt before it.")
             else:
                 yield Chat(messages[:-1], (messages[-1].content,))
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from error
+    for note in describe(findings, source):
+        warn(note)
