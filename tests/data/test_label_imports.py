@@ -231,7 +231,7 @@ def test_what_a_file_of_pairs_has_besides_is_noted(load):
     [
         ("p.csv", "task,mine,yours\nHi,Y,N\n", "response_a and response_b.*task, mine, yours"),
         ("p.csv", "prompt,a,b\nHi,Y,N\n,Y,N\n", "line 3: the replies have no prompt"),
-        ("p.csv", "prompt,a,b\nHi,Y,\nThe end\n", "line 3: the replies are empty"),
+        ("p.csv", "prompt,a,b\nThe end\n", "no labels or pairs.*all empty"),
         ("p.jsonl", '{"task": "Hi", "a": "Y", "b": "N"}', "line 1: the replies have no prompt.*task, a, b"),
         ("p.jsonl", '{"a": "Y"}', "line 1: expected a prompt"),
     ],

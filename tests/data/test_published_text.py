@@ -1,8 +1,10 @@
 """Prompts and replies as they are published: nothing is misread, and nothing is dropped unsaid."""
 
+import ast
 import json
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -64,6 +66,9 @@ CHATS = {side: said(user=ASK, assistant=text) for side, text in PAIR.items()}
         {"prompt": said(user=ASK + " "), **CHATS},
         {"prompt": FLAT, "chosen": f"{FLAT} {GOOD}", "rejected": f"{FLAT} {BAD}"},
         {"prompt": FLAT, **PAIR},
+        {"messages": CHATS["chosen"], **CHATS},
+        {"input": {"messages": said(user=ASK)}, "preferred_output": GOOD, "non_preferred_output": BAD},
+        {"prompt": ASK, "response_a": BAD, "response_b": GOOD, "winner_model_a": 0, "winner_model_b": 1},
         {"prompt": [{"role": "user", "content": [{"type": "text", "text": ASK}]}], **PAIR},
         {"input": ASK, "output_1": BAD, "output_2": GOOD, "label": 2},
         {"prompt": ASK, "response_0": BAD, "response_1": GOOD, "label": "1.0"},
@@ -136,7 +141,9 @@ def test_an_ambiguous_coding_is_refused_with_a_mapping_that_works(load, names, c
     rows = [{"prompt": ASK, f"reply_{names[0]}": GOOD, f"reply_{names[1]}": BAD, "label": x} for x in codes]
     with pytest.raises(InputError, match=r"line 1: label has .* ambiguous") as caught:
         load(*rows)
-    choices = eval(str(caught.value).rpartition("choices=")[2].rstrip("."))
+    blanks = ast.literal_eval(str(caught.value).rpartition("choices=")[2].removesuffix("."))
+    assert blanks == dict.fromkeys(codes, ...)
+    choices = dict(zip(blanks, ["left", "right", "tie"], strict=False))
     assert [label.value for label in load(*rows, choices=choices)] == ["left", "right", "tie"][: len(codes)]
 
 
@@ -197,7 +204,7 @@ def test_single_replies_and_prompts(load):
     ]
     chats = Chats.read(load.path)
     assert ([x.replies for x in chats], chats.left_out) == ([(GOOD,)], {"replies that are marked bad": 1})
-    with pytest.raises(InputError, match=r"ambiguous.*1: 'bad'"):
+    with pytest.raises(InputError, match=r"ambiguous.*'good' or 'bad'"):
         load(rows[0] | {"label": 1})
     load({"prompt": ASK}, {"instruction": ASK, "output": GOOD}, {"prompt": ASK, "messages": CHATS["chosen"]})
     assert [(x.messages, x.replies) for x in Chats.read(load.path)] == [
@@ -211,7 +218,7 @@ def test_whole_chats_open_whatever_stands_beside_them(load):
         {"messages": CHATS["rejected"], "scores": 3},
     )
     assert [x.items[0].messages[-1].content for x in labels.queries.values()] == [GOOD, BAD]
-    assert all(words in labels.notes[0] for words in ["label has sums", "Not read: answer, scores"])
+    assert all(words in labels.notes[0] for words in ["label has 'sums'", "Not read: answer, scores"])
     assert prompt_of(load({"messages": CHATS["chosen"], **PAIR})) == [("user", ASK)]
 
 
@@ -282,6 +289,57 @@ def test_a_tools_skips_open_tasks_and_several_questions(load):
     labels = load(row, columns={"choice": "useful"})
     assert verdicts(labels) == [("7", [GOOD, BAD])]
     assert "Not read: safe" in labels.notes[0]
+
+
+def test_a_prompt_that_says_more_than_the_chats_is_kept(load):
+    assert prompt_of(load({"prompt": said(system="Be exact.", user=ASK), **CHATS}))[:-1] == [
+        ("system", "Be exact.")
+    ]
+    assert prompt_of(labels := load({"prompt": f"In French: {ASK}", **CHATS}))[0] == (
+        "user",
+        f"In French: {ASK}",
+    )
+    assert "an opening of their own" in labels.notes[0]
+
+
+def test_a_persons_verdict_overrules_the_names_chosen_and_rejected(load):
+    tasks = [
+        {"data": {"prompt": x, **PAIR}, "annotations": y}
+        for x, y in [
+            ("A?", []),
+            ("B?", [annotation(7, selected="right")] * 2),
+            ("C?", [annotation(7, rating=2)]),
+        ]
+    ]
+    assert verdicts(load(*tasks)) == [("7", [BAD, GOOD])] * 2
+    assert verdicts(load(*tasks, columns={"choice": "q"})) == [("7", [BAD, GOOD])] * 2
+    assert verdicts(load({"prompt": ASK, "human": "b", **PAIR}, columns={"choice": "human"})) == [
+        ("imported", [BAD, GOOD])
+    ]
+
+
+@pytest.mark.parametrize("label", [["b", "a", "a"], [1, 0]])
+def test_a_list_that_may_be_votes_or_scores_is_refused(load, label):
+    with pytest.raises(InputError, match="votes, an order, ranks or scores"):
+        load({"prompt": ASK, "response_0": GOOD, "response_1": BAD, "label": label})
+
+
+def test_lists_of_chosen_and_rejected_and_records_without_replies(load):
+    labels = load(
+        {"prompt": ASK, "chosen": [GOOD], "rejected": [BAD, WORST]}, {"prompt": "B?", "a": "", "b": ""}
+    )
+    assert [pair for _, pair in verdicts(labels)] == [[GOOD, BAD], [GOOD, WORST]]
+    assert "all empty (1)" in labels.notes[0]
+
+
+def test_cells_as_datasets_and_spreadsheets_write_them(tmp_path):
+    path = tmp_path / "data.csv"
+    pd.DataFrame([{side: np.array(chat) for side, chat in CHATS.items()}]).to_csv(path, index=False)
+    assert verdicts(load_labels(path)) == [("imported", [GOOD, BAD])]
+    path.write_text('prompt;responses;scores\nCode?;"[""a"", ""b""]";[1, 2]\n')
+    assert verdicts(load_labels(path)) == [("imported", ["b", "a"])]
+    path.write_text('prompt;reply_a;reply_b;score_a;score_b\nCode?;"  x = 1\n";\'=1;1,5;1,25\n')
+    assert verdicts(load_labels(path)) == [("imported", ["  x = 1\n", "'=1"])]
 
 
 FRAME = pd.DataFrame([{"prompt": said(user=ASK), "output_1": BAD, "output_2": GOOD, "label": 2}])

@@ -34,6 +34,7 @@ class Drawn(Promising):
 
 def open_run(folder, stage="plots", method="m"):
     record = {"version": 1, "stage": stage, "status": "finished", "parameters": {"method": method, "seed": 3}}
+    record |= {"started": "", "commit": None, "hardware": {}, "versions": {}, "inputs": {}}
     write_json(folder / "run.json", record)
     return Run(folder, record)
 
@@ -69,6 +70,7 @@ def test_captions_follow_their_clips_alone_and_side_by_side(tmp_path, capsys):
         run = open_run(tmp_path / stage, stage, f"a_very_long_name_of_a_method_in_{stage}")
         plots.show_clip(run, walk(f"{__name__}:Drawn", n_steps), index, "Mine.")
         assert f"Mine. {facts}." in capsys.readouterr().out
+        run.finish()
     run, folders = open_run(tmp_path / "plots"), [tmp_path / stage for stage in cases]
     assert plots.show_run_clips(run, folders, False) == []
     assert plots.show_run_clips(run, folders) == folders

@@ -20,7 +20,7 @@ def find_source(path: StrPath, artifact: str) -> Source:
 
 def is_dataset_folder(folder: Path) -> bool:
     """As `save_to_disk` writes it, or as a clone from the Hub has it."""
-    marks = ("state.json", "dataset_dict.json", "*.parquet", "*/*.parquet")
+    marks = ("state.json", "dataset_dict.json", "*.parquet", "*/*.parquet", "train*.json*", "test*.json*")
     return any(any(folder.glob(mark)) for mark in marks)
 
 
@@ -33,7 +33,9 @@ def read_rows(source: Source, header_in: Callable[[list[str]], Sequence[str]], n
     elif kind_of(source) in TABLES:
         from preflab.data.tables import possible_headers, read_table
 
-        frame = read_table(source, next(filter(None, map(header_in, possible_headers(source))), ()))
+        frame = read_table(
+            source, next(filter(None, map(header_in, possible_headers(source))), ()), is_prose=True
+        )
         # A pair is known by its text, which must not depend on the system that saved the file.
         by_line = frame.replace(r"\r\n?", "\n", regex=True).to_dict("index")
         yield from ((f"{source}, line {line}", TableRow(row)) for line, row in by_line.items())

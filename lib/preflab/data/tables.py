@@ -45,10 +45,13 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: StrPath | zipfile.Path, required: Sequence[str] = (), *, is_prose: bool = False
+) -> pd.DataFrame:
     """Every cell as text, under headers like `query_id`, indexed by line number in the file.
 
-    A repeated column that is not required is kept as `name.1`.
+    A repeated column that is not required is kept as `name.1`. With `is_prose`, an opening apostrophe
+    stays, and so does the indentation of a cell of several lines.
     """
     text = read_text(path)
     lines = _first_lines(text, path)
@@ -63,7 +66,8 @@ def read_table(path: StrPath | zipfile.Path, required: Sequence[str] = ()) -> pd
     ends_in_a_cell = text[-1] not in f'\r\n" {separator}'
     if required and ends_in_a_cell and not any(cells.iloc[-1, max(map(names.index, required)) :]):
         raise InputError(f"{path}, line {cells.index[-1]}: the last row is incomplete. Is the file cut off?")
-    columns = [_unguard_all(cells[column].to_numpy()[1:]) for column in cells]
+    clean = _trim_lines if is_prose else _unguard_all
+    columns = [clean(cells[column].to_numpy()[1:]) for column in cells]
     filled = np.array([column.astype(bool) for column in columns])
     is_used, is_kept = filled.any(axis=0), filled.any(axis=1) | np.array(list(map(bool, names)))
     kept = compress(zip(_distinct_names(names), columns, strict=True), is_kept)
@@ -213,6 +217,10 @@ def _distinct_names(names: list[str]) -> list[str]:
         distinct.append(f"{name}.{seen[name]}" if seen[name] else name)
         seen[name] += 1
     return distinct
+
+
+def _trim_lines(cells: np.ndarray) -> np.ndarray:
+    return np.array([cell if "\n" in cell and cell.strip() else cell.strip() for cell in cells], dtype=object)
 
 
 def _unguard_all(cells: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ class Report:
         self._folder = folder
         self.figures: dict[str, bytes] = {}  # by link. They reach the disk with the report that shows them
         self._blocks: list[_Block] = []  # those of the cell that is running
-        self._cells: dict[Hashable, list[_Block]] = {}
+        self._cells: dict[Hashable, list[_Block]] = {None: self._blocks}
         self._short_paths = _short_paths(folder, parameters)
 
     @property

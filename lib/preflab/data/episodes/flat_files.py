@@ -15,6 +15,7 @@ from preflab.errors import InputError
 END_FLAGS = ("terminals", "terminations", "timeouts", "truncations", "episode_terminals", "dones")
 ARRAYS = ("observations", "actions", "next_observations", "rewards", *END_FLAGS)
 SHORT_NAMES = {"observations": "obs", "actions": "acts", "next_observations": "next_obs", "rewards": "rews"}
+SHORT_NAMES |= {"terminations": "terminated", "truncations": "truncated"}
 _VALUES_AT_ONCE = 2**22
 
 
@@ -91,8 +92,11 @@ def find_jumps(observations: Tree, following: Tree, where: object) -> np.ndarray
             later = np.asarray(seen[start + 1 : start + 1 + size])
             earlier = np.asarray(expected[start : start + len(later)])
             # Close, because the two may have been stored with different precision.
-            is_float = later.dtype.kind == "f"
-            is_same = np.isclose(later, earlier, 1e-6, 1e-7, equal_nan=True) if is_float else later == earlier
+            errors = [np.finfo(x.dtype).eps for x in (later, earlier) if x.dtype.kind == "f"]
+            rough = max([1e-6, *map(float, errors)])
+            is_same = (
+                np.isclose(later, earlier, rough, rough / 10, equal_nan=True) if errors else later == earlier
+            )
             jumps[start : start + size] |= ~is_same.reshape(len(later), -1).all(axis=1)
     return jumps
 
@@ -104,6 +108,11 @@ def read_actions(trees: list[Tree], notes: list[str]) -> list[Tree]:
         values = np.concatenate(actions)
         if values.min() >= 0 and values.max() > 0 and (values == values.round()).all():
             notes.append("The actions are whole floats. If they are choices, save them as integers.")
+    if any(isinstance(x, np.ndarray) and x.dtype.kind in "iu" and x.ndim > 1 for x in actions):
+        notes.append(
+            "The actions are several integers a step, read as numbers. If they are choices, save them "
+            "with a MultiDiscrete action_space."
+        )
     return actions
 
 

@@ -42,7 +42,10 @@ def open_robomimic(file: h5py.File, path: Path, notes: list[str]) -> Episodes:
             f"{n_early:,} demonstrations go on after a done. Only the last step can end one; "
             "infos['dones'] has all the flags."
         )
-    masks = {mask: set(members.asstr()[()]) for mask, members in file.get("mask", {}).items()}
+    masks = {
+        mask: set(members.asstr()[()] if members.size else ())
+        for mask, members in file.get("mask", {}).items()
+    }
     if masks:
         notes.append(f"No mask ({', '.join(masks)}) is applied; infos['masks'] lists each episode's.")
     actions = read_actions([demo["actions"] for demo in demos], notes)

@@ -6,24 +6,26 @@ from functools import cache
 from typing import Any, get_args
 
 from preflab.data.labels.label import Choice
+from preflab.data.text.columns import bare
 from preflab.errors import InputError
 
 Choices = Mapping[Any, Any]
 SYNONYMS: dict[Choice, tuple[str, ...]] = {
     "left": ("left", "first", "a"),
     "right": ("right", "second", "b"),
-    "tie": ("tie", "tied", "equal", "equally good", "same", "draw", "tie (bothbad)", "both_bad"),
+    "tie": ("tie", "tied", "equal", "equally good", "same", "draw", "both_bad"),
     "skip": ("skip", "skipped", "unsure", "incomparable"),
 }
 THUMBS = {"bad": 1, "good": 2}  # ratings out of two
 _WORDS = {word: choice for choice, words in SYNONYMS.items() for word in words}
+_SIDE = re.compile(r"(?:model|response|reply|answer|option|output|assistant)?\(?([a-z]|(?<=\D)\d+)\)?")
 _MEANINGS = (*get_args(Choice), *THUMBS)
 
 
 @cache
 def choice_of(word: str) -> Choice | None:
     """The choice that a word or a phrase like "Left is better" stands for."""
-    return _WORDS.get(re.sub(r"( is)? better$", "", " ".join(word.lower().split())))
+    return _WORDS.get(re.sub(r"( is)? better$|(?<=tie) \(.*\)$", "", " ".join(word.lower().split())))
 
 
 def code_of(value: Any) -> str:
@@ -49,16 +51,14 @@ def check_choices(choices: Any) -> dict[str, str | int]:
 
 def place_by_name(code: str, names: Sequence[str], count: int) -> int | None:
     """Which of `count` replies a code such as `response_2`, `model_b` or `C` names. Bare numbers do not."""
-    bare = [re.sub(r"[\s_-]", "", text.lower()) for text in (re.sub(r"( is)? better$", "", code), *names)]
-    if bare[0] in bare[1:] and len(names) == count:
-        return bare[1:].index(bare[0])
-    if side := re.fullmatch(
-        r"(?:model|response|reply|answer|option|output|assistant)?\(?([a-z]|(?<=\D)\d+)\)?", bare[0]
-    ):
-        own = [index for index, name in enumerate(bare[1:]) if name.endswith(side[1]) and side[1].isdigit()]
-        place = own[0] if own else None if side[1].isdigit() else ord(side[1]) - ord("a")
-        return place if place is not None and place < count else None
-    return None
+    code, names = bare(re.sub(r"( is)? better$", "", code)), [bare(name) for name in names]
+    if code in names and len(names) == count:
+        return names.index(code)
+    if not (side := _SIDE.fullmatch(code)):
+        return None
+    if side[1].isdigit():
+        return next((index for index, name in enumerate(names) if name.endswith(side[1])), None)
+    return place if (place := ord(side[1]) - ord("a")) < count else None
 
 
 def first_number(numbers: Collection[int], names: Sequence[str], count: int) -> int | None:
@@ -70,13 +70,10 @@ def first_number(numbers: Collection[int], names: Sequence[str], count: int) -> 
     return next((first for first in fitting if re.search(rf"(?<!\d){first}$", names[0])), None)
 
 
-def ambiguous(name: str, codes: Collection[str], meanings: Sequence[str]) -> InputError:
-    shown = sorted(codes)[:8]
-    example = ", ".join(
-        f"{code if re.fullmatch(r'-?[0-9]+', code) else repr(code)}: {meaning!r}"
-        for code, meaning in zip(shown, [*meanings, *["skip"] * 8], strict=False)
-    )
+def ambiguous(name: str, codes: Collection[str], meanings: str) -> InputError:
+    """It suggests no meaning, since a guess that is pasted would give wrong winners."""
+    shown = [code if re.fullmatch(r"-?[0-9]+", code) else repr(code[:40]) for code in sorted(codes)[:8]]
     return InputError(
-        f"{name} has {', '.join(code[:40] for code in shown)}, which is ambiguous, because sets "
-        f"code their choices differently. Say what each means, as in choices={{{example[:300]}}}."
+        f"{name} has {', '.join(shown)}, which is ambiguous, because sets code their choices differently. "
+        f"Say which means {meanings}, with choices={{{', '.join(f'{code}: ...' for code in shown)}}}."
     )

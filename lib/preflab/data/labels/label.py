@@ -3,7 +3,7 @@
 import hashlib
 import time as clock
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
@@ -72,7 +72,9 @@ class Query:
     def of(cls, *items: Segment | Dialogue) -> Self:
         """A query whose id follows from its content, so that all who ask it agree on the id."""
         content = [
-            (item.fingerprint, item.start, item.length) if isinstance(item, Segment) else astuple(item)
+            (item.fingerprint, item.start, item.length)
+            if isinstance(item, Segment)
+            else (tuple((message.role, message.content) for message in item.messages),)
             for item in items
         ]
         # The letter keeps a spreadsheet from taking the id for a number.

@@ -7,7 +7,7 @@ from pathlib import Path
 from preflab.data.containers import SUFFIXES, TABLES, Source, find_source, is_dataset_folder
 from preflab.data.labels.choice_codes import Choices, check_choices
 from preflab.data.labels.label import Labels
-from preflab.data.labels.label_store import read_store
+from preflab.data.labels.label_store import gc_paused, read_store
 from preflab.data.labels.text_labels import Codes, read_text_labels
 from preflab.data.labels.unirlhf import label_files, read_unirlhf
 from preflab.data.text.columns import Columns, Names, check_columns
@@ -51,7 +51,8 @@ def _read_records(source: Source, mapped: Mapping[str, Names], codes: Codes) -> 
 
         if is_label_table(source, mapped):
             return read_label_table(source, mapped, codes)
-    return read_text_labels(source, mapped, codes)
+    with gc_paused():
+        return read_text_labels(source, mapped, codes)
 
 
 def _read_fixed_format(path: Path) -> Labels | None:
@@ -64,6 +65,8 @@ def _read_folder(folder: Path) -> Labels | None:
     is_export = "meta_data.json" in names or "label.csv" in names
     if is_store + is_unirlhf + ("meta_data.json" in names) > 1:
         raise InputError(f"{folder} holds labels in several formats. Give each a folder of its own.")
+    if is_store and is_dataset_folder(folder) and not any(map(_is_store_file, folder.glob("*.jsonl"))):
+        return None
     if is_store or not names:
         return read_store(folder)
     if is_unirlhf:

@@ -50,9 +50,9 @@ def is_label_table(path: Path, mapped: Mapping[str, Names]) -> bool:
         return False
     wanted = set(_headers(mapped).values()) - {_headers(mapped)["annotator"]}
     headers = [set(names) for names in possible_headers(path)]
+    has_text = any(map(_has_text, headers))
     if any(wanted <= names for names in headers) or not headers:
-        return True
-    has_text = any(_has_text(names) for names in headers)
+        return not (mapped and has_text)
     return not has_text and any(wanted & names for names in headers)
 
 
@@ -87,6 +87,7 @@ def read_label_table(path: Path, mapped: Mapping[str, Names], codes: Mapping[str
     labels = _without_repeats(rows, remarks, path)
     notes = [f"{path}: {what} ({len(lines):,}, first on line {lines[0]})." for what, lines in remarks.items()]
     notes += [f"{path}: not read: {first_few(unread, 40)}."] if unread else []
+    notes += ["To read its text too, give columns={'query_id': 'query_id'}."] * _has_text(set(unread))
     return Labels(labels, notes=notes)
 
 

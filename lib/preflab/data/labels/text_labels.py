@@ -1,6 +1,7 @@
 """Labels on text: each record's verdict on its replies becomes comparisons, or for one reply a rating."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -17,18 +18,21 @@ from preflab.data.labels.choice_codes import (
     place_by_name,
 )
 from preflab.data.labels.label import Dialogue, Label, Labels, Query
-from preflab.data.text.columns import CHATS, VERDICTS, Names, bare
+from preflab.data.text.columns import CHATS, NUMBERED_ANNOTATOR, VERDICTS, Names, bare
 from preflab.data.text.messages import Findings
-from preflab.data.text.text_records import TextRecord, at, describe, read_text_records
+from preflab.data.text.text_records import TextRecord, at, describe, listed, read_text_records
 from preflab.errors import InputError
 
 Codes = Mapping[str, str | int]
 Standing = list[float | None]  # of each reply: higher is better
-Verdict = Standing | int | str  # or the index of the winner or one reply's rating; or "tie" or "skip"
+Verdict = (
+    Standing | range | int | str
+)  # or the places of the winners; or one reply's rating; or "tie" or "skip"
 
 _PANDALM_CODES: Codes = {"0": "tie", "1": "left", "2": "right"}
 _TRUTH: Codes = {"true": THUMBS["good"], "false": THUMBS["bad"], **THUMBS}
 _NO_ANSWER = ("", "none", "null", "nan", "n/a", "na")
+_DECIMAL_COMMA = re.compile(r",(?=\d{1,2}$)")
 _OTHER_SIDE: dict[Any, Any] = {"left": "right", "right": "left"}
 
 
@@ -36,11 +40,11 @@ def read_text_labels(source: Source, mapped: Mapping[str, Names], codes: Codes) 
     findings = Findings()
     records = read_text_records(source, mapped, findings)
     if not records:
-        raise InputError(f"{source} holds no labels or pairs.")
+        raise InputError(" ".join([f"{source} holds no labels or pairs.", *findings.remarks]))
     if is_pandalm := not mapped and all(
         x.flat.fields.keys() >= {"idx", "instruction", "response1"} for x in records
     ):
-        findings.unread.pop("idx")
+        findings.unread.pop("idx", None)
     verdicts = Verdicts(records, mapped, codes or (_PANDALM_CODES if is_pandalm else {}), findings)
     gathered = _Gathered()
     for record in records:
@@ -124,14 +128,17 @@ class Verdicts:
         if record.flat.is_cancelled:
             yield who, "skip"
         elif layout.chosen:
-            yield who, 0
+            yield who, range(sum(len(listed(fields[name])) for name in layout.chosen))
         elif (names := layout.ranks or layout.scores) and len(record.chats) < 2 and not self._is_mapped:
             self._findings.skip(names[0], fields[names[0]])
         elif names:
             values = fields[names[0]] if len(names) == 1 else [fields[name] for name in names]
             yield who, _standing(values, -1 if layout.ranks else 1, names[0], len(record.chats))
         for name in layout.choice + layout.order:
-            value, own = fields[name], name if len(layout.choice) > 1 or name.startswith("annotator") else who
+            value, own = (
+                fields[name],
+                name if len(layout.choice) > 1 or NUMBERED_ANNOTATOR.fullmatch(bare(name)) else who,
+            )
             if isinstance(value, list | dict) and value and len(record.chats) > 1:
                 yield own, self._ranking(value, name, record)
             elif value not in ([], {}) and (
@@ -154,8 +161,9 @@ class Verdicts:
             return {"value": verdict, "feedback_type": "evaluative", "scale": self._scale}
         if isinstance(verdict, str):
             return {"value": verdict}
-        if isinstance(verdict, int):
-            return {"value": ("left", "right")[sides.index(verdict)]} if verdict in sides else None
+        if isinstance(verdict, int | range):
+            won = [side in verdict if isinstance(verdict, range) else side == verdict for side in sides]
+            return {"value": "left" if won[0] else "right"} if won[0] != won[1] else None
         left, right = (verdict[side] for side in sides)
         if left is None or right is None:
             self._findings.remark("Replies without a rank or score are not compared.")
@@ -168,7 +176,7 @@ class Verdicts:
         if meaning == "skip" or (meaning and isinstance(meaning, int) == is_rating):
             return {"left": 0, "right": 1}.get(str(meaning), meaning)
         if is_rating:
-            raise ambiguous(name, self._seen[name] - {*_NO_ANSWER}, ["bad", "good"])
+            raise ambiguous(name, self._seen[name] - {*_NO_ANSWER}, "'good' or 'bad'")
         return self._place(code, name, record)
 
     def _place(self, code: str, name: str, record: TextRecord) -> int:
@@ -186,10 +194,17 @@ class Verdicts:
                 if len(names) == 1:
                     self._findings.remark(f"{name} is taken to number the replies from {first}.")
                 return int(code) - first
-        raise ambiguous(name, unknown or {code}, ["left", "right", "tie"])
+        unknown = {x for x in unknown if place_by_name(x, names, count) is None}
+        raise ambiguous(name, unknown or {code}, "'left', 'right', 'tie' or 'skip'")
 
     def _ranking(self, value: list[Any] | dict[str, Any], name: str, record: TextRecord) -> Standing:
         is_plain = name in record.layout.order or name in record.flat.questions
+        if not (is_plain or bare(name) == "ranking") or len(set(map(code_of, value))) < len(value):
+            raise InputError(
+                f"{name} is {value!r:.60}, which may be votes, an order, ranks or scores. Say which, as "
+                f"columns={{'order': {name!r}}} or with 'ranks' or 'scores'. "
+                "Give each vote a record of its own."
+            )
         is_numbers = isinstance(value, list) and all(code_of(item).isdecimal() for item in value)
         ranks = value if isinstance(value, dict) else {item: rank for rank, item in enumerate(value)}
         standing: list[Any] = [None] * len(record.chats)
@@ -207,7 +222,12 @@ def _standing(values: Any, sign: int, name: str, count: int) -> Standing:
     if count < 2 or not isinstance(values, list) or len(values) != count:
         raise InputError(f"{name} must have a number for each of two or more replies, not {values!r:.60}.")
     try:
-        numbers = [math.nan if code_of(x) in _NO_ANSWER else float(x) for x in values]
+        numbers = [
+            math.nan
+            if code_of(x) in _NO_ANSWER
+            else float(_DECIMAL_COMMA.sub(".", str(x)) if isinstance(x, str) else x)
+            for x in values
+        ]
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers, not {values!r:.60}.") from None
     return [None if math.isnan(number) else sign * number for number in numbers]

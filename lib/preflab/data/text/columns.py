@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any
 
 from preflab.errors import InputError, suggest
@@ -11,18 +12,34 @@ Columns = Mapping[str, str | Sequence[str] | None]
 Names = tuple[str, ...]
 
 CHATS = ("messages", "conversations", "conversation", "dialog", "dialogue", "chat")
+NUMBERED_ANNOTATOR = re.compile(r"annotator\d+")
 _STEMS = (
     *("response", "reply", "output", "answer", "completion", "candidate", "generation"),
     *("summary", "option", "text", "conversation"),
 )
 _LISTS = (*(f"{stem}s" for stem in _STEMS), "replies", "summaries", "items")
 _SIDES = ("abcdefghijklmnopqrstuvwxyz", [str(n) for n in range(65)], [str(n) for n in range(1, 65)])
-_RANKED = (("chosen", "rejected"), ("chosen", "reject"), ("chosenresponse", "rejectedresponse"))
+_RANKED = (
+    ("chosen", "rejected"),
+    ("chosen", "reject"),
+    ("chosenresponse", "rejectedresponse"),
+    ("preferredoutput", "nonpreferredoutput"),
+)
 _USUAL = {
     "system": ("system", "systemprompt", "systemmessage"),
     "history": ("history",),
-    "tools": ("tools",),
-    "prompt": ("prompt", "instruction", "question", "query", "userquery", *CHATS, "input", "context"),
+    "tools": ("tools", "input.tools"),
+    "prompt": (
+        "prompt",
+        "instruction",
+        "question",
+        "query",
+        "userquery",
+        *CHATS,
+        "input.messages",
+        "input",
+        "context",
+    ),
     "annotator": ("annotator", "annotatorid", "worker", "workerid", "judge", "rater", "labeler", "userid"),
 }
 _CHOICES = ("label", "choice", "winner", "preference", "preferred", "better", "vote", "ranking", "ktotag")
@@ -57,8 +74,13 @@ class Layout:
         return bool(self.replies or self.chosen or self.prompt)
 
 
+@lru_cache(maxsize=4096)
 def bare(name: object) -> str:
     return re.sub(r"[\s_-]", "", str(name).lower())
+
+
+def holds_list(name: str) -> bool:
+    return bare(name) in (*_LISTS, "scores", "ratings", "ranks", "ranking", "order", "history")
 
 
 def check_columns(columns: Any) -> dict[str, Names]:
@@ -104,6 +126,8 @@ def find_layout(names: Iterable[str], mapped: Mapping[str, Names], questions: Na
             if [bare(name) for name in found[part]] == ["instruction"]:  # Alpaca's prompts have two parts
                 found[part] += take("input")
     layout = Layout(**found)
+    if layout.chosen and (questions or mapped.keys() & set(VERDICTS)):  # someone has judged them anew
+        layout = replace(layout, replies=layout.chosen + layout.rejected, chosen=(), rejected=())
     if layout.chosen or not layout.replies or any(part in mapped for part in VERDICTS):
         return layout
     return replace(layout, **_find_verdict(free, layout.replies, questions))
@@ -129,7 +153,7 @@ def _find_replies(free: dict[str, str]) -> dict[str, Names]:
 
 
 def _find_verdict(free: Mapping[str, str], replies: Names, questions: Names) -> dict[str, Names]:
-    if several := tuple(name for key, name in free.items() if re.fullmatch(r"annotator\d+", key)):
+    if several := tuple(name for key, name in free.items() if NUMBERED_ANNOTATOR.fullmatch(key)):
         return {"choice": several}
     asked = [name for name in questions if name in free.values()]
     usual = [free[key] for key in _CHOICES if key in free]
@@ -147,6 +171,7 @@ def _find_verdict(free: Mapping[str, str], replies: Names, questions: Names) -> 
         ("scores", "score"),
         ("scores", "rating"),
         ("scores", "overallscore"),
+        ("scores", "winnermodel"),
     ]:
         for keys in ([f"{word}s"], [f"{parent}.{word}"], [word + side for side in sides if side]):
             if keys and set(keys) <= free.keys():

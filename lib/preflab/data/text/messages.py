@@ -41,10 +41,14 @@ def is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(map(is_message, value))
 
 
+def is_transcript(text: str) -> bool:
+    return _TRANSCRIPT.match(text) is not None and "\n\nAssistant:" in text
+
+
 def read_messages(value: Any, name: str, role: str, findings: Findings) -> Messages:
     """`role` is that of plain text."""
     if isinstance(value, str):
-        if not _TRANSCRIPT.match(value) or "\n\nAssistant:" not in value:
+        if not is_transcript(value):
             return (Message(role, value),)
         _, *parts = _TURN.split(value)  # Anthropic's HH-RLHF writes a whole chat as one string
         turns = [
@@ -82,36 +86,39 @@ def _message(item: dict[str, Any], name: str, findings: Findings) -> Message:
     return Message(_ROLES.get(role, role), "\n".join(parts))
 
 
-def join(prompt: Messages, is_text: bool, replies: Sequence[Messages], findings: Findings) -> list[Messages]:
-    """Each reply as a whole chat, with the prompt in it once. `is_text`: the file gave the prompt as text."""
-    texts = [own[0].content for own in replies if len(own) == 1 and own[0].role == "assistant"]
-    if len(texts) == len(replies) > 1 and is_text:
-        return _join_texts(prompt, texts, findings)
-    if not prompt or all(_holds(own, prompt, is_text) for own in replies):
+def join(prompt: Messages, replies: Sequence[Messages], findings: Findings) -> list[Messages]:
+    """Each reply as a whole chat, with the prompt in it once."""
+    if not prompt or all(_holds(chat, prompt) for chat in replies):
         return list(replies)
-    if any(own[0].role == prompt[-1].role == "user" for own in replies):
+    # The chats may repeat the prompt's end, as where only its system message is apart.
+    for start in (start for start, own in enumerate(prompt) if own.role == "user"):
+        if all(
+            len(chat) > len(prompt) - start and chat[: len(prompt) - start] == prompt[start:]
+            for chat in replies
+        ):
+            return [prompt[:start] + chat for chat in replies]
+    if any(chat[0].role == prompt[-1].role == "user" for chat in replies):
         findings.remark("Some prompts are put before chats that have an opening of their own.")
-    return [prompt + own for own in replies]
+    return [prompt + chat for chat in replies]
 
 
-def _join_texts(prompt: Messages, texts: list[str], findings: Findings) -> list[Messages]:
-    asked = prompt[0].content.strip() if len(prompt) == 1 else ""
-    if not prompt and (shared := re.match(r"(?s).*\S(?=\s)", os.path.commonprefix(texts))):  # noqa: RUF071
-        findings.remark("With no prompt given, the words that the replies begin with are taken for it.")
-        prompt, texts = (Message("user", shared[0]),), [text[shared.end() :] for text in texts]
-    elif " " in asked and all(text.startswith(asked) and text != asked for text in texts):
-        findings.remark("Replies that begin with their prompt are read from where it ends.")
-        texts = [text.removeprefix(asked).lstrip() for text in texts]
-    return [(*prompt, Message("assistant", text)) for text in texts]
-
-
-def _holds(chat: Messages, prompt: Messages, is_text: bool) -> bool:
-    if len(chat) < 2 or chat[0].role == "assistant":
-        return len(chat) > len(prompt) and chat[: len(prompt)] == prompt
+def _holds(chat: Messages, prompt: Messages) -> bool:
+    """As its opening or its last turns, or as text that is one of its turns or all of them run together."""
     asked = [(own.role, own.content.strip()) for own in prompt]
     said = [(own.role, own.content.strip()) for own in chat[:-1]]
-    if is_text and len(asked) == 1:  # it may be any one turn, or the turns run together
-        return any(
-            text and (asked[0][1] in text or text in asked[0][1]) for role, text in said if role == "user"
-        )
-    return any(said[start : start + len(asked)] == asked for start in (0, 1, len(said) - len(asked)))
+    if not said or said[0][0] == "assistant":
+        return len(chat) > len(prompt) and chat[: len(prompt)] == prompt
+    if len(asked) == 1 and len(said) > 2 and all(text in asked[0][1] for _, text in said):
+        return True
+    return any(said[start : start + len(asked)] == asked for start in range(len(said)))
+
+
+def without_echo(prompt: str, texts: list[str], findings: Findings) -> tuple[str, list[str]]:
+    """Plain replies that begin with their prompt, as TRL's do where there is no field for it."""
+    if not prompt and (shared := re.match(r"(?s).*\S(?=\s)", os.path.commonprefix(texts))):  # noqa: RUF071
+        findings.remark("With no prompt given, the words that the replies begin with are taken for it.")
+        return shared[0], [text[shared.end() :] for text in texts]
+    if " " in (asked := prompt.strip()) and all(text.startswith(asked) and text != asked for text in texts):
+        findings.remark("Replies that begin with their prompt are read from where it ends.")
+        return prompt, [text.removeprefix(asked).lstrip() for text in texts]
+    return prompt, texts

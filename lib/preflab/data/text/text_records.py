@@ -10,7 +10,15 @@ from typing import Any
 from preflab.data.containers import Source, read_rows
 from preflab.data.labels.label import Message
 from preflab.data.text.columns import CHATS, Layout, Names, bare, find_layout
-from preflab.data.text.messages import Findings, Messages, is_chat, join, read_messages
+from preflab.data.text.messages import (
+    Findings,
+    Messages,
+    is_chat,
+    is_transcript,
+    join,
+    read_messages,
+    without_echo,
+)
 from preflab.data.text.tool_exports import Flat, flatten
 from preflab.errors import InputError, first_few
 
@@ -38,26 +46,44 @@ def at(place: str) -> Iterator[None]:
 
 
 def read_text_records(source: Source, mapped: Mapping[str, Names], findings: Findings) -> list[TextRecord]:
-    layout_of = cache(lambda names, questions=(): find_layout(names, mapped, questions))
+    layout_of = cache(lambda names, questions: find_layout(names, mapped, questions))
     records: list[TextRecord] = []
     notes: list[str] = []
 
     def header_in(names: list[str]) -> list[str]:
         with suppress(InputError):
-            if (layout := layout_of(tuple(names))).is_usable and (len(layout.used) > 1 or len(names) == 1):
+            if (layout := layout_of(tuple(names), ())).is_usable and (
+                len(layout.used) > 1 or len(names) == 1
+            ):
                 return [*layout.prompt[:1], *layout.replies[:2], *layout.chosen, *layout.rejected]
         return []
 
+    flats: list[tuple[str, Flat]] = []
     for place, row in read_rows(source, header_in, notes):
         with at(place):
             if not isinstance(row, dict):
                 raise InputError(f"expected an object with {_USUAL}.")
-            for flat in flatten(row, findings):
-                layout = layout_of(tuple(flat.fields), flat.questions)
-                records.append(TextRecord(place, layout, flat, _chats(flat.fields, layout, findings)))
-                for name in flat.fields.keys() - layout.used:
-                    findings.skip(".".join(name.split(".")[:2]), flat.fields[name])
-    for note in notes:
+            flats += [(place, flat) for flat in flatten(row, findings)]
+    # A task that nobody has answered yet lacks the fields of the answers.
+    questions = tuple(dict.fromkeys(name for _, flat in flats for name in flat.questions))
+    wanted = {bare(name) for names in mapped.values() for name in names}
+    everywhere = {name for _, flat in flats for name in flat.fields} if wanted else ()
+    blank = dict.fromkeys([*questions, *(name for name in everywhere if bare(name) in wanted)])
+    n_empty = 0
+    for place, flat in flats:
+        with at(place):
+            flat = (
+                flat._replace(fields=flat.fields | {x: None for x in blank if x not in flat.fields})
+                if blank
+                else flat
+            )
+            layout = layout_of(tuple(flat.fields), questions)
+            if chats := _chats(flat.fields, layout, findings):
+                records.append(TextRecord(place, layout, flat, chats))
+            n_empty += not chats
+            for name in flat.fields.keys() - layout.used:
+                findings.skip(".".join(name.split(".")[:2]), flat.fields[name])
+    for note in notes + [f"Skipped records whose replies are all empty ({n_empty:,})."] * bool(n_empty):
         findings.remark(note)
     return records
 
@@ -73,51 +99,76 @@ def describe(findings: Findings, source: Source) -> list[str]:
 
 
 def _chats(fields: Mapping[str, Any], layout: Layout, findings: Findings) -> list[Messages | None]:
-    names = f"The fields are: {', '.join(fields)[:200]}."
-    given = _replies(fields, layout, names)
-    prompt, is_text = _prompt(fields, layout, findings)
-    if not (given or prompt):
-        raise InputError(f"expected {_USUAL}. {names} {_HOW_TO_MAP}")
-    present = [(name, value) for name, value in given if len(given) < 3 or value not in (None, "")]
-    replies = [read_messages(y, x, "user" if bare(x) in CHATS else "assistant", findings) for x, y in present]
-    are_texts = all(isinstance(value, str) for _, value in present)
-    if are_texts and prompt[-1:] in replies:  # the prompt's field holds a whole chat
-        prompt = prompt[:-1]
-    elif are_texts and len(given) == 1 and prompt and prompt[-1].role == "assistant":
-        findings.skip(*given[0])
-        replies = []
-    if not given and len(fields) > len(layout.used):
-        findings.remark(f"No replies were found, only prompts. {_HOW_TO_MAP}")
-    chats = join(prompt, is_text and (are_texts or bool(prompt)), replies, findings) if replies else [prompt]
-    if len(given) > 1 and not layout.chosen:
-        if not any(value for _, value in given):
-            raise InputError("the replies are empty. Remove this row.")
-        if any(len(chat) < 2 for chat in chats):
-            raise InputError(f"the replies have no prompt. {names} {_HOW_TO_MAP}")
-    whole = iter([_with_opening(chat, fields, layout, findings) for chat in chats])
-    return [next(whole) if own in present else None for own in given] or list(whole)
+    """None at all, if the record has fields for replies and they are empty."""
+    given = _replies(fields, layout)
+    if layout.replies and not any(value for _, value in given) and (len(given) != 1 or given[0][1] is None):
+        return []
+    # Beside other columns, an empty one stands for no reply.
+    is_absent = [y is None or (y == "" and len(layout.replies) > 2) for _, y in given]
+    present = [own for own, absent in zip(given, is_absent, strict=True) if not absent]
+    if len(given) == 2 and any(is_absent):
+        raise InputError(f"{given[is_absent.index(True)][0]!r} is missing or null. {_names(fields)}")
+    chats = _whole_chats(fields, layout, present, findings)
+    if len(given) > 1 and not layout.chosen and any(len(chat) < 2 for chat in chats):
+        raise InputError(f"the replies have no prompt. {_names(fields)} {_HOW_TO_MAP}")
+    if layout.system or layout.tools or layout.history:
+        chats = [_with_opening(chat, fields, layout, findings) for chat in chats]
+    whole = iter(chats)
+    return [None if absent else next(whole) for absent in is_absent] or list(whole)
 
 
-def _replies(fields: Mapping[str, Any], layout: Layout, names: str) -> list[tuple[str, Any]]:
-    given = [(name, fields[name]) for name in layout.chosen + layout.rejected or layout.replies]
-    if len(given) == 1 and isinstance(listed := given[0][1], list) and not is_chat(listed):
-        given = [(given[0][0], value) for value in listed]
+def _names(fields: Mapping[str, Any]) -> str:
+    return f"The fields are: {', '.join(fields)[:200]}."
+
+
+def listed(value: Any) -> list[Any]:
+    """The replies in a field."""
+    return value if isinstance(value, list) and not is_chat(value) else [value]
+
+
+def _replies(fields: Mapping[str, Any], layout: Layout) -> list[tuple[str, Any]]:
+    if layout.chosen:
+        given = [
+            (name, value)
+            for name in layout.chosen + layout.rejected
+            for value in listed(fields[name]) or [None]
+        ]
+    else:
+        is_list = len(layout.replies) == 1
+        given = [(x, y) for x in layout.replies for y in (listed(fields[x]) if is_list else [fields[x]])]
+        # A number or a truth value that a model wrote may have lost its quotes.
+        given = [(x, json.dumps(y) if isinstance(y, int | float) else y) for x, y in given]
     if len(given) > MAX_REPLIES:
         raise InputError(f"it has {len(given):,} replies, and the limit is {MAX_REPLIES}.")
-    for name, value in given if len(given) < 3 else ():
-        if value is None:
-            raise InputError(f"{name!r} is missing or null. {names}")
-    # A number or a truth value that a model wrote may have lost its quotes.
-    return [(x, json.dumps(y) if isinstance(y, int | float) and not layout.chosen else y) for x, y in given]
+    return given
 
 
-def _prompt(fields: Mapping[str, Any], layout: Layout, findings: Findings) -> tuple[Messages, bool]:
-    """And whether it was given as text, or not at all."""
+def _whole_chats(
+    fields: Mapping[str, Any], layout: Layout, given: list[tuple[str, Any]], findings: Findings
+) -> list[Messages]:
     parts = [(name, fields[name]) for name in layout.prompt if fields[name] not in (None, "", [])]
+    names, values = [name for name, _ in given], [value for _, value in given]
+    has_others = len(fields) > len(layout.used)
     if all(isinstance(value, str | int | float) for _, value in parts):
         text = "\n\n".join(value if isinstance(value, str) else json.dumps(value) for _, value in parts)
-        return read_messages(text, "the prompt", "user", findings) if parts else (), True
-    return tuple(own for name, value in parts for own in read_messages(value, name, "user", findings)), False
+        are_plain = len(values) > 1 and all(isinstance(x, str) and not is_transcript(x) for x in values)
+        if are_plain and (text or not has_others):  # or the prompt may be one of the others
+            text, values = without_echo(text, values, findings)
+        parts = [("the prompt", text)] if text else []
+    prompt = tuple(own for name, value in parts for own in read_messages(value, name, "user", findings))
+    if not (given or prompt):
+        raise InputError(f"expected {_USUAL}. {_names(fields)} {_HOW_TO_MAP}")
+    if not given and has_others:
+        findings.remark(f"No replies were found, only prompts. {_HOW_TO_MAP}")
+    roles = ["user" if bare(name) in CHATS else "assistant" for name in names]
+    replies = [read_messages(y, x, role, findings) for x, y, role in zip(names, values, roles, strict=True)]
+    if prompt and prompt[-1].role == "assistant" and bare(parts[-1][0]) in CHATS:  # a whole chat
+        if len(given) == 1:
+            findings.skip(*given[0])
+            replies = []
+        elif any(own[-1] == prompt[-1] for own in replies):
+            prompt = prompt[:-1]
+    return join(prompt, replies, findings) if replies else [prompt]
 
 
 def _with_opening(chat: Messages, fields: Mapping[str, Any], layout: Layout, findings: Findings) -> Messages:

@@ -2,16 +2,19 @@
 
 import ast
 import json
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from preflab.data.containers import TableRow
+from preflab.data.text.columns import holds_list
 from preflab.data.text.messages import Findings, is_chat, is_message
 
 Record = dict[str, Any]
-Answers = dict[str, Record]  # by annotator, then by question
+Answers = list[tuple[Any, Record | None]]  # who answered, and what by question; None if they skipped
+_NUMPY_GAP = re.compile(r"}\s+{(?=')")
 _BOOKKEEPING = (
     "id",
     "inner_id",
@@ -31,30 +34,45 @@ class Flat(NamedTuple):
 
 
 def flatten(record: Record, findings: Findings) -> Iterator[Flat]:
+    answers: Answers = []
     if isinstance(record, TableRow):
-        record = {name: _written_out(cell) for name, cell in record.items()}
+        record = {name: _written_out(name, cell, findings) for name, cell in record.items()}
     if isinstance(record.get("data"), dict) and record.keys() & {"annotations", "predictions"}:
-        fields, answers = _label_studio(dict(record), findings)
+        record, answers = _label_studio(record, findings)
     elif "annotation_id" in record and "annotator" in record:  # Label Studio's JSON-MIN and CSV
-        own = {name: selected for name, value in record.items() if (selected := _selected(value))}
-        fields, answers = _without(record, *own, "annotator", *_BOOKKEEPING), {str(record["annotator"]): own}
-    else:
-        fields, answers = _argilla(dict(record), findings)
-    fields = dict(_dotted(fields))
-    for annotator, own in answers.items():
-        yield Flat(fields | own | {"annotator": annotator}, tuple(own), not own and "annotations" in record)
+        own = {x: side for x, y in record.items() if (side := y if y in ("left", "right") else _selected(y))}
+        record, answers = _without(record, *own, "annotator", *_BOOKKEEPING), [(record["annotator"], own)]
+    elif any(isinstance(value, list | dict) for value in record.values()):
+        record, answers = _argilla(dict(record), findings)
+    fields = dict(_dotted(record))
+    for annotator, given in answers:
+        yield Flat(fields | (given or {}) | {"annotator": annotator}, tuple(given or ()), given is None)
     if not answers:
         yield Flat(fields)
 
 
-def _written_out(cell: str) -> Any:
+def _written_out(name: str, cell: str, findings: Findings) -> Any:
     """A list in a table's cell, as JSON or as pandas prints it. Text that only looks like one stays text."""
-    if cell.startswith(("[{", '{"selected"')):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                if is_chat(value := parse(cell)) or _selected(value):
-                    return value
+    if not cell.startswith(("[", '{"selected"')):
+        return cell
+    for parse in (json.loads, lambda text: ast.literal_eval(_NUMPY_GAP.sub("}, {", text))):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if (
+                is_chat(value := parse(cell))
+                or _selected(value)
+                or (holds_list(name) and _is_listed(cell, value))
+            ):
+                return value
+    if re.match(r"""\[["'{].*\]\Z""", cell, re.DOTALL):
+        findings.remark(
+            f"Cells of {name} look like lists, and are read as text. JSON or Parquet keeps lists."
+        )
     return cell
+
+
+def _is_listed(cell: str, value: Any) -> bool:
+    """NumPy prints no commas, and Python would run such texts together."""
+    return isinstance(value, list) and (len(value) > 1 or not re.search(r"""["']\s+["']""", cell))
 
 
 def _dotted(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -85,18 +103,18 @@ def _selected(value: Any) -> str | None:
 
 
 def _label_studio(task: Record, findings: Findings) -> tuple[Record, Answers]:
-    answers: Answers = {}
+    answers: Answers = []
     for annotation in task.get("annotations") or []:
-        who = annotation.get("completed_by")
-        own = answers[str(who.get("email") or who.get("id") if isinstance(who, dict) else who)] = {}
-        for result in [] if annotation.get("was_cancelled") else annotation.get("result") or []:
+        who, own = annotation.get("completed_by"), {}
+        for result in annotation.get("result") or []:
             value, name = result.get("value") or {}, str(result.get("from_name"))
-            choices, buckets = value.get("choices") or [], list((value.get("ranker") or {}).values())
-            given = _selected(value) or (choices[0] if len(choices) == 1 else value.get("rating"))
-            if (given := buckets[0] if len(buckets) == 1 else given) is None:
-                findings.skip(name, value)
-            else:
+            options = value.get("choices") or list((value.get("ranker") or {}).values())
+            if given := _selected(value) or (options[0] if len(options) == 1 else None):
                 own[name] = given
+            else:
+                findings.skip(name, value)
+        who = who.get("email") or who.get("id") if isinstance(who, dict) else who
+        answers.append((who, None if annotation.get("was_cancelled") else own))
     for name in ("predictions", "drafts", "meta"):
         findings.skip(name, task.get(name))
     return task["data"], answers
@@ -116,14 +134,21 @@ def _argilla(record: Record, findings: Findings) -> tuple[Record, Answers]:
             ]
         elif _is_records(value, "user_id", "value"):
             responses[name] = record.pop(name)
-    answers: Answers = defaultdict(dict)
+        elif isinstance(value, dict) and isinstance(value.get("user_id"), list) and "value" in value:
+            responses[name] = [
+                dict(zip(value, x, strict=True)) for x in zip(*record.pop(name).values(), strict=True)
+            ]
+    answers: dict[tuple[Any, int], Record] = defaultdict(dict)
     for question, given in responses.items():
+        counts: Counter[Any] = Counter()  # anonymous people all have one id
         for response in given or []:
             if response.get("status") not in (None, "submitted"):
                 findings.remark("Drafts and discarded answers are left out.")
             elif response.get("value") is not None:
-                answers[str(response.get("user_id"))][question] = _ranking(response["value"])
-    return _without(record, "fields", *_BOOKKEEPING) if responses or is_nested else record, answers
+                counts[who := response.get("user_id")] += 1
+                answers[who, counts[who]][question] = _ranking(response["value"])
+    fields = _without(record, "fields", *_BOOKKEEPING) if responses or is_nested else record
+    return fields, [(who, own) for (who, _), own in answers.items()]
 
 
 def _ranking(value: Any) -> Any:
