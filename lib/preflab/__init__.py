@@ -3,6 +3,7 @@
 Names load on first use, so that importing the package costs nothing.
 """
 
+import sys
 from typing import TYPE_CHECKING
 
 from preflab import compat
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from preflab.runs.notebook import show_source
 
 __version__ = "0.1.0"
+
+if "ipykernel" in sys.modules:  # a notebook may read its inputs before it opens its run
+    from preflab import file_log
+
+    file_log.start()
 
 _HOMES = {
     "Episode": "data",

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from preflab.errors import DiskFull, InputError
+from preflab.file_log import READ_EVENT
 from preflab.paths import StrPath as StrPath
 from preflab.paths import find, locate
 
-READ_EVENT = "preflab.read"  # an audit event, by which a run learns of its inputs
 MAX_UNPACKED_MB = 2048
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
 _WRAPPERS = ("data", "rows", "records", "examples")

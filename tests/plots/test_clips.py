@@ -76,5 +76,6 @@ def test_captions_follow_their_clips_alone_and_side_by_side(tmp_path, capsys):
     assert plots.show_run_clips(run, folders) == folders
     shown = capsys.readouterr().out
     assert "The middle episode by return, with seed 3: a_very_long_name_of_a_method_in_rollouts." in shown
+    run.finish()
     lines = Image.open(run.dir / "figures/clips.gif").info["comment"].decode().splitlines()
     assert [line.partition(". ")[2] for line in lines] == [facts for _, _, facts in cases.values()]

@@ -24,6 +24,7 @@ import matplotlib.pyplot as plt
 from preflab.protocols import load_reference
 if method == "second":
     find_artifact("elsewhere.txt", "n.txt"), open("config.txt").read(), load_reference("part:helper")
+    os.listdir("data")
     run.show(plt.subplots()[0], "figure")
 """
 
@@ -40,6 +41,9 @@ def test_what_a_study_read_and_ran_is_followed_wherever_it_is_copied(project, mo
         root, data__n_txt="1", elsewhere_txt="1", config_txt="1", part_py="import helper", helper_py="x = 1"
     )
     project.write_stage(OTHER_ROUTES)
+    write(root, early_txt="1")
+    path = root / "notebooks/toy.ipynb"
+    path.write_text(path.read_text().replace("run = preflab", "open('early.txt').read(); run = preflab"))
     project.write_study(STUDY)
     project.call("run", "demo", "--out", "out")
     finished = {"first": "finished", "second": "finished"}
@@ -56,7 +60,12 @@ def test_what_a_study_read_and_ran_is_followed_wherever_it_is_copied(project, mo
     assert project.states("status", "project/out")["second"] == "stale: the input config.txt changed"
     monkeypatch.chdir(root)
 
-    write(root, elsewhere_txt="2")
+    write(root, data__more_txt="1")
+    assert project.states("status", "out")["second"] == "stale: the input data/ changed"
+    (root / "data/more.txt").unlink()
+    write(root, early_txt="2")
+    assert project.states("status", "out")["first"] == "stale: the input early.txt changed"
+    write(root, early_txt="1", elsewhere_txt="2")
     assert project.states("status", "out")["second"] == "stale: the input elsewhere.txt changed"
     write(root, elsewhere_txt="1", helper_py="x = 22")
     assert project.states("status", "out") == finished | {

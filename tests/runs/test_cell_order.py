@@ -74,13 +74,72 @@ def test_an_edited_part_makes_another_run_and_its_source_is_recorded(cell, tmp_p
     folders = list((tmp_path / "reports/runs").iterdir())
     assert sorted(read_results(folder)["value"].item() for folder in folders) == [0, 1]
     source = json.loads((folders[0] / "run.json").read_text())["source"]
-    assert source == {
-        "actor": ["def mine(x):\n    return helper(x)", "def helper(x):\n    return x > LIMIT  # b"]
-    }
+    assert source["actor"][1:] == [
+        "def helper(x):\n    return x > LIMIT  # b",
+        "def mine(x):\n    return helper(x)",
+        "actor = mine",
+    ]
     cell("def helper(x): return 0")
     assert "the code behind it" in cell("run.finish()", fails=True)[0]["evalue"]
     cell("output_dir = 'run'"), cell(START), cell("run.finish()"), cell("def helper(x): return 1")
     assert "other code for actor" in cell(START, fails=True)[0]["evalue"]
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "size = {}\nsize = size * 2\nactor = Mine(size)",
+        "actor = Mine(1)\nactor.size = {}",
+        "actor = Mine([])\nactor.size.append({})",
+    ],
+)
+def test_every_step_in_the_making_of_a_part_counts_and_no_later_cell_does(cell, tmp_path, making):
+    cell("from preflab.protocols import Part")
+    define = "KEY = 'sk-' '0123456789abcdefghijklmnopqrstuvwxyz'\n"
+    define += "class Mine:\n    def __init__(self, size): self.size, _ = size, KEY\n"
+    for size in (1, 2, 2):
+        cell(PARAMETERS.replace('"run"', "None") + "actor: Part | None = None")
+        cell(define + making.format(size)), cell(START), cell("print(actor.size)")
+        cell("if run.task == 'other':\n    KEY = 1"), cell("run.finish()")
+    records = [path.read_text() for path in tmp_path.glob("reports/runs/*/run.json")]
+    assert len(records) == 2
+    assert not any("abcdefgh" in text for text in records)
+
+
+def test_what_changes_while_a_run_is_open_is_not_taken_for_what_it_read(cell, tmp_path):
+    for name in ("data.txt", "other.txt"):
+        (tmp_path / name).write_text("1")
+    cell(START), cell("open('other.txt').read()")
+    for name in ("data.txt", "other.txt"):
+        (tmp_path / name).write_text("22")
+    assert "data.txt changed while this run was open" in str(cell("run.finish()"))
+    assert record(tmp_path)["reads"] == {"other.txt": "changed after it was read"}
+
+
+def test_what_a_widget_adds_goes_with_its_inputs_and_a_users_file_is_kept(cell, client, tmp_path):
+    folder = tmp_path / "run"
+    (tmp_path / "data.txt").write_text("old")
+    (
+        cell(START),
+        cell(WRITE.replace("'model/weights.txt', fresh=True)", "'model'); kept.mkdir(); kept /= 'w'")),
+        cell("run.finish()"),
+    )
+    client.execute("run.path('extra.txt').write_text('x')", silent=True)  # as a widget does, outside any cell
+    cell("pass")
+    (folder / "model/mine.txt").write_text("the user's")
+    cell(START)
+    assert "mine.txt came after" in str(cell("run.path('model').mkdir(); run.finish()"))
+    assert (folder / ".replaced/run.1/model/mine.txt").exists()
+    assert (folder / "extra.txt").exists()
+    (tmp_path / "data.txt").write_text("new")
+    (
+        cell(START),
+        cell("run.path('failed.txt').touch(); os.utime(run.path('failed.txt'), (0, 0)); 1 / 0", fails=True),
+        cell(START),
+    )
+    assert "An input has changed" in str(cell("run.path('model').mkdir(); run.finish()"))
+    assert (folder / ".replaced/run.2/extra.txt").exists()
+    assert not list(folder.glob("*.txt"))
 
 
 def test_a_module_that_was_edited_since_its_import_is_refused(cell, tmp_path):

@@ -20,7 +20,7 @@ from preflab.runner.lifeline import kernel_pool
 from preflab.runner.local_executor import local_executor
 from preflab.runner.plan import PlannedRun, Sweep, plan_study
 from preflab.runner.ray_executor import ray_executor
-from preflab.runner.saved_edits import saved_edits
+from preflab.runner.saved_edits import overrides_in, saved_edits
 from preflab.runner.schedule import Executor, run_all
 from preflab.runner.script import write_script
 from preflab.runner.status_table import (
@@ -209,7 +209,8 @@ def _plan_stage(path: Path, overrides: Mapping[str, str], out: Path | None, redo
     if "output_dir" in values and out is not None:
         raise InputError("--out and -p output_dir mean the same. Give one of them.")
     parameters = to_json(stage.defaults | values)
-    folder = choose_folder(out or parameters.get("output_dir"), stage.name, parameters)
+    variant = {"code": stage.code_hash} if overrides_in(stage) else {}  # only the kernel knows what it sets
+    folder = choose_folder(out or parameters.get("output_dir"), stage.name, parameters | variant)
     job = Job(path.stem, stage, values, folder, redo_other_code)
     job.check_folder()
     _warn(saved_edits([job]))

@@ -11,8 +11,8 @@ from preflab.files import read_json
 from preflab.paths import existing, starting_points
 from preflab.runner.catalog import Stage, read_stage
 from preflab.runs import folder as runs
-from preflab.runs.hashing import hash_inputs, hash_path
-from preflab.runs.reads import hash_package
+from preflab.runs.hashing import hash_inputs
+from preflab.runs.reads import hash_package, hash_read
 
 # Written after the executed notebook is saved: it ties a finished run.json to the code that made it.
 STAMP = ".stamp.json"
@@ -103,5 +103,5 @@ def _outdated(reason: str) -> RunStatus:
 
 def _changed(hashes: Mapping[str, str], starts: list[Path]) -> dict[str, bool]:
     """The paths that are not as they were, and whether each still exists."""
-    now = {name: [hash_path(path) for path in existing(name, starts)[:1]] for name in hashes}
+    now = {name: [hash_read(name, path) for path in existing(name, starts)[:1]] for name in hashes}
     return {name: bool(now[name]) for name, digest in hashes.items() if now[name] != [digest]}

@@ -32,7 +32,7 @@ def saved_edits(jobs: Iterable[Job]) -> list[str]:
             and any(name not in job.values for job in own)
         ]
         edits += [
-            f"{line} (in a later cell)" for line in _overrides(stage) if line not in _overrides(original)
+            f"{line} (in a later cell)" for line in overrides_in(stage) if line not in overrides_in(original)
         ]
         if edits:
             sentences.append(f"{path.name} was saved with changed defaults, which apply: {'; '.join(edits)}.")
@@ -50,7 +50,7 @@ def _original(path: Path, stage: str) -> Stage | None:
     return None
 
 
-def _overrides(stage: Stage) -> list[str]:
+def overrides_in(stage: Stage) -> list[str]:
     """The lines that set a parameter after its cell and before the run opens, and so overrule a study."""
     lines: list[str] = []
     is_after = False

@@ -42,23 +42,27 @@ class CellOrder:
         self._settings: Settings = {}  # of the latest run
         self._made_with: dict[str, set[tuple[str, str]]] = {}
         self._reused: set[str] = set()  # parameters whose names now hold something else, such as loaded data
+        self._work: set[str] = set()  # the statements of cells that used a run
         self._passed: Settings | None = None  # checked already in this cell
         self._begin("")
         shell.events.register("pre_run_cell", lambda info: self._begin(info.raw_cell))
         shell.events.register("post_run_cell", self._after_cell)
 
     def code_of(self, name: str, value: Any, declared: Mapping[str, Parameter]) -> list[Statement]:
-        """Without what runs have made, which a part may read but which comes and goes."""
-        made = {own for own, origin in self._made_with.items() if any(x == _INPUTS for x, _ in origin)}
-        made |= {
-            own for one in self._cell if "run" in self._reads and not one.is_definition for own in one.sets
-        }
-        return code_behind(name, value, self._shell.history_manager.input_hist_parsed, {*declared, *made})
+        """Without the work of runs, which a part may read but which comes and goes."""
+        work = self._work | self._work_now()
+        cells = map(statements, self._shell.history_manager.input_hist_parsed)
+        return code_behind(name, value, ([x for x in cell if x.text not in work] for cell in cells), declared)
+
+    def _work_now(self) -> set[str]:
+        uses_run = any(x == _INPUTS for name in self._reads for x, _ in self._made_with.get(name, ()))
+        return {one.text for one in self._cell if uses_run and not self._opens and not one.is_definition}
 
     def open(self, declared: Mapping[str, Parameter], inputs: Mapping[str, Any]) -> Settings:
         """The settings of a run that starts now."""
         self._declared = {name: own for name, own in declared.items() if name in self._shell.user_ns}
         self._reused, self._opens = set(), True
+        self._made_with = {name: origin for name, origin in self._made_with.items() if name not in declared}
         self._settings = {name: self._setting(name) for name in self._declared} | {
             _INPUTS: short_hash(inputs)
         }
@@ -101,6 +105,8 @@ class CellOrder:
     def _after_cell(self, result: Any) -> None:
         variables, reused = self._shell.user_ns, self._reused_now()
         origin = set(self._settings.items()) if self._opens else self._origin()
+        origin = set() if self._sets_parameters and not self._opens else origin
+        self._work |= self._work_now()
         changed = {name for name, value in variables.items() if id(value) != self._identities.get(name)}
         is_whole = result is None or result.success
         for name in changed | self._sets:

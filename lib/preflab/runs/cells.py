@@ -4,7 +4,7 @@ import ast
 import dis
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -23,6 +23,28 @@ class Statement:
     @property
     def is_assignment(self) -> bool:
         return isinstance(self.node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+
+    @property
+    def shown(self) -> str:
+        """Its text, less what may be a key."""
+        return re.sub(r"""(["'])[\w-]{24,}\1""", r"\1...\1", self.text)
+
+    def changes(self, callable_names: Collection[str]) -> set[str]:
+        """The variable in `x.size = 1` or `x[0] = 1`, and in `x.fit()` if it is among those names."""
+        node, found = self.node, set()
+        targets = getattr(node, "targets", [getattr(node, "target", None)]) if self.is_assignment else []
+        is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+        for target in [node.value.func] if is_call else targets:  # type: ignore[attr-defined]
+            root = target
+            while isinstance(root, ast.Attribute | ast.Subscript):
+                root = root.value
+            if (
+                root is not target
+                and isinstance(root, ast.Name)
+                and (not is_call or root.id in callable_names)
+            ):
+                found.add(root.id)
+        return found
 
     @property
     def is_definition(self) -> bool:
@@ -67,18 +89,30 @@ def declares_parameters(cell: str) -> bool:
     return any(isinstance(one.node, ast.AnnAssign) and "output_dir" in one.sets for one in statements(cell))
 
 
-def code_behind(name: str, value: Any, history: Sequence[str], skipped: Collection[str]) -> list[Statement]:
-    """If the parameter holds an object, the latest statements that made it and all that they use."""
+def code_behind(
+    name: str, value: Any, history: Iterable[Sequence[Statement]], declared: Collection[str]
+) -> list[Statement]:
+    """If the parameter holds an object, the statements that made it and all that they use, last first."""
     defined_here = re.findall(r"__main__:(\w+)", str(to_json(value)))
     if not (defined_here or _holds_object(value)):
         return []
-    latest = {own: one for cell in history for one in statements(cell) for own in one.sets}
+    makers: dict[str, list[Statement]] = {}
+    for cell in history:
+        fresh: set[str] = set()
+        for one in cell:
+            # A call in the cell that made a thing is part of making it. Elsewhere it is mostly a look at it.
+            for own in one.changes(fresh) | (one.sets & one.reads):
+                makers.get(own, []).append(one)
+            makers |= {own: [one] for own in one.sets - one.reads}
+            fresh |= one.sets
+    # What is imported is hashed as a file, and an import's line may gain other names.
+    makers = {x: own for x, own in makers.items() if not isinstance(own[0].node, ast.Import | ast.ImportFrom)}
     names = [name, *defined_here]
     for own in names:
-        names += sorted(latest[own].reads.difference(names, skipped)) if own in latest else []
-    found = [latest[own] for own in names if own in latest]
-    # What is imported is hashed as a file, and an import's line may gain other names.
-    return [one for one in dict.fromkeys(found) if not isinstance(one.node, ast.Import | ast.ImportFrom)]
+        names += sorted(
+            {read for one in makers.get(own, []) for read in one.reads}.difference(names, declared)
+        )
+    return list(dict.fromkeys(one for own in names for one in reversed(makers.get(own, []))))
 
 
 def _holds_object(value: Any) -> bool:

@@ -97,6 +97,11 @@ def starting_points_of(folder: Path, record: Mapping[str, Any]) -> list[Path]:
     return [place for root in dict.fromkeys(roots) for place in (root, root / "notebooks")]
 
 
+def input_hashes(record: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
+    """Without inputs that name no file, of which a later notebook may list more."""
+    return {name: own for name, own in record.get("inputs", {}).items() if own and name not in left_out}
+
+
 def latest_attempt(folder: Path) -> Path:
     return folder / NEXT if (folder / NEXT / RECORD).is_file() else folder
 

@@ -37,7 +37,7 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
     check_names(inputs, declared, stage)
     header, order, parameters = batch_header(shell), cell_order(shell), to_json(values)
     if not header:
-        reads.check_modules()
+        reads.check_modules(any("autoreload" in name for name in shell.extension_manager.loaded))
     code = {name: own for name, value in values.items() if (own := order.code_of(name, value, declared))}
     cells = {folder.CELLS_INPUT.format(name): {name: fingerprint(own)} for name, own in code.items()}
     directory = folder.choose_folder(values["output_dir"], stage, parameters | cells)
@@ -51,7 +51,7 @@ def start_run(stage: str, inputs: Iterable[str] = ()) -> Run:
         "status": "running",
         "parameters": parameters,
         "inputs": hash_inputs(parameters, inputs) | cells,
-        "source": {name: [one.text for one in own if one.is_definition] for name, own in code.items()},
+        "source": {name: [one.shown for one in reversed(own)] for name, own in code.items()},
         "project": {"path": str(project_root()), "from_run": os.path.relpath(project_root(), directory)},
         "versions": provenance.versions(),
         "commit": provenance.commit(),
@@ -83,18 +83,13 @@ def _prepare(directory: Path, place: Path, record: Mapping[str, Any]) -> None:
     """In this order, a kill leaves no checkpoint under a record that did not make it."""
     publishing.drop_links(directory)
     attempt = folder.read_record(place) or folder.read_record(directory)
-    is_other = attempt is not None and _hashes(attempt) != _hashes(record)
+    is_other = attempt is not None and folder.input_hashes(attempt) != folder.input_hashes(record)
     if is_other:
         remove(directory / folder.SCRATCH)
     if is_other or place == directory:
         remove(directory / folder.NEXT)
     write_json(place / folder.RECORD, record)
     publishing.retire(place, publishing.curve_files(place))
-
-
-def _hashes(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Without inputs that name no file, of which a later notebook may list more."""
-    return {name: hashes for name, hashes in record.get("inputs", {}).items() if hashes}
 
 
 def _check_same_parts(directory: Path, earlier: Mapping[str, Any], cells: Mapping[str, Any]) -> None:

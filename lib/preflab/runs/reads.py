@@ -7,63 +7,66 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from preflab import file_log
 from preflab.errors import InputError, first_few
-from preflab.files import READ_EVENT
 from preflab.paths import is_installed, project_root
 from preflab.runs.folder import OUTPUTS, RECORD, SIDECAR, STUDY_RECORD, short_hash
 from preflab.runs.hashing import hash_file, hash_path
 
 PACKAGE = Path(__file__).resolve().parents[1]
+LISTING = "/"  # after a folder of which only the names were read
 _BOOKKEEPING = (RECORD, SIDECAR, STUDY_RECORD, *OUTPUTS)
-_CODE = (".py", ".pyc", ".ipynb")
-
-_opened: dict[str, str] = {}  # "found" by one of our readers, or else "read" or "written" by anyone
 _modules: dict[str, tuple[Any, str]] = {}  # by file, the module's spec and its hash when it was first seen
+_has_had_run = False
 
 
 def start_noting() -> None:
-    _add_hook()
-    _opened.clear()
+    """What a kernel read before its first run is that run's."""
+    global _has_had_run
+    file_log.start()
+    if _has_had_run:
+        file_log.opened.clear()
+    _has_had_run = True
 
 
-@cache
-def _add_hook() -> None:
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(arguments[0], str | os.PathLike):
-            path = os.path.abspath(arguments[0])  # noqa: PTH100
-            if arguments[2] & (os.O_WRONLY | os.O_RDWR):
-                _opened[path] = "written"
-            else:
-                _opened.setdefault(path, "read")
-        elif event == READ_EVENT:
-            _opened[os.path.abspath(arguments[0])] = "found"  # noqa: PTH100
-
-    sys.addaudithook(note)
-
-
-def hash_reads(covered: Iterable[Path], study: Path | None) -> dict[str, str]:
+def hash_reads(folder: Path, covered: Iterable[Path], study: Path | None) -> dict[str, str]:
     """Of what was opened outside the `covered` paths: by our readers, or else within the project."""
-    root, known, hashes = project_root(), {path.resolve() for path in [*covered, PACKAGE]}, {}
-    for name, how in sorted(_opened.items()):  # a folder comes before its files
-        if how == "written" or name.endswith(_CODE) or is_installed(name):
+    root, known, hashes = project_root(), {path.resolve() for path in [folder, *covered, PACKAGE]}, {}
+    for name, (how, state) in sorted(file_log.opened.items()):  # a folder comes before its files
+        if how == "written" or is_installed(name) or not (path := Path(name)).exists():
             continue
-        path = Path(name)
-        if how == "read" and not _is_users_file(path, root):
+        if how != "found" and not _is_users(path, root, folder):
             continue
-        if path.exists() and known.isdisjoint([path := path.resolve(), *path.parents]):
-            known.add(path)
-            hashes[str(path) if study and path.is_relative_to(study) else _from_root(path)] = hash_path(path)
+        if known.isdisjoint([path := path.resolve(), *path.parents]):
+            key = str(path) if study and path.is_relative_to(study) else _from_root(path)
+            key += LISTING * (how == "listed")
+            known |= set() if how == "listed" else {path}
+            is_as_read = how == "listed" or state == file_log.state_of(name)
+            hashes[key] = hash_read(key, path) if is_as_read else "changed after it was read"
     return hashes
 
 
-def _is_users_file(path: Path, root: Path) -> bool:
-    if not path.is_relative_to(root) or any(part.startswith(".") for part in path.relative_to(root).parts):
-        return False
-    is_of_python = path.is_relative_to(sys.prefix) and not root.is_relative_to(sys.prefix)
-    is_of_a_run = path.name in _BOOKKEEPING and any(
-        path.with_name(x).exists() for x in (RECORD, STUDY_RECORD)
+def hash_read(key: str, path: Path) -> str:
+    return (
+        short_hash([x.name for x in sorted(path.glob("[!.]*"))]) if key.endswith(LISTING) else hash_path(path)
     )
-    return path.is_file() and root.name != "" and not is_of_python and not is_of_a_run
+
+
+def _is_users(path: Path, root: Path, folder: Path) -> bool:
+    """Data in the project, as opposed to code, hidden files and the records of runs."""
+    if not root.name or not path.is_relative_to(root) or path in folder.parents:
+        return False
+    if any(part.startswith((".", "__pycache__")) for part in path.relative_to(root).parts):
+        return False
+    if path.is_relative_to(sys.prefix) and not root.is_relative_to(sys.prefix):
+        return False
+    home = path if path.is_dir() else path.parent
+    if any((home / record).exists() for record in (RECORD, STUDY_RECORD)):
+        return path.is_file() and path.name not in _BOOKKEEPING
+    is_of_code = path.is_dir() and (
+        str(path) in sys.path or any(path.glob("*.py")) or any(path.glob("*.ipynb"))
+    )
+    return path.is_file() or (path.is_dir() and path != root and not is_of_code)
 
 
 def _from_root(path: Path) -> str:
@@ -94,8 +97,10 @@ def hash_code() -> dict[str, str]:
     return hashes
 
 
-def check_modules() -> None:
+def check_modules(is_autoreloaded: bool) -> None:
     """Refuse to run code that has been edited since Python read it."""
+    if is_autoreloaded:
+        _modules.clear()
     loaded = {name: digest for name, digest in hash_code().items() if name != "preflab"}
     if edited := [name for name, digest in loaded.items() if hash_file(project_root() / name) != digest]:
         raise InputError(

@@ -21,6 +21,7 @@ from preflab.runs.artifacts import Artifacts
 from preflab.runs.cell_order import OutOfOrder
 from preflab.runs.curves import Curves
 from preflab.runs.handover import Handover
+from preflab.runs.hashing import hash_path
 from preflab.runs.parameters import moved_parameters, to_json
 from preflab.runs.report import Report
 from preflab.runs.results import RESULT_COLUMNS, check_row, whole_number, write_results
@@ -205,9 +206,10 @@ class Run:
             *self._foreign_rows.values(),
         ]
         results = pd.DataFrame(rows, columns=RESULT_COLUMNS, dtype=object)
-        keep_in = self._artifacts.place_for_earlier(set(results["metric"]))
+        hashes = self._hashes()
+        keep_in = self._artifacts.place_for_earlier(self._record, set(results["metric"]))
         write_results(results, staged / folder.RESULTS)
-        ending = {"artifacts": self._artifacts.names, "warnings": self._report.warnings, **self._hashes()}
+        ending = {"artifacts": self._artifacts.names, "warnings": self._report.warnings, **hashes}
         record = self._record | self._ending() | ending | {"status": "finished"}
         self._report.write(staged, self.title, record)
         self._curves.close(self._final_values())
@@ -226,12 +228,17 @@ class Run:
 
     def _hashes(self) -> dict[str, Any]:
         """Of the code that ran, and of what it read beyond the declared inputs."""
-        named = [text for hashes in self._record.get("inputs", {}).values() for text in hashes]
-        changing = [self._record.get("watches"), self._record["parameters"].get("cache_dir")]
-        starts = starting_points()
-        covered = [path for text in filter(None, named + changing) for path in existing(text, starts)]
+        record, starts = self._record, starting_points()
+        changing = filter(None, [record.get("watches"), record["parameters"].get("cache_dir")])
+        covered = [path.resolve() for text in changing for path in existing(text, starts)]
+        for name, hashes in record.get("inputs", {}).items():
+            for text, digest in hashes.items() if name in record["parameters"] else ():
+                for path in (path.resolve() for path in existing(text, starts)[:1]):
+                    if path not in (*covered, *self.dir.parents) and hash_path(path) != digest:
+                        warn(f"{text} changed while this run was open. To be sure, run all cells.")
+                    covered.append(path)
         study = self.dir.parent if self._is_in_study else None
-        return {"reads": reads.hash_reads([self.dir, *covered], study), "code": reads.hash_code()}
+        return {"reads": reads.hash_reads(self.dir, covered, study), "code": reads.hash_code()}
 
     def _refuse(self, why: str, defaults: Mapping[str, Any], is_strict: bool) -> None:
         for name, default in defaults.items():
@@ -261,6 +268,7 @@ class Run:
 
     def _leave_cell(self, error: BaseException | None) -> None:
         self._live.close()
+        self._artifacts.enter_cell(None)
         reads.hash_code()  # while the files are as they were imported
         # A slip while exploring a finished run in JupyterLab does not undo the run.
         if (

@@ -59,8 +59,7 @@ def read_text_labels(source: Source, mapped: Mapping[str, Names], codes: Codes) 
                 if ids:
                     suffix = "-{}-{}".format(*sides) if len(record.chats) > 2 else ""
                     query = replace(query, id="-".join(str(record.flat.fields[x]) for x in ids) + suffix)
-                answers = [(name, verdicts.answer(verdict, sides)) for name, verdict in given]
-                answers = [(name, answer) for name, answer in answers if answer]
+                answers = [(name, own) for name, verdict in given if (own := verdicts.answer(verdict, sides))]
                 if answers or not given:
                     gathered.add(query, [(name, own | {"source": source_kind}) for name, own in answers])
     if gathered.n_repeats:
