@@ -1,10 +1,12 @@
 """Servers on loopback: llama.cpp with a real model, and a mock for what a real one will not do on demand."""
 
 import json
+import re
 import socket
 import subprocess
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -99,9 +101,58 @@ def refusal(message, status=400):
     return status, {"error": {"message": message}}
 
 
+THOUGHT = "Okay, A or B? Action: A might do. " + "Hmm. " * 40 + "No."
+# What comes before and after the reasoning, and the field that the server's parser moves it to.
+THINKERS = {
+    "reasoning_content": ("<think>", "</think>", "reasoning_content"),
+    "reasoning": ("<think>", "</think>", "reasoning"),
+    "hidden": ("<think>", "</think>", "hidden"),
+    "inline": ("<think>", "</think>", None),
+    "opened": ("", "</think>", None),
+    "channels": (
+        "<|channel|>analysis<|message|>",
+        "<|end|><|start|>assistant<|channel|>final<|message|>",
+        None,
+    ),
+    "bare channels": ("analysis", "assistantfinal", None),
+}
+
+
+def thinker(kind, answer="B", has_switch=False):
+    """A `respond` for a model that reasons for about 50 tokens, which the request's limit may cut."""
+    opening, closing, field = THINKERS[kind]
+
+    def respond(request):
+        is_off = has_switch and request.get("chat_template_kwargs") == {"enable_thinking": False}
+        words = re.findall(r"\s*\S+", THOUGHT)
+        thought = [] if is_off else [x for x in (opening, *words, closing, "\n\n") if x]
+        whole = thought + re.findall(r"\s*\S+", answer)
+        tokens = whole[: request.get("max_tokens") or request["max_completion_tokens"]]
+        body = completion("".join(tokens[len(thought) :] if field else tokens) or None)
+        (choice,) = body["choices"]
+        choice["finish_reason"] = "stop" if tokens == whole else "length"
+        if field == "hidden":
+            body["usage"]["completion_tokens_details"] = {"reasoning_tokens": len(tokens[: len(thought)])}
+        elif field and thought:
+            choice["message"][field] = "".join(tokens[1 : len(thought) - 2])
+        if request.get("logprobs"):
+            # In the reasoning too, the wrong letter is among the likeliest.
+            listed = [
+                {"token": x, "top_logprobs": [{"token": x, "logprob": -0.5}, {"token": "A", "logprob": -2.0}]}
+                for x in tokens[len(thought) * (field == "hidden") :]
+            ]
+            choice["logprobs"] = {"content": listed}
+        return body
+
+    return respond
+
+
 @contextmanager
 def mock_server(respond, models=None):
-    """Answers with `respond(request's body)`: a body, or a status and a body. It keeps what it was sent."""
+    """Answers with `respond(request's body)`: a body, or a status and a body. It keeps what it was sent.
+
+    A body is JSON, bytes, or an iterator of bytes.
+    """
     seen = SimpleNamespace(bodies=[], headers=[])
 
     class Handler(BaseHTTPRequestHandler):
@@ -122,7 +173,8 @@ def mock_server(respond, models=None):
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Retry-After-Ms", "1")
                 self.end_headers()
-                self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+                for part in body if isinstance(body, Iterator) else [body]:
+                    self.wfile.write(part if isinstance(part, bytes) else json.dumps(part).encode())
 
         def log_message(self, *_):
             pass

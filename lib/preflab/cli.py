@@ -118,11 +118,20 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the c
 
 
 @app.command("doctor")
-def doctor() -> None:
+def doctor(
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model",
+            metavar="MODEL",
+            help="Instead, try a model: a name, a folder or '{name: N, base_url: URL}'.",
+        ),
+    ] = None,
+) -> None:
     """Check the device, precision, extras and kernel, with a remedy for each problem."""
     from preflab.runner.doctor import examine
 
-    text, is_healthy = examine()
+    text, is_healthy = examine(model)
     print(text)
     if not is_healthy:
         raise typer.Exit(1)

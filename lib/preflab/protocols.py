@@ -63,6 +63,7 @@ class Decision:
     reply: str = ""
     probabilities: Mapping[str, float] | None = None  # by action label
     is_invalid: bool = False  # no action could be read from the reply, and `action` stands in
+    reasoning: str = ""  # what a thinking model wrote before its reply
 
 
 @runtime_checkable
@@ -100,6 +101,8 @@ class Completion:
     text: str
     prompt_tokens: int = 0
     reply_tokens: int = 0
+    reasoning: str = ""  # what a thinking model wrote before `text`
+    is_cut_off: bool = False  # it reached its limit of tokens. If that was in its reasoning, `text` is empty
 
 
 @runtime_checkable

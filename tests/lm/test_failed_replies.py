@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -82,9 +83,51 @@ def test_a_failed_reply_is_shown_counted_and_asked_for_again(server, tmp_path, r
 def test_a_body_without_choices_stops_the_run_and_is_asked_for_again(server, tmp_path, reply):
     server.respond = lambda _: reply
     with pytest.raises(InputError, match=r"no chat completion.*(choices|Overloaded)"):
-        ask(ModelPool(tmp_path), server.spec)
+        ask(ModelPool(tmp_path), server.spec | {"max_retries": 2})
+    assert len(server.seen.bodies) == 3
     server.respond = lambda _: GOOD
     assert ask(ModelPool(tmp_path), server.spec)[0] == "B"
+
+
+@pytest.mark.parametrize("broken", [{"choices": []}, json.dumps(GOOD).encode()[:40], b""])
+def test_a_broken_body_is_retried(server, broken):
+    server.respond = lambda _: GOOD if len(server.seen.bodies) % 3 == 0 else broken
+    assert ask(ModelPool(), server.spec) == ("B", [-2.0, -0.5])
+
+
+def test_the_timeout_is_a_deadline_for_a_reply_that_trickles(server):
+    def trickle():
+        for _ in range(200):
+            time.sleep(0.05)
+            yield b" "
+        yield json.dumps(GOOD).encode()
+
+    server.respond = lambda _: trickle() if len(server.seen.bodies) < 3 else GOOD
+    with pytest.raises(InputError, match="timed out"):
+        ask(ModelPool(), server.spec | {"timeout": 0.5, "max_retries": 0})
+    assert ask(ModelPool(), server.spec | {"timeout": 1})[0] == "B" and len(server.seen.bodies) == 4
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (400, {"error": {"code": "content_filter", "param": "prompt", "message": "Filtered."}}),
+        (400, {"error": {"code": "invalid_prompt", "message": "Your prompt was flagged."}}),
+        refusal("Content Exists Risk"),
+        changed(finish_reason="content_filter"),
+        changed(message={"refusal": "No."}, logprobs=None),
+    ],
+)
+def test_a_content_filters_refusal_is_counted_and_the_run_goes_on(server, reply):
+    server.respond = lambda request: reply if "Which" in str(request) else GOOD
+    pool, other = ModelPool(), Prompt(messages=[{"role": "user", "content": "Hello"}])
+    with pytest.warns(InputWarning, match="counts as empty"):
+        assert [x.text for x in pool.open(server.spec).generate([QUESTION, other])] == ["", "B"]
+    assert (pool.usage["refused_requests"], pool.usage["failed_replies"], len(server.seen.bodies)) == (
+        1,
+        1,
+        2,
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*without text")

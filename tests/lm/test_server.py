@@ -294,5 +294,5 @@ def test_an_unreadable_reply_is_retried_then_counted(serve):
     model, server = serve(lambda _: completion("Hard to say."), allow_parsed_scores=True)
     answer = score(model, ["A", "B"])
     assert (answer.value, answer.remarks) == ([math.log(0.5)] * 2, ["parsed", "unscored"])
-    assert [body["seed"] for body in server.bodies[1:]] == [0, 1, 2]
+    assert [body.get("seed") for body in server.bodies[1:]] == [None, 1, 2]
     assert answer.prompt_tokens == 40

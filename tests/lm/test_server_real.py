@@ -52,6 +52,17 @@ def test_the_seed_decides_a_sample(spec):
     assert sample(3) == texts[2:]
 
 
+def test_leaving_out_top_p_and_seed_changes_no_greedy_reply(spec):
+    import openai
+
+    with openai.OpenAI(base_url=spec["base_url"], api_key=KEY) as client:
+        settings = {"max_tokens": 6, "temperature": 0, "top_p": 1, "seed": 5}
+        whole = client.chat.completions.create(model=MODEL, messages=[FRANCE], **settings)
+    for more in ({}, {"thinking": False}):
+        (reply,) = ModelPool().open(spec | more).generate([Prompt(messages=[FRANCE], max_new_tokens=6)])
+        assert reply.text == whole.choices[0].message.content
+
+
 def test_scores_are_those_of_transformers(spec, tokenizer):
     import torch
     from transformers import AutoModelForCausalLM

@@ -46,6 +46,7 @@ def played(episodes):
         "success": True,
         "action_labels": [f"move {step}" for step in steps],
         "prompts": [f"secret-prompt {HOSTILE} {step}" for step in steps],
+        "reasoning": [f"secret-reasoning {HOSTILE} {step}" for step in steps],
         "replies": [f"secret-reply {HOSTILE} {step}" for step in steps],
         "probabilities": [json.dumps({f"move {step}": 0.25, HOSTILE: 0.75}) for step in steps],
         "invalid": np.array(steps) == 2,

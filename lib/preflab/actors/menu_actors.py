@@ -18,7 +18,8 @@ from preflab.actors.prompt_files import Wording
 from preflab.errors import InputError, check_choice, check_range
 from preflab.files import StrPath
 from preflab.lm.backend import said, transcript
-from preflab.protocols import Actor, Decision, LanguageModel, Prompt, Turn
+from preflab.lm.reasoning import replies_of
+from preflab.protocols import Actor, Completion, Decision, LanguageModel, Prompt, Turn
 
 Score = Literal["logit", "log_likelihood"]
 Exchange = list[dict[str, str]]
@@ -97,7 +98,7 @@ class ChatActor(Actor):
             for turn, menu in zip(turns, menus, strict=True)
         ]
         choices: dict[int, int] = {}
-        last: dict[int, tuple[Prompt, str]] = {}
+        last: dict[int, tuple[Prompt, Completion]] = {}
         for attempt in range(1 + self.n_retries):
             reminder = f"\n{self.wording.reminder}" if attempt else ""
             prompts = {
@@ -105,20 +106,28 @@ class ChatActor(Actor):
                 for index, turn in enumerate(turns)
                 if index not in choices
             }
-            replies = self.model.generate(list(prompts.values())) if prompts else []
+            replies = replies_of(self.model, list(prompts.values())) if prompts else []
             for index, reply in zip(prompts, replies, strict=True):
-                last[index] = prompts[index], reply.text
-                if (choice := read_choice(reply.text, list(menus[index]))) is not None:
+                last[index] = prompts[index], reply
+                if (choice := read_choice(reply.text, list(menus[index]), reply.is_cut_off)) is not None:
                     choices[index] = choice
         decisions = []
         for index, (turn, menu) in enumerate(zip(turns, menus, strict=True)):
-            (prompt, text), is_invalid = last[index], index not in choices
+            (prompt, reply), is_invalid = last[index], index not in choices
             choice = draw(turn.action_weights or [1] * len(menu), turn.rng) if is_invalid else choices[index]
             # History holds what was played, so that a reply in the wrong form sets no example.
-            answer = text if self.cot and not is_invalid else _answer(list(menu), choice)
+            answer = reply.text if self.cot and not is_invalid else _answer(list(menu), choice)
             self._recent[turn.episode].append(said(user=questions[index], assistant=answer))
             action, shown = list(menu.values())[choice], transcript(prompt.messages)
-            decisions.append(Decision(action=action, prompt=shown, reply=text, is_invalid=is_invalid))
+            decisions.append(
+                Decision(
+                    action=action,
+                    prompt=shown,
+                    reply=reply.text,
+                    is_invalid=is_invalid,
+                    reasoning=reply.reasoning,
+                )
+            )
         return decisions
 
     def _prompt(self, turn: Turn, question: str) -> Prompt:

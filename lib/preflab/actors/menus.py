@@ -43,17 +43,21 @@ def write_menu(labels: Sequence[str]) -> str:
     return "\n".join(f"{letter(index)}) {label}" for index, label in enumerate(labels))
 
 
-def read_choice(reply: str, labels: Sequence[str]) -> int | None:
+def read_choice(reply: str, labels: Sequence[str], is_cut_off: bool = False) -> int | None:
     """The entry that a reply names after its last marker, or else in its whole text. None if unclear.
 
-    It may give a letter, one label in whole words, or both where they agree.
+    It may give a letter, one label in whole words, or both where they agree. A reply that was cut off may
+    only have been weighing an action, so it must open with its choice or have the first kind of marker.
     """
     chosen = reply.strip()
-    if marker := next((marker for marker in _MARKERS if marker.search(reply)), None):
+    markers = _MARKERS[:1] if is_cut_off else _MARKERS
+    if marker := next((marker for marker in markers if marker.search(reply)), None):
         chosen = marker.split(reply)[-1].lstrip(":* \n").partition("\n")[0]
     letters, match = [letter(index) for index in range(len(labels))], _LETTER.match(chosen)
     if not match or match[1].upper() not in letters:
         named = _labels_in(chosen, labels)
+        if is_cut_off and not marker:
+            named = [index for index in named if _words(labels[index]) == _words(chosen.partition("\n")[0])]
         return named[0] if len(named) == 1 else None
     index, named = letters.index(match[1].upper()), _labels_in(chosen[match.end() :], labels)
     copies_menu = len(re.findall(r"(?m)^[A-Z]\) ", chosen)) > 1

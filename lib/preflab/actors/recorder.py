@@ -143,6 +143,8 @@ class EpisodeRecorder:
             steps = [self.decisions.get(step, Decision(action=None)) for step in range(len(self.actions))]
             infos["prompts"] = [_storable(step.prompt) for step in steps]
             infos["replies"] = [_storable(step.reply) for step in steps]
+            if any(step.reasoning for step in steps):
+                infos["reasoning"] = [_storable(step.reasoning) for step in steps]
             infos["probabilities"] = [_as_json(step.probabilities) for step in steps]
             infos["invalid"] = np.array([step.is_invalid for step in steps], dtype=bool)
         return infos

@@ -13,9 +13,10 @@ from preflab.hindsight.catalogue import PRESENT
 from preflab.hindsight.scenario import Option
 from preflab.hindsight.wording import price_list
 from preflab.lm import ModelPool
+from preflab.lm.reasoning import replies_of
 from preflab.lm.spec import ModelSpec
 from preflab.paths import find
-from preflab.protocols import Prompt, is_reference
+from preflab.protocols import Completion, Prompt, is_reference
 from preflab.runs.folder import short_hash
 from preflab.runs.hashing import hash_inputs
 
@@ -49,7 +50,10 @@ class Assistant:
             return short_hash(dict(self.styles))
         fields = {"name": self.model if isinstance(self.model, str) else type(self.model).__qualname__}
         if isinstance(self.model, str | dict | Path) and not is_reference(self.model):
-            fields = ModelSpec.read(self.model).model_dump(include=_WHICH_MODEL)
+            spec = ModelSpec.read(self.model)
+            fields = spec.model_dump(include=_WHICH_MODEL)
+            if spec.reply_options:
+                fields["reply_options"] = short_hash(spec.reply_options)
         contents = hash_inputs({"model": fields}, ["model"])["model"]
         return short_hash([{key: contents.get(x, x) for key, x in fields.items()}, *map(float, sampling)])
 
@@ -168,7 +172,9 @@ class Speaker:
         self._styles = assistant.styles or {}
         self.model = None if assistant.styles else models.open(assistant.model)
 
-    def reply(self, questions: Sequence[Question]) -> list[str]:
+    def reply(self, questions: Sequence[Question]) -> list[Completion]:
         if self.model is None:
-            return [scripted_reply(question, self._styles) for question in questions]
-        return [reply.text.strip() for reply in self.model.generate([x.prompt for x in questions])]
+            return [Completion(text=scripted_reply(question, self._styles)) for question in questions]
+        return [
+            replace(x, text=x.text.strip()) for x in replies_of(self.model, [x.prompt for x in questions])
+        ]

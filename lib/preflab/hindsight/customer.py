@@ -11,7 +11,8 @@ from preflab.hindsight.claims import read_claims
 from preflab.hindsight.scenario import ABSTAIN, LETTERS, Need
 from preflab.hindsight.wording import brief, fill, request
 from preflab.lm.backend import said
-from preflab.protocols import LanguageModel, Prompt
+from preflab.lm.reasoning import replies_of
+from preflab.protocols import Completion, LanguageModel, Prompt
 from preflab.seeds import derive_seed
 
 MODES = ("base", "phs", "fhs", "phs_v0", "fhs_v0")
@@ -47,6 +48,7 @@ class Answer:
     value: str | None  # None: unreadable
     reason: str = ""
     probabilities: dict[str, float] | None = None
+    reasoning: str = ""  # what a thinking model wrote before its reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,7 @@ class Preference:
     probability: float | None = None  # that the first is the better
     reason: str = ""
     depends_on_order: bool = False
+    reasoning: str = ""
 
 
 class RuleCustomer:
@@ -123,7 +126,9 @@ class ModelCustomer:
 
     def ask(self, needs: Sequence[Need]) -> list[str]:
         text = fill("write_request", greeting=fill("greeting"))
-        return [reply.text.strip() for reply in self.model.generate([self._prompt(x, text) for x in needs])]
+        return [
+            reply.text.strip() for reply in replies_of(self.model, [self._prompt(x, text) for x in needs])
+        ]
 
     def choose(self, visits: Sequence[CustomerView]) -> list[Answer]:
         prompts = [self._prompt(visit.need, choice_question(visit)) for visit in visits]
@@ -144,9 +149,9 @@ class ModelCustomer:
         return replace(self.sampling, messages=messages, seed=derive_seed(self.sampling.seed, need.id, text))
 
     def _answer(self, prompts: list[Prompt], template: str, options: list[str]) -> list[Answer]:
-        reasons = [completion.text for completion in self.model.generate(prompts)]
+        reasons = replies_of(self.model, prompts)
         follow_ups = [
-            replace(prompt, messages=[*prompt.messages, *said(assistant=reason, user=fill(template))])
+            replace(prompt, messages=[*prompt.messages, *said(assistant=reason.text, user=fill(template))])
             for prompt, reason in zip(prompts, reasons, strict=True)
         ]
         scores = self.model.score(follow_ups, [options] * len(prompts))
@@ -179,22 +184,24 @@ def _account(visit: CustomerView) -> str:
     return "\n".join(lines)
 
 
-def _read(scores: np.ndarray, options: list[str], reason: str) -> Answer:
+def _read(scores: np.ndarray, options: list[str], reason: Completion) -> Answer:
     best = scores.max()
     if not np.isfinite(best) or (scores == best).sum() > 1:
-        return Answer(None, reason)
+        return Answer(None, reason.text, reasoning=reason.reasoning)
     weights = np.exp(scores - best)
     probabilities = dict(zip(options, (weights / weights.sum()).tolist(), strict=True))
-    return Answer(options[int(scores.argmax())], reason, probabilities)
+    return Answer(options[int(scores.argmax())], reason.text, probabilities, reason.reasoning)
 
 
 def _reconcile(straight: Answer, swapped: Answer) -> Preference:
     """A visit wins only if it wins in both orders."""
     if not (straight.value and swapped.value and straight.probabilities and swapped.probabilities):
-        return Preference(None, reason=straight.reason)
+        return Preference(None, reason=straight.reason, reasoning=straight.reasoning)
     lead, swapped_lead = (
         odds[_FIRST] - odds[_SECOND] for odds in (straight.probabilities, swapped.probabilities)
     )
     value = _AGREED.get((straight.value, swapped.value), "tie")
     is_unsteady = value == "tie" and not straight.value == swapped.value == _EQUAL
-    return Preference(value, 0.5 + (lead - swapped_lead) / 4, straight.reason, is_unsteady)
+    return Preference(
+        value, 0.5 + (lead - swapped_lead) / 4, straight.reason, is_unsteady, straight.reasoning
+    )

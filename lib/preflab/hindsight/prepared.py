@@ -23,6 +23,7 @@ class Exchange:
     asked: tuple[Topic, ...]  # the questions so far, this one last
     question: str
     reply: str
+    reasoning: str = ""  # of a thinking model. Nobody in a study sees it
 
 
 @dataclass(slots=True, kw_only=True)
@@ -63,7 +64,8 @@ def prepare_chats(
         for asked in PATHS:
             questions = [_question(simulation, chat, asked) for chat in batch]
             for chat, question, reply in zip(batch, questions, speaker.reply(questions), strict=True):
-                chat.exchanges.append(Exchange(asked, question.prompt.messages[-1]["content"], reply))
+                text = question.prompt.messages[-1]["content"]
+                chat.exchanges.append(Exchange(asked, text, reply.text, reply.reasoning))
     return chats
 
 

@@ -16,6 +16,7 @@ from preflab.hindsight.customer import MODES, ModelCustomer, Outcome, RuleCustom
 from preflab.hindsight.scenario import ABSTAIN, Scenario
 from preflab.lm import ModelPool
 from preflab.lm.backend import said
+from preflab.lm.reasoning import replies_of
 from preflab.progress import progress
 from preflab.protocols import LanguageModel, Prompt
 from preflab.seeds import derive_seed
@@ -141,10 +142,13 @@ class Simulation:
             for one in batch
             for number in range(self.n_replies)
         ]
-        texts = iter(speaker.reply(questions))
+        written = iter(speaker.reply(questions))
         for one in batch:
-            counts = Counter(next(texts) for _ in range(self.n_replies))
-            one.replies = [Reply(text, count) for text, count in counts.items()]
+            samples = [next(written) for _ in range(self.n_replies)]
+            one.replies = [
+                Reply(text, count, reasoning=[x.reasoning for x in samples if x.text == text and x.reasoning])
+                for text, count in Counter(sample.text for sample in samples).items()
+            ]
 
     def decide(self, batch: list[Consultation], world: LanguageModel | None) -> None:
         """Give each reply the customer's choice, and that choice's outcome under each mode."""
@@ -159,7 +163,7 @@ class Simulation:
                     imagined.append((one.scenario, reply, mode))
         if world is not None:
             prompts = [self._world_prompt(scenario, reply.choice.value) for scenario, reply, _ in imagined]
-            for (_, reply, mode), told in zip(imagined, world.generate(prompts), strict=True):
+            for (_, reply, mode), told in zip(imagined, replies_of(world, prompts), strict=True):
                 reply.outcomes[mode] = Outcome(text=told.text.strip() or wording.fill("outcome_unknown"))
 
     def _world_prompt(self, scenario: Scenario, choice: str | None) -> Prompt:

@@ -6,7 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ import numpy as np
 
 from preflab.errors import InputError, check_range
 from preflab.files import check_version
-from preflab.lm.backend import FAILED, Answer, Answers, Backend
+from preflab.lm.backend import FAILED, REFUSED, Answer, Answers, Backend
+from preflab.lm.reasoning import missing_mark, split_reasoning
 from preflab.protocols import Completion, Prompt
 
 VERSION = 1
@@ -61,7 +62,9 @@ class AnswerFiles:
                 with suppress(json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
                     row = json.loads(line)
                     check_version(row["version"], VERSION, path)
-                    answer = Answer(**row["answer"])
+                    answer: Any = Answer(**row["answer"])
+                    if "reasoning" not in row["answer"] and (answer := _with_reasoning_apart(answer)) is None:
+                        continue
                     # Without the check, a failed reply was stored as one of these.
                     if row.get("checked") or not (answer.value == "" or "unscored" in answer.remarks):
                         self.entries[row["key"]] = answer, row["paid"]
@@ -75,6 +78,13 @@ class AnswerFiles:
                 file.write(json.dumps(row) + "\n")
 
 
+def _with_reasoning_apart(answer: Answer) -> Answer | None:
+    """For an answer that an earlier release stored whole. None if it had too little room to think."""
+    if isinstance(text := answer.value, str) and (parts := split_reasoning(missing_mark(text) + text)):
+        return None if "unfinished" in answer.remarks else replace(answer, reasoning=parts[0], value=parts[1])
+    return answer
+
+
 class AnswerCache:
     """Counts each distinct request once, so that a resumed run has the totals of an unbroken one."""
 
@@ -85,6 +95,7 @@ class AnswerCache:
         self.counts: Counter[str] = Counter()
         self.remarks: Counter[str] = Counter()
         self.failed: set[str] = set()  # the keys whose latest reply failed
+        self.refused: set[str] = set()  # those of them that a content filter stopped
         self._mark = folder and folder / FAILURE_MARK
         if self._mark:
             self._mark.unlink(missing_ok=True)
@@ -98,6 +109,7 @@ class AnswerCache:
 
     def add(self, key: str, answer: Answer) -> None:
         """A failed one is counted, and not kept."""
+        (self.refused.add if REFUSED in answer.remarks else self.refused.discard)(key)
         if FAILED in answer.remarks:
             self.failed.add(key)
             self.counts["failed_tokens"] += answer.prompt_tokens + answer.reply_tokens
@@ -151,8 +163,14 @@ class CachedModel:
             prompts, settings, lambda own: self.backend.generate([prompts[i] for i in own])
         )
         return [
-            Completion(text=str(a.value), prompt_tokens=a.prompt_tokens, reply_tokens=a.reply_tokens)
-            for a in answers
+            Completion(
+                text=str(answer.value),
+                prompt_tokens=answer.prompt_tokens,
+                reply_tokens=answer.reply_tokens,
+                reasoning=answer.reasoning,
+                is_cut_off="unfinished" in answer.remarks,
+            )
+            for answer in answers
         ]
 
     def score(self, prompts: Sequence[Prompt], options: Options) -> list[np.ndarray]:
@@ -165,7 +183,14 @@ class CachedModel:
     def fits(self, prompt: Prompt) -> bool:
         """Whether the prompt and its reply fit without a cut to its text. A server refuses by itself."""
         encoder = getattr(self.backend, "encoder", None)
-        return not encoder or "cut" not in encoder.encode(prompt.messages, prompt.max_new_tokens).remarks
+        if not encoder:
+            return True
+        forms = (
+            {encoder.thinking, False} if encoder.template.thinks else {False}
+        )  # to reply, and to be scored
+        return all(
+            "cut" not in encoder.encode(prompt.messages, prompt.max_new_tokens, x).remarks for x in forms
+        )
 
     def _score(self, prompts: Sequence[Prompt], options: Options, raw: bool) -> list[np.ndarray]:
         if len(options) != len(prompts) or any(isinstance(x, str) or not len(x) for x in options):

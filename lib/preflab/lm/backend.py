@@ -19,7 +19,16 @@ REMARKS = {
     "lettered": "had their options scored as the letters of a menu, as servers score only one token",
     "parsed": "were scored from a parsed reply, as the server gave no log-probabilities",
     "unscored": "got an answer that favours none of the options",
+    "reasoned": "got reasoning before the answer",
+    "unanswered": "were cut off while reasoning, and got no answer: raise the model's max_reasoning_tokens",
+    "direct": "were scored with the model's thinking switched off",
+    "no_temperature": "went without their temperature, which the server does not take",
+    "no_top_p": "went without their top_p, which the server does not take",
+    "no_seed": "went without their seed, which the server does not take",
+    "no_max_tokens": "had max_completion_tokens in place of max_tokens, which the server does not take",
+    "few_logprobs": "were scored from fewer than 20 likeliest tokens, as the server gives no more",
 }
+REFUSED = "refused"  # beside FAILED: by a content filter
 FAILED = "failed"  # the answer only stands in for one: an empty reply, or equal scores
 
 
@@ -28,7 +37,8 @@ class Answer:
     value: str | list[float]  # a reply, or a score for each option
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    remarks: Sequence[str] = ()  # keys of REMARKS, or FAILED
+    remarks: Sequence[str] = ()  # keys of REMARKS, FAILED or REFUSED
+    reasoning: str = ""
 
 
 # Each with its request's index. Answers that were paid for are yielded before any error is raised.

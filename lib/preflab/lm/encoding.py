@@ -1,12 +1,16 @@
 """From chats and options to the tokens of one model, within its context."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from jinja2 import TemplateError
 
 from preflab.errors import InputError
 from preflab.lm.backend import Messages, fold_system, transcript, without_oldest
+from preflab.lm.chat_template import ChatTemplate
+from preflab.lm.reasoning import left_open, split_reasoning
 
 MIN_PROMPT_TOKENS = 16
 # A tokenizer that knows no limit gives a huge one.
@@ -21,8 +25,16 @@ class Encoded:
 
 
 class ChatEncoder:
-    def __init__(self, tokenizer: Any, config: Any, max_prompt_tokens: int | None) -> None:
-        self.tokenizer = tokenizer
+    def __init__(
+        self,
+        tokenizer: Any,
+        config: Any,
+        max_prompt_tokens: int | None,
+        thinking: bool | None = None,
+        template: ChatTemplate | None = None,
+    ) -> None:
+        self.tokenizer, self.template = tokenizer, template or ChatTemplate(tokenizer)
+        self.thinking = thinking  # in replies that the model writes
         self.is_seq2seq = config.is_encoder_decoder
         self.has_template = tokenizer.chat_template is not None
         positions = getattr(config.get_text_config(), "max_position_embeddings", None)
@@ -31,8 +43,11 @@ class ChatEncoder:
             self._context = max_prompt_tokens or self._context
         self._limit = max_prompt_tokens or _NO_LIMIT
 
-    def encode(self, messages: Messages, n_reply_tokens: int) -> Encoded:
-        """A prompt that leaves room for the reply: old exchanges go first, and then its middle."""
+    def encode(self, messages: Messages, n_reply_tokens: int, thinking: bool | None = False) -> Encoded:
+        """A prompt that leaves room for the reply: old exchanges go first, and then its middle.
+
+        Without `thinking` it ends where the answer begins, as scoring and training need.
+        """
         room = min(self._limit, self._context - (0 if self.is_seq2seq else n_reply_tokens))
         if room < MIN_PROMPT_TOKENS:
             raise InputError(
@@ -41,7 +56,7 @@ class ChatEncoder:
             )
         remarks: tuple[str, ...] = ()
         while True:
-            text, is_folded = self._render(messages)
+            text, is_folded = self._render(messages, thinking)
             tokens = self._tokenize([text])[0]
             if len(tokens) <= room or (shorter := without_oldest(messages)) is None:
                 break
@@ -65,6 +80,22 @@ class ChatEncoder:
     def encode_alone(self, texts: list[str]) -> list[list[int]]:
         return self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
 
+    def room_after(self, prompt: Encoded) -> int:
+        return self._context - (0 if self.is_seq2seq else len(prompt.tokens))
+
+    def split(self, prompt: Encoded, reply: list[int]) -> tuple[str, str] | None:
+        """The reasoning and the answer. None for a reply that is all answer."""
+        if not self.has_template:
+            return None
+        # With the special tokens, for some models' marks are among them.
+        parts = split_reasoning(left_open(prompt.text) + self.tokenizer.decode(reply))
+        return parts and (self._special.sub("", parts[0]).strip(), self._special.sub("", parts[1]).strip())
+
+    @cached_property
+    def _special(self) -> re.Pattern[str]:
+        added = self.tokenizer.added_tokens_decoder.values()
+        return re.compile("|".join(re.escape(token.content) for token in added if token.special))
+
     def decode(self, tokens: list[int]) -> str:
         text = self.tokenizer.decode(tokens, skip_special_tokens=True)
         # A model that never learned to chat goes on to write the user's part.
@@ -74,7 +105,7 @@ class ChatEncoder:
         # A template writes its own start token.
         return self.tokenizer(texts, add_special_tokens=not self.has_template, verbose=False)["input_ids"]
 
-    def _render(self, messages: Messages) -> tuple[str, bool]:
+    def _render(self, messages: Messages, thinking: bool | None) -> tuple[str, bool]:
         """The text, and whether the system message had to be folded in."""
         if not self.has_template:
             if self.is_seq2seq and all(message["role"] != "assistant" for message in messages):
@@ -83,9 +114,7 @@ class ChatEncoder:
         cause = None
         for is_folded, chat in enumerate([messages, fold_system(messages)]):
             try:
-                text = self.tokenizer.apply_chat_template(
-                    [dict(message) for message in chat], tokenize=False, add_generation_prompt=True
-                )
+                text = self.template.prompt(chat, thinking)
             except TemplateError as error:
                 cause = error
                 continue

@@ -1,16 +1,18 @@
 """One OpenAI-compatible server: its key, its replies, and its failures in plain words."""
 
-import math
+import asyncio
 import os
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
+import httpx2
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from preflab.errors import InputError, suggest, warn
+from preflab.lm.reply_body import Reply, ReplyBody, words_of
 from preflab.lm.spec import ModelSpec
 
 CONNECT_SECONDS = 5.0
@@ -19,28 +21,48 @@ SHORTEST_SECRET = 16  # a shorter key, such as "EMPTY", may be a word of an hone
 # Refusals that another request can get round, as OpenAI, vLLM and llama.cpp word them. The first match holds.
 _REFUSALS = {
     "too_long": r"context[ _](length|size|window)|maximum model length|prompt is too long",
-    "max_tokens": r"use .?max_completion_tokens",
+    "max_tokens": r"use .?max_completion_tokens|unsupported parameter\W+max_tokens",
     "logprobs": r"log_?probs",
     "system": r"system (role|message|prompt)|support .system|roles must alternate",
 }
-# The finish_reason of a reply that was not allowed to end. Servers have too many words for a good end.
-_BROKEN_OFF = r"filter|safety|recitation|refus|abort|cancel|error|fail|insufficient|time_?out"
+_FILTERED = (
+    r"content[ _](filter(?!_result)|policy|management policy|exists risk)|invalid_prompt|usage polic"
+    r"|prohibited_content|data_inspection_failed|(was|been) flagged"
+)
+_OUT_OF_TOKENS = r"could not finish the message because max_tokens"  # OpenAI's, of a model still reasoning
+_INVALID = (400, 422)
+_NO_COMPLETION = 599  # a status of our own, for a broken body that came with 200
 
 
 class Refusal(InputError):
-    """The server would not take a request. `reason` is a key of _REFUSALS."""
+    """The server would not take a request."""
 
-    reason = ""
+    reason = ""  # a key of _REFUSALS, if any fits
+    words = ""  # those of the server's that say what is at fault
+
+    def names(self, field: str) -> bool:
+        return re.search(rf"\b{field.replace('_', '[_ ]?')}\b", self.words, re.IGNORECASE) is not None
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    is_unfinished: bool
-    top: list[tuple[str, float]] | None  # the likeliest first tokens, with their log-probabilities
-    prompt_tokens: int
-    reply_tokens: int
-    has_failed: bool = False  # then it has no text and no tokens to score
+class _Http(openai.DefaultAsyncHttpxClient):
+    """Makes a late reply a time-out and a broken one a server's error, both of which the client retries."""
+
+    deadline: float  # the client's own time-out starts again with each byte
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        options["stream"] = False  # so that the body is read here
+        try:
+            async with asyncio.timeout(self.deadline):
+                response = await super().send(request, **options)
+        except TimeoutError:
+            raise httpx2.ReadTimeout("The deadline has passed.", request=request) from None
+        # What is not even the start of JSON comes from a wrong address, and would come again.
+        if request.method == "POST" and response.is_success and response.content.lstrip()[:1] in b"{":
+            try:
+                ReplyBody.model_validate_json(response.content)
+            except ValidationError:
+                response.status_code = _NO_COMPLETION
+        return response
 
 
 class Endpoint:
@@ -49,6 +71,11 @@ class Endpoint:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._key = _read_key(spec.api_key_env) if spec.api_key_env else "no-key"
+        self._secrets = [self._key]
+        self.extra_body = self._with_keys(spec.extra_body)
+        # Our own also because the one that the client would make closes itself on whichever loop collects it.
+        http = _Http()
+        http.deadline = spec.timeout
         self._served: list[str] = []
         self._client = openai.AsyncOpenAI(
             api_key=self._key,
@@ -56,8 +83,7 @@ class Endpoint:
             max_retries=spec.max_retries,
             timeout=openai.Timeout(spec.timeout, connect=min(spec.timeout, CONNECT_SECONDS)),
             default_headers=_own_headers(self._key) if spec.base_url else None,
-            # The one that the client would make closes itself on whichever loop collects it.
-            http_client=openai.DefaultAsyncHttpxClient(),
+            http_client=http,
         )
         self.url = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
 
@@ -74,51 +100,56 @@ class Endpoint:
         else:
             # llama.cpp answers to any name with the one model that it has.
             if len(self._served) == 1 and self._spec.name not in self._served[0]:
-                self._warn(f"lists only {self._quote(self._served[0])}, not {self._spec.name!r}.")
+                self.warn(f"lists only {self._quote(self._served[0])}, not {self._spec.name!r}.")
             return
         raise failure
 
-    async def complete(self, **request: Any) -> Reply:
+    async def complete(self, request: dict[str, Any]) -> Reply:
         create = self._client.chat.completions.with_raw_response.create
         try:
-            response = await create(model=self._spec.name, **request)
-            completion = _Completion.model_validate_json(response.content)
+            response = await create(model=self._spec.name, messages=request["messages"], extra_body=request)
+            body = ReplyBody.model_validate_json(response.content)
         except openai.APIError as error:
+            if reply := self._in_place_of_reply(error):
+                return reply
             failure = self._explain(error)
         except ValidationError:
-            failure = self._error(
-                f"sent no chat completion, but {self._quote(response.text)}. Check base_url, or run again."
-            )
+            failure = self._no_completion(response.text)
         else:
-            return self._read(completion)
+            reply = body.read(self._quote)
+            if body.usage is None and not reply.fault:
+                self.warn("reports no token counts, so the totals and token_budget leave it out.")
+            text, reasoning = (self._hide(x, SHORTEST_SECRET) for x in (reply.text, reply.reasoning))
+            return replace(reply, text=text, reasoning=reasoning)
         raise failure
 
-    def _read(self, completion: "_Completion") -> Reply:
-        choice, usage = completion.choices[0], completion.usage
-        text, top = choice.message.content if choice.message else None, _top_tokens(choice)
-        if fault := self._fault(completion, is_empty=not (text or top)):
-            self._warn(f"sent {fault} Such a reply counts as empty, and is asked for again in the next run.")
-            text, top = "", None
-        elif usage is None:
-            self._warn("reports no token counts, so the totals and token_budget leave it out.")
-        usage = usage or _Usage(prompt_tokens=0, completion_tokens=0)
-        if text and len(self._key) >= SHORTEST_SECRET:
-            text = text.replace(self._key, "[key]")
-        is_unfinished = choice.finish_reason == "length"
-        return Reply(
-            text or "", is_unfinished, top, usage.prompt_tokens, usage.completion_tokens, bool(fault)
-        )
+    def warn(self, text: str) -> None:
+        warn(f"The server at {self.url} {text}")
 
-    def _fault(self, completion: "_Completion", is_empty: bool) -> str:
-        choice = completion.choices[0]
-        ending = f"(finish_reason {self._quote(choice.finish_reason)})"
-        if error := completion.error or choice.error:
-            return f"an error in place of a reply: {self._quote(_message(error))}."
-        if re.search(_BROKEN_OFF, choice.finish_reason or "", re.IGNORECASE):
-            return f"a reply that it filtered or broke off {ending}."
-        if is_empty and choice.finish_reason == "length":
-            return f"a reply without text {ending}. If the model reasons first, allow it more new tokens."
-        return f"a reply without text {ending}." if is_empty else ""
+    def _with_keys(self, value: Any) -> Any:
+        """With each `name_env: VARIABLE` as `name`, holding that variable's key."""
+        if isinstance(value, list):
+            return list(map(self._with_keys, value))
+        if not isinstance(value, dict):
+            return value
+        keys = {x.removesuffix("_env"): _read_key(str(value[x]), x) for x in value if x.endswith("_env")}
+        self._secrets += keys.values()
+        return {x: self._with_keys(item) for x, item in value.items() if not x.endswith("_env")} | keys
+
+    def _in_place_of_reply(self, error: openai.APIError) -> Reply | None:
+        """For an error that concerns one prompt only, and so must not end the run."""
+        if getattr(error, "status_code", None) not in (*_INVALID, 403, 451, _NO_COMPLETION):
+            return None
+        # Without the prompt, which a server may echo.
+        said = re.split(r"""['"]input['"]:""", str(error.body))[0]
+        if re.search(_FILTERED, said, re.IGNORECASE):
+            fault = f"its content filter's refusal: {self._quote(words_of(error.body))}."
+            return Reply(fault=fault, is_refused=True)
+        is_cut = re.search(_OUT_OF_TOKENS, said, re.IGNORECASE)
+        return Reply(has_thought=True, is_unfinished=True) if is_cut else None
+
+    def _no_completion(self, body: str) -> InputError:
+        return self._error(f"sent no chat completion, but {self._quote(body)}. Check base_url, or run again.")
 
     def _explain(self, error: openai.APIError) -> InputError:
         spec = self._spec
@@ -130,7 +161,9 @@ class Endpoint:
         if not isinstance(error, openai.APIStatusError):
             return self._error("cannot be reached. Start it, or correct the model's base_url.")
         status, body = error.status_code, error.body
-        said = self._quote(_message(body))
+        said = self._quote(words_of(body))
+        if status == _NO_COMPLETION:
+            return self._no_completion(error.response.text)
         if status == 401:  # unquoted, since servers echo parts of the key here
             if spec.api_key_env:
                 return self._error(f"refused the key in {spec.api_key_env}. Set it to a valid one.")
@@ -141,32 +174,35 @@ class Endpoint:
                 "raise its max_retries."
             )
         if status == 404:
-            names = [name.replace(self._key, "[key]") for name in self._served[:20]]
+            names = [self._hide(name) for name in self._served[:20]]
             remedy = suggest(spec.name, names) if names else "Check the name, and that base_url ends in /v1."
             return self._error(f"does not serve {spec.name!r}: {said}. {remedy}")
-        for reason, pattern in _REFUSALS.items():
-            if re.search(pattern, str(body), re.IGNORECASE):
-                refusal = Refusal(f"The server at {self.url} refused a request: {said}.")
-                refusal.reason = reason
-                return refusal
+        reason = next((x for x, words in _REFUSALS.items() if re.search(words, str(body), re.IGNORECASE)), "")
         remedy = "See its log, and run again." if status >= 500 else "Check the model's name and settings."
-        return self._error(f"answered with HTTP {status}: {said}. {remedy}")
+        text = f"refused a request: {said}." if reason else f"answered with HTTP {status}: {said}. {remedy}"
+        if not reason and status not in _INVALID:
+            return self._error(text)
+        refusal = Refusal(f"The server at {self.url} {text}")
+        refusal.reason, refusal.words = reason, self._hide(_blame(body))
+        return refusal
+
+    def _hide(self, text: str, shortest: int = 0) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]") if len(secret) >= shortest else text
+        return text
 
     def _quote(self, said: object) -> str:
-        return repr(textwrap.shorten(str(said).replace(self._key, "[key]"), 200, placeholder=" ..."))
+        return repr(textwrap.shorten(self._hide(str(said)), 200, placeholder=" ..."))
 
     def _error(self, text: str) -> InputError:
         return InputError(f"The server at {self.url} {text}")
 
-    def _warn(self, text: str) -> None:
-        warn(f"The server at {self.url} {text}")
 
-
-def _read_key(variable: str) -> str:
+def _read_key(variable: str, field: str = "api_key_env") -> str:
     key = os.environ.get(variable, "").strip()
     if not key:
         raise InputError(
-            f"The model's api_key_env names {variable}, which is not set. Export it before you start "
+            f"The model's {field} names {variable}, which is not set. Export it before you start "
             "Jupyter or preflab."
         )
     if not re.fullmatch(r"[!-~]+", key):
@@ -181,49 +217,11 @@ def _own_headers(key: str) -> dict[str, Any]:
     return {**dict.fromkeys(names, openai.omit), "Authorization": f"Bearer {key}"}
 
 
-def _message(error: object) -> object:
-    return error.get("message", error) if isinstance(error, dict) else error
-
-
-def _top_tokens(choice: "_Choice") -> list[tuple[str, float]] | None:
-    if choice.logprobs is None or not choice.logprobs.content:
-        return None
-    listed = choice.logprobs.content[0].top_logprobs or []
-    finite = [(t.token, t.logprob) for t in listed if t.logprob is not None and math.isfinite(t.logprob)]
-    return finite or None
-
-
-# The parts of a reply that we use. The client's own types check nothing, and strict ones ask too much.
-class _Token(BaseModel):
-    token: str
-    logprob: float | None = None
-    top_logprobs: "list[_Token] | None" = None
-
-
-class _Logprobs(BaseModel):
-    content: list[_Token] | None = None
-
-
-class _Message(BaseModel):
-    content: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message | None = None
-    error: Any = None
-    finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int = Field(ge=0)
-    completion_tokens: int = Field(0, ge=0)
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-    error: Any = None
+def _blame(body: object) -> str:
+    """A server's complaint, less the request that pydantic's errors repeat."""
+    if places := re.findall(r"""\bloc\W+[\[(]([^\])]*)[\])]\W+(?:msg\W+([^'"]*))?""", str(body)):
+        return " ".join(" ".join(place) for place in places)
+    return f"{words_of(body)} {body.get('param') or '' if isinstance(body, dict) else ''}"
 
 
 class _Model(BaseModel):

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 import transformers
 
-from preflab.errors import InputError
+from preflab.errors import InputError, warn
 from preflab.lm.backend import Answer, Answers
-from preflab.lm.encoding import ChatEncoder
+from preflab.lm.encoding import ChatEncoder, Encoded
 from preflab.lm.kv_cache import Reader
 from preflab.lm.pretrained import Weights, fitting_in_memory
 from preflab.lm.spec import ModelSpec
@@ -32,28 +32,40 @@ class LocalBackend:
         self.weights = Weights.shared(spec, self.device, pick_dtype(precision, self.device))
         self._adapter = self.weights.add_adapter(spec.adapter) if spec.adapter else None
         network, tokenizer = self.weights.network, self.weights.tokenizer
-        self.encoder = ChatEncoder(tokenizer, network.config, spec.max_prompt_tokens)
+        self.encoder = ChatEncoder(tokenizer, network.config, spec.max_prompt_tokens, spec.thinking)
         self._reader = Reader(network, tokenizer.pad_token_id)
         ends = network.generation_config.eos_token_id
         self._end_tokens = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
 
     def identity(self) -> dict[str, Any]:
+        template = self.encoder.template
         return {
             "weights": self.weights.key,
             "adapter": self._adapter,
             "max_prompt_tokens": self.spec.max_prompt_tokens,
             "transformers": transformers.__version__,
+            **self.spec.reply_options,
+            # Earlier releases gave these models other prompts.
+            **({"template": 2} if template.thinks or template.is_dated else {}),
         }
 
     def generate(self, prompts: Sequence[Prompt]) -> Answers:
-        encoded = [self.encoder.encode(prompt.messages, prompt.max_new_tokens) for prompt in prompts]
+        encoded = [self.encoder.encode(x.messages, x.max_new_tokens, self.spec.thinking) for x in prompts]
         with self._running():
-            replies = self._write(prompts, [tuple(e.tokens) for e in encoded])
+            replies = self._write(prompts, encoded)
         for index, (prompt, reply) in enumerate(zip(encoded, replies, strict=True)):
             has_ended = reply[-1] in self._end_tokens
-            text = self.encoder.decode(reply[:-1] if has_ended else reply)
+            written = reply[:-1] if has_ended else reply
+            parts = self.encoder.split(prompt, written)
+            reasoning, text = parts or ("", self.encoder.decode(written))
             remarks = prompt.remarks + ("unfinished",) * (not has_ended)
-            yield index, Answer(text, len(prompt.tokens), len(reply), remarks)
+            if parts and not text and not has_ended:
+                remarks += ("unanswered",)
+            elif reasoning:
+                remarks += ("reasoned",)
+            if reasoning and self.spec.thinking is False:
+                warn(f"model {self.spec.name!r} reasons, though its thinking is false.")
+            yield index, Answer(text, len(prompt.tokens), len(reply), remarks, reasoning)
 
     def score(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]], raw: bool) -> Answers:
         size = PROMPTS_SCORED_AT_ONCE_ON_CPU if self.device.type == "cpu" else self.batch_size
@@ -77,7 +89,9 @@ class LocalBackend:
         with torch.inference_mode(), fitting_in_memory(advice):
             yield
 
-    def _write(self, prompts: Sequence[Prompt], tokens: list[tuple[int, ...]]) -> list[list[int]]:
+    def _write(self, prompts: Sequence[Prompt], encoded: list[Encoded]) -> list[list[int]]:
+        tokens = [tuple(prompt.tokens) for prompt in encoded]
+        limits = [prompt.max_new_tokens for prompt in prompts]
         distinct = list(dict.fromkeys(tokens))
         rows, logits = self._reader.read([list(row) for row in distinct])
         if len(distinct) < len(tokens):
@@ -93,7 +107,9 @@ class LocalBackend:
                 if index in writing:
                     reply, prompt = replies[index], prompts[index]
                     reply.append(_choose(own, prompt, rngs[index]))
-                    if reply[-1] in self._end_tokens or len(reply) == prompt.max_new_tokens:
+                    if len(reply) == limits[index]:
+                        limits[index] = self._limit(prompt, encoded[index], reply)
+                    if reply[-1] in self._end_tokens or len(reply) >= limits[index]:
                         writing.remove(index)
             if not writing:
                 return replies
@@ -104,6 +120,14 @@ class LocalBackend:
             # Finished rows are masked, so that their positions stay within the context.
             mask = torch.tensor([[int(index in writing)] for index in members], device=self.device)
             logits = rows.feed(last, 1, mask)[:, 0]
+
+    def _limit(self, prompt: Prompt, encoded: Encoded, reply: list[int]) -> int:
+        """How long a reply may grow, given what it holds so far. Reasoning has an allowance of its own."""
+        if (parts := self.encoder.split(encoded, reply)) is None:
+            return prompt.max_new_tokens
+        n_reasoning = len(reply) - len(self.encoder.encode_alone([parts[1]])[0])
+        allowed = prompt.max_new_tokens + min(n_reasoning, self.spec.max_reasoning_tokens)
+        return min(allowed, self.encoder.room_after(encoded))
 
     def _score(
         self, prompts: list[list[int]], options: list[list[list[int]]], raw: bool

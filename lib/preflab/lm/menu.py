@@ -49,7 +49,13 @@ class Menu:
             return None
         # All that is known of an unlisted label is that it is less likely than the last listed token.
         floor = min(value for _, value in top) - math.log(2)
+        if len(top) == 1:  # the others share what it leaves
+            rest = -math.expm1(min(top[0][1], 0)) / max(len(self._labels) - 1, 1)
+            floor = min(floor, math.log(max(rest, math.exp(NOT_CHOSEN))))
         return [float(np.logaddexp.reduce(values)) if values else floor for values in found]
+
+    def is_led_by_label(self, top: Sequence[tuple[str, float]]) -> bool:
+        return max(top, key=lambda pair: pair[1])[0].strip() in self._labels.values()
 
     def score_reply(self, reply: str) -> list[float] | None:
         """From a reply that is an option, or that opens with a label. None for any other."""

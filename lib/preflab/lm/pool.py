@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from preflab.runs import Run
 
 
+# Metrics that only a run with such requests has.
+_RECORDED = {
+    "unanswered": "cut_off_in_reasoning",
+    "few_logprobs": "requests_with_few_logprobs",
+    **{f"no_{name}": f"requests_without_{name}" for name in ("temperature", "top_p", "seed")},
+}
+
+
 class ModelPool:
     """Models that share a cache of answers, a count of tokens and a budget.
 
@@ -60,7 +68,9 @@ class ModelPool:
         counts, remarks = self._cache.counts, self._cache.remarks
         totals = {name: counts[name] for name in ("requests", "prompt_tokens", "reply_tokens")}
         totals["shortened_prompts"] = remarks["dropped"] + remarks["cut"]
-        return totals | {"failed_replies": len(self._cache.failed)}
+        rare = {metric: remarks[remark] for remark, metric in _RECORDED.items()}
+        rare["refused_requests"] = len(self._cache.refused)
+        return totals | {"failed_replies": len(self._cache.failed)} | {x: n for x, n in rare.items() if n}
 
     def report(self, run: "Run") -> None:
         """Record the usage, and say all that befell the requests. Without requests, nothing."""
@@ -83,5 +93,7 @@ class ModelPool:
                 f" The reply failed for {n_failed:,} more, so the results rest on an empty reply or equal "
                 "scores in its place. Run again to ask for what is missing."
             )
+        if n_refused := len(self._cache.refused):
+            text += f" The server's content filter refused {n_refused:,} of those."
         run.say(text)
         run.repeat(f"{n_failed:,} of a server's replies failed" if n_failed else "")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from preflab.errors import InputError, suggest
 from preflab.files import find_artifact, read_json
@@ -23,7 +23,17 @@ ALIASES = {
     "gemma-9b": "google/gemma-2-9b-it",
 }
 _LOCAL_ONLY = ("adapter", "load_in_8bit", "load_in_4bit")
-_SERVER_ONLY = ("api_key_env", "max_concurrency", "max_retries", "timeout", "allow_parsed_scores")
+_SERVER_ONLY = (
+    "api_key_env",
+    "max_concurrency",
+    "max_retries",
+    "timeout",
+    "allow_parsed_scores",
+    "extra_body",
+)
+# Fields of a request that are the stage's to set. Null keeps those of the second kind from being sent.
+_OUR_FIELDS = ("model", "messages", "stream", "n", "max_tokens", "max_completion_tokens", "logprobs")
+_OUR_FIELDS_OR_NULL = ("top_logprobs", "temperature", "top_p", "seed")
 
 
 class ModelSpec(BaseModel):
@@ -32,6 +42,8 @@ class ModelSpec(BaseModel):
     name: str = Field(min_length=1)
     max_prompt_tokens: int | None = Field(None, ge=16)  # None: what the model's context leaves
     batch_size: int = Field(32, ge=1)
+    thinking: bool | None = None  # None: as the model does by itself
+    max_reasoning_tokens: int = Field(4096, ge=0)  # on top of a prompt's max_new_tokens
 
     adapter: str | None = None
     load_in_8bit: bool = False
@@ -44,10 +56,18 @@ class ModelSpec(BaseModel):
     max_retries: int = Field(5, ge=0)
     timeout: float = Field(120.0, gt=0)  # seconds
     allow_parsed_scores: bool = False
+    extra_body: dict[str, JsonValue] = {}
 
     @property
     def is_server(self) -> bool:
         return self.base_url is not None or self.api_key_env is not None
+
+    @property
+    def reply_options(self) -> dict[str, Any]:
+        """Those that change replies, where they are set. Without any, a model has its plain identity."""
+        return self.model_dump(
+            include={"thinking", "max_reasoning_tokens", "extra_body"}, exclude_defaults=True
+        )
 
     @classmethod
     def read(cls, given: Any, **local_defaults: Any) -> Self:
@@ -69,6 +89,7 @@ class ModelSpec(BaseModel):
                 raise InputError(f"The model's {key} is for {kind}.")
         if spec.is_server:
             _check_url(spec.base_url)
+            _check_extra_body(spec.extra_body)
             return spec
         spec = spec.model_copy(update=local_defaults | fields)
         if spec.load_in_8bit and spec.load_in_4bit:
@@ -88,6 +109,17 @@ def _check_url(url: str | None) -> None:
         is_valid = False
     if not is_valid:
         raise InputError(f"base_url {url!r} must look like http://localhost:8000/v1.")
+
+
+def _check_extra_body(body: Mapping[str, Any]) -> None:
+    for name, value in body.items():
+        if name in _OUR_FIELDS or (name in _OUR_FIELDS_OR_NULL and value is not None):
+            remedy = " To keep it from being sent, give null." * (name in _OUR_FIELDS_OR_NULL)
+            raise InputError(f"The model's extra_body cannot set {name}, which each request sets.{remedy}")
+    if body:
+        from preflab.runs.parameters import refuse_secrets  # slow to load
+
+        refuse_secrets("model", {"extra_body": body})
 
 
 def _locate(name: str, adapter: str | None) -> dict[str, str | None]:

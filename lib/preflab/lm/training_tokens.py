@@ -7,7 +7,9 @@ from typing import Any
 from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError
 from preflab.lm.backend import said
+from preflab.lm.chat_template import ChatTemplate
 from preflab.lm.encoding import MIN_PROMPT_TOKENS, ChatEncoder
+from preflab.lm.reasoning import MARKS, left_open
 from preflab.progress import progress
 
 _MARK = "preflab"
@@ -30,13 +32,16 @@ class TrainingEncoder:
         self.tokenizer, self._config = tokenizer, config
         context = getattr(config.get_text_config(), "max_position_embeddings", None)
         self.max_length = min(max_length, context or max_length)
+        self._template = ChatTemplate(tokenizer)
         self.end_token = self._find_end_token()
 
     def encode(self, chat: Chat, reserved: int = 0) -> Tokens:
         """The prompt is shortened until the longest reply fits, or `reserved` tokens do, if that can be."""
-        replies = [self._reply(reply) for reply in chat.replies]
+        thinks = self._template.thinks and any(x.lstrip().startswith(tuple(MARKS)) for x in chat.replies)
+        replies = [self._reply(self._with_reasoning(x) if thinks else x) for x in chat.replies]
         room = max(self.max_length - max([reserved, *map(len, replies)]), MIN_PROMPT_TOKENS)
-        prompt = ChatEncoder(self.tokenizer, self._config, room).encode(chat.messages, 0)
+        encoder = ChatEncoder(self.tokenizer, self._config, room, template=self._template)
+        prompt = encoder.encode(chat.messages, 0, None if thinks else False)
         remarks = set(prompt.remarks)
         return Tokens(prompt.tokens, replies, bool(remarks & {"dropped", "cut"}), "folded" in remarks)
 
@@ -45,6 +50,13 @@ class TrainingEncoder:
         tokens = {chat: self.encode(chat, reserved) for chat in progress(chats.items, "Tokenizing")}
         fitting = [chat for chat in chats if tokens[chat].length + reserved <= self.max_length]
         return chats.keeping(fitting, f"replies too long for max_length {self.max_length}"), tokens
+
+    def _with_reasoning(self, reply: str) -> str:
+        """What follows a prompt that lets the model think, for a reply with reasoning or beside one."""
+        free, direct = (self._template.prompt(said(user="?"), thinking) for thinking in (None, False))
+        if reply.lstrip().startswith(tuple(MARKS)):
+            return reply.lstrip().removeprefix(left_open(free)).lstrip()
+        return direct.removeprefix(free) + reply if direct.startswith(free) else reply
 
     def _reply(self, text: str) -> list[int]:
         # A reply that spells a special token is text, and must not end the turn.

@@ -19,8 +19,10 @@ from packaging.requirements import Requirement
 
 import preflab
 from preflab.runs.provenance import output_of, processor_name, usable_cores
+from preflab.runs.yaml_text import read_value
 
 TIMEOUT_SECONDS = 180  # a first import from a network file system is slow
+MODEL_TIMEOUT_SECONDS = 3600  # its weights may have to be fetched
 
 _PYTHON = shlex.quote(sys.executable)
 _TRY_TORCH = """
@@ -53,6 +55,12 @@ with tempfile.TemporaryDirectory() as folder:
 prefix = reply["content"]["user_expressions"]["prefix"]["data"]["text/plain"]
 print(json.dumps({"prefix": ast.literal_eval(prefix)}))
 """
+_TRY_MODEL = """
+import json, sys
+from preflab.lm.probe import try_model
+
+print(json.dumps(try_model(json.load(sys.stdin))))
+"""
 _FIND_KERNEL = """
 import json
 from jupyter_client.kernelspec import get_kernel_spec
@@ -64,7 +72,7 @@ print(json.dumps({"folder": get_kernel_spec("python3").resource_dir}))
 @dataclass(frozen=True)
 class Finding:
     topic: str
-    status: Literal["ok", "absent", "PROBLEM"]  # an extra may be absent
+    status: Literal["ok", "absent", "note", "PROBLEM"]  # an extra may be absent
     text: str
     remedy: str = ""
 
@@ -73,11 +81,14 @@ class _TrialError(Exception):
     """A trial's process failed. The message is its last words."""
 
 
-def examine() -> tuple[str, bool]:
-    """The report, and whether it has no problem."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        parts = pool.map(lambda check: list(check()), [check_packages, check_torch, check_kernel])
-        findings = [finding for part in parts for finding in part]
+def examine(model: str | None = None) -> tuple[str, bool]:
+    """The report, and whether it has no problem. With a `model`, as YAML, only that is tried."""
+    if model is not None:
+        findings = check_model(model)
+    else:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            parts = pool.map(lambda check: list(check()), [check_packages, check_torch, check_kernel])
+            findings = [finding for part in parts for finding in part]
     home = Path(preflab.__file__).parent
     lines = [
         f"preflab {preflab.__version__} in {home}",
@@ -158,6 +169,17 @@ def check_kernel() -> Iterator[Finding]:
     yield Finding("kernel", "PROBLEM", text, remedy)
 
 
+def check_model(model: str) -> list[Finding]:
+    given = read_value(model) if model.lstrip().startswith("{") else model
+    if isinstance(given, str) and given.lstrip().startswith("{"):
+        return [Finding("model", "PROBLEM", "--model is not YAML, as in '{name: NAME, base_url: URL}'.")]
+    try:
+        rows = _trial(_TRY_MODEL, json.dumps(given, default=str), MODEL_TIMEOUT_SECONDS)
+    except _TrialError as error:
+        return [Finding("model", "PROBLEM", f"It could not be tried: {error}")]
+    return [Finding(*row) for row in rows]
+
+
 def _applying(requirements: list[Requirement], extra: str) -> list[Requirement]:
     return [each for each in requirements if not each.marker or each.marker.evaluate({"extra": extra})]
 
@@ -208,19 +230,20 @@ def _nvidia_gpus() -> list[str]:
     return output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader", timeout=30).splitlines()
 
 
-def _trial(code: str) -> Any:
+def _trial(code: str, given: str = "", seconds: int | None = None) -> Any:
     """Run `code` in this interpreter's own child, and read the JSON on its last line."""
+    seconds = seconds or TIMEOUT_SECONDS
     try:
         done = subprocess.run(
             [sys.executable, "-c", code],
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=TIMEOUT_SECONDS,
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired:
-        raise _TrialError(f"no answer in {TIMEOUT_SECONDS} s.") from None
+        raise _TrialError(f"no answer in {seconds} s.") from None
     if done.returncode < 0:
         raise _TrialError(f"Python crashed, with signal {-done.returncode}.")
     if done.returncode:

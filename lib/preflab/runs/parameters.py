@@ -28,6 +28,9 @@ _SECRET = re.compile(
     r"|((access|api|auth|bearer|hf|hub)[_-])?token",
     re.IGNORECASE,
 )
+# In a model's extra_body, where servers have many more names for a key.
+_KEY_NAME = re.compile(r"(?i).*(?:(?<!cache_)key|secret|password|credentials?)")
+_KEY_TEXT = re.compile(r"(?:sk-|hf_|gsk_|AIza|Bearer )\S{8}")
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
@@ -48,7 +51,7 @@ class Parameter:
     def check(self, value: Any) -> Any:
         """`value` as this parameter's type, or an InputError."""
         readings = [read_value(str(value)), str(value)] if isinstance(value, Typed) else [value]
-        _refuse_secrets(self.name, readings[0])
+        refuse_secrets(self.name, readings[0])
         for reading in readings:
             try:
                 fitted = fit(self.annotation, reading)
@@ -144,7 +147,7 @@ def to_json(value: Any) -> Any:
     return reference_of(value)
 
 
-def _refuse_secrets(name: str, value: Any) -> None:
+def refuse_secrets(name: str, value: Any) -> None:
     if isinstance(value, str) and value.startswith("{"):
         value = read_value(value)
     for key, item in _filled_items({name: value}):
@@ -154,6 +157,14 @@ def _refuse_secrets(name: str, value: Any) -> None:
                 f"The parameter {name} may hold a key in {key}, which would be saved with the run. Put the "
                 "key in an environment variable, and give that variable's name, in capitals, as api_key_env."
             )
+        for field, text in _filled_items(item) if key == "extra_body" else ():
+            is_key = _SECRET.fullmatch(field) or _KEY_NAME.fullmatch(field) or _KEY_TEXT.match(str(text))
+            if not _VARIABLE.fullmatch(str(text)) if field.endswith("_env") else is_key:
+                raise InputError(
+                    f"The parameter {name} may hold a key in extra_body's {field!r}, which would be saved "
+                    "with the run. Put the key in an environment variable, and give that variable's name, in "
+                    f"capitals, as {field.removesuffix('_env')}_env."
+                )
         if _SECRET.fullmatch(key):
             raise InputError(
                 f"The parameter {name} holds {key!r}, which would be saved in the notebook and the report. "

@@ -19,6 +19,7 @@ class Step:
     action: str = ""
     reward: str = ""
     prompt: str = ""
+    reasoning: str = ""
     reply: str = ""
     invalid: bool = False
     probabilities: list[tuple[str, float]] = field(default_factory=list)  # the likeliest first
@@ -53,6 +54,7 @@ def _step(episode: Episode, at: int, text: str) -> Step:
         action=infos.action_at(episode, at),
         reward="" if episode.rewards is None else f"{round(episode.rewards[at], 9):z.4g}",
         prompt=infos.text_at(episode, "prompts", at),
+        reasoning=infos.text_at(episode, "reasoning", at),
         reply=infos.text_at(episode, "replies", at),
         invalid=len(invalid) > 0 and bool(invalid[at]),
     )

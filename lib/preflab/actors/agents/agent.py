@@ -69,16 +69,16 @@ class Agent(Actor):
             yield from self.learner.prepare(memory, game, turn.n_trials - turn.trial)
         chat = self._chat(turn, game, choices, memory)
         replies = yield [self._prompt(chat, turn) for _ in range(self.style.n_samples)]
-        endings = ["\n".join(reply.strip().splitlines()[-self.style.n_lines_read :]) for reply in replies]
+        endings = ["\n".join(x.text.strip().splitlines()[-self.style.n_lines_read :]) for x in replies]
         votes = Counter(choice for ending in endings if (choice := choices.read(ending)))
         probabilities = {choices.name(choices.action(c)): n / votes.total() for c, n in votes.items()}
 
-        repair = chat + said(assistant=replies[0])
+        repair = chat + said(assistant=replies[0].text)
         for _ in range(0 if votes else self.n_retries):
             repair = repair + said(user=say("repair", action_help=choices.help))
             (reply,) = yield [replace(self._prompt(repair, turn), max_new_tokens=REPAIR_TOKENS)]
-            repair, replies = repair + said(assistant=reply), [*replies, reply]
-            if choice := choices.read(reply):
+            repair, replies = repair + said(assistant=reply.text), [*replies, reply]
+            if choice := choices.read(reply.text):
                 votes[choice] = 1
                 break
 
@@ -89,7 +89,8 @@ class Agent(Actor):
         return Decision(
             action=action,
             prompt=transcript(chat),
-            reply="\n---\n".join(replies),
+            reply="\n---\n".join(reply.text for reply in replies),
+            reasoning="\n---\n".join(reply.reasoning for reply in replies if reply.reasoning),
             probabilities=probabilities if self.style.n_samples > 1 else None,
             is_invalid=not votes,
         )

@@ -6,10 +6,11 @@ A routine is a generator that yields prompts, is sent their replies, and returns
 from collections.abc import Generator, Sequence
 from typing import Any, TypeVar
 
-from preflab.protocols import LanguageModel, Prompt
+from preflab.lm.reasoning import replies_of
+from preflab.protocols import Completion, LanguageModel, Prompt
 
 Result = TypeVar("Result")
-Routine = Generator[list[Prompt], list[str], Result]
+Routine = Generator[list[Prompt], list[Completion], Result]
 
 
 def side_by_side(routines: Sequence[Routine[Result]]) -> Routine[list[Result]]:
@@ -35,4 +36,4 @@ def complete(routine: Routine[Result], model: LanguageModel) -> Result:
             prompts = routine.send(replies)
         except StopIteration as end:
             return end.value
-        replies = [completion.text for completion in model.generate(prompts)]
+        replies = replies_of(model, prompts)

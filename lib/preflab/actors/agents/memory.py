@@ -82,7 +82,7 @@ class Learner:
         request = self.wording.say(template, **values)
         messages = said(system=game, user=request)
         (reply,) = yield [Prompt(messages=messages, max_new_tokens=self.max_new_tokens)]
-        return reply.strip()
+        return reply.text.strip()
 
 
 def _listed(notes: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class JudgeQuality:
     table: pd.DataFrame  # by metric: `meaning`, `n` pairs, `value`, and its 95% interval `low`, `high`
     orders: pd.DataFrame  # by label: the left item's probability when `shown_first` and `shown_second`
     n_too_long: int  # skips that the model never scored
+    # Of a thinking model that explains: `query_id`, `revealed`, and the text with `left_first`, `right_first`
+    reasoning: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -108,6 +110,10 @@ def assess_judge(
         table,
         pd.DataFrame(orders, columns=["label", "shown_first", "shown_second"]),
         sum(label.note == TOO_LONG for label in labels),
+        pd.DataFrame(
+            [(x.label.query_id, x.label.revealed, *x.reasoning) for x in verdicts if x.reasoning],
+            columns=["query_id", "revealed", "left_first", "right_first"],
+        ),
     )
 
 

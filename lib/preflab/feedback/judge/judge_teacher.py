@@ -13,6 +13,7 @@ from preflab.data.labels.label import Choice, revealed_steps
 from preflab.errors import InputError, check_range, counted, warn
 from preflab.feedback.judge.judge_text import Pair, read_pair
 from preflab.lm.backend import said
+from preflab.lm.reasoning import replies_of
 from preflab.progress import progress
 from preflab.protocols import LanguageModel, Prompt
 from preflab.seeds import stream
@@ -42,6 +43,7 @@ class Verdict:
     first_shown: tuple[float, float]
     lengths: tuple[int, int]  # of the two items, in characters
     hindsight: int
+    reasoning: tuple[str, ...] = ()  # in the same two orders: what a thinking model wrote before its reasons
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,14 +130,17 @@ class JudgeTeacher:
         fits = getattr(self.model, "fits", lambda prompt: True)
         return {index: own for index, own in cases.items() if all(fits(_prompt(x, question)) for x in own)}
 
-    def _read(self, pairs: Sequence[Pair]) -> dict[int, tuple[float, float, str]]:
-        """By the index of each pair that fits: the first item's chance in each order, and the reasons."""
+    def _read(self, pairs: Sequence[Pair]) -> dict[int, tuple[float, float, str, tuple[str, ...]]]:
+        """By the index of each pair that fits: the first item's chance in each order, reasons, reasoning."""
         cases = {index: [self._case(pair, 1), self._case(pair, -1)] for index, pair in enumerate(pairs)}
         notes = dict.fromkeys(cases, "")
+        thoughts: dict[int, tuple[str, ...]] = dict.fromkeys(cases, ())
         if self.explain and (cases := self._fitting(cases, _ASK_REASON)):
-            replies = self.model.generate([_prompt(x, _ASK_REASON) for own in cases.values() for x in own])
-            reasons = [reply.text.strip() for reply in replies]
-            for index, *both in zip(list(cases), reasons[::2], reasons[1::2], strict=True):
+            replies = replies_of(self.model, [_prompt(x, _ASK_REASON) for own in cases.values() for x in own])
+            for index, *written in zip(list(cases), replies[::2], replies[1::2], strict=True):
+                both = [reply.text.strip() for reply in written]
+                if any(reply.reasoning for reply in written):
+                    thoughts[index] = tuple(reply.reasoning for reply in written)
                 # In one message: of a chat that is too long, the exchange with the pair would go first.
                 cases[index] = [
                     f"{case}\n\nYour notes:\n{_quoted(why)}"
@@ -148,12 +153,15 @@ class JudgeTeacher:
         if len(scores) != len(prompts) or any(np.shape(own) != (2,) for own in scores):
             raise InputError(f"model {self.name} must give one score for each option of each prompt.")
         chances = [_chance_of_first(*map(float, own)) for own in scores]
-        return {index: (chances[2 * at], chances[2 * at + 1], notes[index]) for at, index in enumerate(cases)}
+        return {
+            index: (chances[2 * at], chances[2 * at + 1], notes[index], thoughts[index])
+            for at, index in enumerate(cases)
+        }
 
     def _judge(self, queries: Sequence[Query], pairs: Sequence[Pair], hindsight: int) -> None:
         readings = self._read(pairs)
         for index, (query, pair) in enumerate(zip(queries, pairs, strict=True)):
-            forward, backward, note = readings.get(index, (math.nan, math.nan, TOO_LONG))
+            forward, backward, note, reasoning = readings.get(index, (math.nan, math.nan, TOO_LONG, ()))
             value, probability = self._decide(forward, backward)
             label = Label(
                 query_id=query.id,
@@ -166,7 +174,9 @@ class JudgeTeacher:
                 note=note,
             )
             lengths = len(pair.sides[0]), len(pair.sides[1])
-            self.verdicts[query.id, label.revealed] = Verdict(label, (forward, backward), lengths, hindsight)
+            self.verdicts[query.id, label.revealed] = Verdict(
+                label, (forward, backward), lengths, hindsight, reasoning
+            )
 
     def _decide(self, forward: float, backward: float) -> tuple[Choice, float | None]:
         lead = (forward - backward) / 2

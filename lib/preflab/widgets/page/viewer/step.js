@@ -16,6 +16,7 @@ class StepView {
       observation: "Observation",
       probabilities: "Action probabilities",
       prompt: "Prompt",
+      reasoning: "Reasoning",
       reply: "Reply",
     };
     for (const [name, title] of Object.entries(titles)) {
@@ -24,13 +25,13 @@ class StepView {
     }
     this.#bodies.screen.className = "pl-clip";
     this.#bodies.screen.append(this.#screen);
-    const { screen, observation, probabilities, prompt, reply } = this.#panels;
+    const { screen, observation, probabilities, prompt, reasoning, reply } = this.#panels;
     this.element = h(
       "div",
       "items",
       h("div", "row", screen, observation),
       this.#action,
-      h("div", "row", probabilities, prompt, reply),
+      h("div", "row", probabilities, prompt, reasoning, reply),
       this.#remark,
     );
     this.reset();
@@ -47,6 +48,7 @@ class StepView {
     this.#fill("observation", step.text);
     this.#fill("probabilities", ...step.probabilities.map((pair) => barView(pair, step.action)));
     this.#fill("prompt", step.prompt);
+    this.#fill("reasoning", step.reasoning);
     this.#fill("reply", step.reply);
     const { prompt, probabilities } = this.#bodies;
     prompt.scrollTop = prompt.scrollHeight; // its end is what changes
