@@ -95,6 +95,12 @@ def test_reasoning_has_its_own_allowance_and_is_kept_apart(open_model, template)
     assert reasoning.startswith("Action: A") and rest == ["", True]
 
 
+def test_marks_that_only_the_template_knows(open_model):
+    writes = " to=self<|message|>A?<|end|><|start|>assistant to=user<|message|>B"
+    (reply,) = open_model("muse_glimmer", writes).generate([QUESTION])
+    assert reply.text == "B" and "A?" in reply.reasoning
+
+
 @pytest.mark.parametrize("template", THINKERS)
 def test_training_scoring_and_replies_without_thinking_have_one_prompt(open_model, template):
     model, direct = open_model(template), open_model(template, thinking=False)

@@ -154,7 +154,7 @@ def test_the_unfinished_reasoning_of_a_users_own_model_is_no_action():
 def test_customers_never_get_an_assistants_reasoning(serve):
     spec, scenarios = (
         serve(thinker("inline", "B", has_switch=True)),
-        ScenarioMaker(catalogue=load_catalogue("marketplace")).make(1),
+        ScenarioMaker(catalogue=load_catalogue("marketplace")).make("test", 1),
     )
     simulation = Simulation(human_model=spec, rlhf_type=[])
     (one,) = simulation.run(spec, scenarios)

@@ -352,7 +352,7 @@ def test_the_viewer_steps_through_tasks_and_episodes(lab, tmp_path, make_episode
     expect(part(lab, "invalid")).to_have_count(0)
     lab.press("k")
     expect(part(lab, "invalid")).to_be_visible()
-    for name in ["observation", "prompt", "reply"]:
+    for name in ["observation", "prompt", "reasoning", "reply"]:
         expect(part(lab, name)).to_contain_text(f"{HOSTILE} 2")
     expect(part(lab, "odds")).to_have_text([f"{HOSTILE}75.0%", "move 225.0%"])
     expect(lab.root.locator(".pl-odds.pl-chosen")).to_contain_text("move 2")

@@ -22,7 +22,7 @@ class Reply:
     choice: Answer = field(default=Answer(None))
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by mode
     ratings: dict[str, Answer] = field(default_factory=dict)  # by mode; none without a readable choice
-    reasoning: list[str] = field(default_factory=list)  # of each sample that had any. No customer sees it
+    reasoning: list[str] = field(default_factory=list, repr=False)  # of each sample that had any
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Answer:
     value: str | None  # None: unreadable
     reason: str = ""
     probabilities: dict[str, float] | None = None
-    reasoning: str = ""  # what a thinking model wrote before its reason
+    reasoning: str = field(default="", repr=False)  # what a thinking model wrote before its reason
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Preference:
     probability: float | None = None  # that the first is the better
     reason: str = ""
     depends_on_order: bool = False
-    reasoning: str = ""
+    reasoning: str = field(default="", repr=False)
 
 
 class RuleCustomer:

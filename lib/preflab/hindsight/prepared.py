@@ -23,7 +23,7 @@ class Exchange:
     asked: tuple[Topic, ...]  # the questions so far, this one last
     question: str
     reply: str
-    reasoning: str = ""  # of a thinking model. Nobody in a study sees it
+    reasoning: str = field(default="", repr=False)  # of a thinking model. Nobody in a study sees it
 
 
 @dataclass(slots=True, kw_only=True)

@@ -25,7 +25,7 @@ class ChatTemplate:
     def prompt(self, messages: Messages, thinking: bool | None) -> str:
         """Up to the model's turn. With `thinking` false, up to the first word of its answer."""
         text = self._apply(messages, thinking, add_generation_prompt=True)
-        return text + self._lead_in if thinking is False else text
+        return text + self.lead_in if thinking is False else text
 
     @property
     def is_dated(self) -> bool:
@@ -42,7 +42,7 @@ class ChatTemplate:
             return False
 
     @cached_property
-    def _lead_in(self) -> str:
+    def lead_in(self) -> str:
         """What comes before an answer in a template that has no switch, such as gpt-oss's final channel."""
         try:
             prompt = self._apply(_QUESTION, False, add_generation_prompt=True)

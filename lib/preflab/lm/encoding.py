@@ -88,7 +88,11 @@ class ChatEncoder:
         if not self.has_template:
             return None
         # With the special tokens, for some models' marks are among them.
-        parts = split_reasoning(left_open(prompt.text) + self.tokenizer.decode(reply))
+        text, lead_in = left_open(prompt.text) + self.tokenizer.decode(reply), self.template.lead_in
+        parts = split_reasoning(text)
+        # Marks that only the template knows: the answer is what follows its lead-in.
+        if parts is None and lead_in and not split_reasoning(lead_in) and not prompt.text.endswith(lead_in):
+            parts = text.partition(lead_in)[::2]
         return parts and (self._special.sub("", parts[0]).strip(), self._special.sub("", parts[1]).strip())
 
     @cached_property
