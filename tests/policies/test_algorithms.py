@@ -160,6 +160,20 @@ def test_presets_hold_the_papers_settings_under_the_users():
         PolicyConfig.of("walker")
 
 
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_the_adroit_actor_drops_units_in_training_only(make_episodes, deterministic):
+    config = PolicyConfig.of("adroit", "iql", deterministic=deterministic, **SMALL)
+    assert (config.actor_dropout, PolicyConfig.of("mujoco").actor_dropout) == (0.1, 0)
+    episodes, config = make_episodes(), replace(config, n_updates=5)
+    first, again, without = (
+        train_policy(episodes, episodes.rewards, replace(config, actor_dropout=rate)).policy
+        for rate in (0.1, 0.1, 0.0)
+    )
+    states = torch.ones(50, 3)
+    assert torch.equal(first.mean_action(states), again.mean_action(states))
+    assert not torch.equal(first.mean_action(states), without.mean_action(states))
+
+
 def test_an_algorithm_refuses_the_other_kind_of_action(make_episodes):
     episodes, discrete = make_episodes(), bandit([0], [0.0], spaces.Discrete(2))
     with pytest.raises(InputError, match="'discrete_cql' needs discrete actions"):

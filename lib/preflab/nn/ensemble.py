@@ -31,21 +31,22 @@ class StackedMLP(nn.Module):
             self.register_parameter(f"bias{index}", bias)
             self.layers.append((weight, bias))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, dropout: float = 0.0) -> Tensor:
         """(batch, in) for all members, or (members, batch, in), to (members, batch, out)."""
-        return self._run(inputs, self.layers)
+        return self._run(inputs, self.layers, dropout)
 
     def frozen(self, inputs: Tensor, n_members: int | None = None) -> Tensor:
         """The first members' outputs, whose gradients reach the inputs but not the weights."""
         return self._run(inputs, [(w.detach()[:n_members], b.detach()[:n_members]) for w, b in self.layers])
 
-    def _run(self, inputs: Tensor, layers: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+    def _run(self, inputs: Tensor, layers: Sequence[tuple[Tensor, Tensor]], dropout: float = 0.0) -> Tensor:
         dtype = self.compute_dtype
         *hidden_layers, (last_weight, last_bias) = layers
         hidden = inputs.to(dtype).expand(len(last_weight), -1, -1)
         for weight, bias in hidden_layers:
             hidden = torch.baddbmm(bias.to(dtype), hidden, weight.to(dtype))
             hidden = nn.functional.leaky_relu_(hidden, self.leak) if self.leak else hidden.relu_()
+            hidden = nn.functional.dropout(hidden, dropout) if dropout else hidden
         # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
         return torch.baddbmm(last_bias, hidden.float(), last_weight)
 

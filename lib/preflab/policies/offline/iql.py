@@ -20,7 +20,7 @@ MAX_WEIGHT = 100.0
 
 
 class IQL(Algorithm):
-    options = ("expectile", "beta", "deterministic")
+    options = ("expectile", "beta", "deterministic", "actor_dropout")
     rates: Tensor
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
@@ -46,9 +46,10 @@ class IQL(Algorithm):
         backup = torch.addcmul(batch.rewards, batch.continues, next_v, value=config.discount)
         weights = (config.beta * advantage.detach()).exp().clamp(max=MAX_WEIGHT)
         if config.deterministic and not self.policy.is_discrete:
-            misfit = (self.policy.mean_action(batch.states) - batch.actions).square().sum(dim=1)
+            played = self.policy.mean_action(batch.states, config.actor_dropout)
+            misfit = (played - batch.actions).square().sum(dim=1)
         else:
-            misfit = -self.policy.log_prob(batch.states, batch.actions)
+            misfit = -self.policy.log_prob(batch.states, batch.actions, config.actor_dropout)
         return {
             "value_loss": (asymmetry * advantage.square()).mean(),
             "q_loss": mse_loss(q, backup.expand_as(q)),

@@ -87,13 +87,13 @@ class Policy(SavedModel, Actor):
         rows = features(self.action_space, actions)
         return rows if self.is_discrete else ((rows - self.centre) / self.radius).astype(np.float32)
 
-    def mean_action(self, states: Tensor) -> Tensor:
+    def mean_action(self, states: Tensor, dropout: float = 0.0) -> Tensor:
         """For Box actions: the encoded action that it plays."""
-        return self.network(states)[0].tanh()
+        return self.network(states, dropout)[0].tanh()
 
-    def log_prob(self, states: Tensor, actions: Tensor) -> Tensor:
+    def log_prob(self, states: Tensor, actions: Tensor, dropout: float = 0.0) -> Tensor:
         """Of encoded actions, in standardized states."""
-        outputs = self.network(states).squeeze(0)
+        outputs = self.network(states, dropout).squeeze(0)
         if self.is_discrete:
             return (outputs.log_softmax(-1) * actions).sum(-1)
         log_std = self.log_std.clamp(-20, 2)

@@ -33,7 +33,7 @@ _BY_ALGORITHM: dict[str, dict[str, Any]] = {
 _BY_DOMAIN: dict[tuple[str, str], dict[str, Any]] = {
     ("hopper", "iql"): {"deterministic": True, "polyak": 0.001},
     ("hopper-medium-expert", "iql"): {"expectile": 0.5, "beta": 6.0},
-    ("adroit", "iql"): {"expectile": 0.8},
+    ("adroit", "iql"): {"expectile": 0.8, "actor_dropout": 0.1},
     ("adroit", "cql"): {"cql_weight": 1.0, "policy_learning_rate": 1e-4},
     ("antmaze", "iql"): {"expectile": 0.9, "beta": 10.0, "reward_shift": -1.0},
     ("antmaze", "td3bc"): {"reward_shift": -1.0},
@@ -73,6 +73,7 @@ class PolicyConfig:
     expectile: float = 0.8  # IQL: above 0.5, a state's value leans toward its best actions
     beta: float = 2.0  # IQL: how strongly the policy favours actions that did better than expected
     deterministic: bool = False  # IQL: clone by squared error, and not by likelihood
+    actor_dropout: float = 0.0  # IQL: of the policy's hidden units, in training
 
     cql_weight: float = 1.0  # CQL: of the penalty on actions outside the data
     n_action_samples: int = 10  # CQL: from each of its three sources
@@ -93,6 +94,7 @@ class PolicyConfig:
         check_range(0, learning_rate=self.learning_rate, policy_learning_rate=self.policy_learning_rate)
         check_range(0, beta=self.beta, cql_weight=self.cql_weight, q_weight=self.q_weight)
         check_range(0, 1, discount=self.discount, expectile=self.expectile, polyak=self.polyak)
+        check_range(0, 0.9, actor_dropout=self.actor_dropout)
 
     def algorithm_class(self, action_space: Space) -> Any:
         check_actions(action_space)
