@@ -33,6 +33,9 @@ def save_small_model(kind, folder, width=64):
     tokenizer.chat_template = None if kind == "gpt2" else TEMPLATE
     sizes = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 2}
     sizes |= {} if kind == "gpt2" else {"intermediate_size": width, "num_key_value_heads": 1}
+    if kind in ("mixtral", "qwen3_moe"):
+        sizes |= {"num_local_experts": 4, "num_experts_per_tok": 2, "router_aux_loss_coef": 0.1}
+        sizes |= {"moe_intermediate_size": width, "output_router_logits": True} if kind != "mixtral" else {}
     config = hf.AutoConfig.for_model(
         kind, vocab_size=len(tokens), eos_token_id=0, bos_token_id=1, initializer_range=0.1, **sizes
     )

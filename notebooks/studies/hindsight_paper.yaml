@@ -4,7 +4,8 @@ description: The models and settings of Liang et al. It needs days on large GPUs
 parameters:
   env: marketplace
   assistant: llama-2-7b  # their other one is llama-3-8b, with a batch_size of 4
-  customer: llama-3.1-70b  # also the world model. On a server: {name: ..., base_url: ...}
+  # Also the world model, spread over the GPUs. On a server: {name: ..., base_url: ...}
+  customer: {name: llama-3.1-70b, device_map: auto}
   n_train: 11000
   n_test: 1200
   n_updates: 4000  # the checkpoint that they test; their schedule runs on for six epochs

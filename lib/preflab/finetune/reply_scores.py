@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers.models.mixtral.modeling_mixtral import load_balancing_loss_func
 from trl.trainer.utils import FusedCausalLMOutput
 
 IGNORED = -100
@@ -37,8 +38,10 @@ def score_replies_only(network: Any, *, are_pairs: bool = False, temperature: fl
             positions = (mask.cumsum(1) - 1).clamp(min=0)
             packed = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
             wanted = is_reply.nonzero(as_tuple=True)
-        logits = _logits_at(wanted, network, lambda: theirs(**packed, use_cache=False))
-        return _summarize(logits.float() / temperature, labels, is_reply)
+        routing = {"output_router_logits": True} if inputs.get("output_router_logits") else {}
+        output = _output_at(wanted, network, lambda: theirs(**packed, **routing, use_cache=False))
+        aux_loss = _balancing_loss(output, network.config, mask) if routing else None
+        return _summarize(output.logits[0].float() / temperature, labels, is_reply, aux_loss)
 
     network.forward = MethodType(forward, network)
 
@@ -66,14 +69,27 @@ def _share_prompts(
     return packed, (is_reply.nonzero()[:, 0] % n_pairs, places[is_reply])
 
 
-def _logits_at(wanted: tuple[Tensor, ...], network: Any, run: Callable[[], Any]) -> Tensor:
+def _output_at(wanted: tuple[Tensor, ...], network: Any, run: Callable[[], Any]) -> Any:
     """Through a hook, so that what the model does after its head, such as capping, still happens."""
-    head = network.get_output_embeddings()
-    with head.register_forward_pre_hook(lambda _, inputs: (inputs[0][wanted][None],)):
-        return run().logits[0]
+
+    def pick(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
+        return inputs[0][tuple(x.to(inputs[0].device) for x in wanted)][None]  # the last layer's device
+
+    with network.get_output_embeddings().register_forward_pre_hook(pick):
+        return run()
 
 
-def _summarize(logits: Tensor, labels: Tensor, is_reply: Tensor) -> FusedCausalLMOutput:
+def _balancing_loss(output: Any, config: Any, mask: Tensor) -> Tensor:
+    """Of a mixture of experts, over all tokens but padding. As in TRL, every family gets Mixtral's."""
+    if not (routers := output.get("router_logits")):
+        return torch.zeros((), device=mask.device)
+    n_experts, n_chosen = routers[0].shape[-1], config.get_text_config().num_experts_per_tok
+    return torch.as_tensor(load_balancing_loss_func(routers, n_experts, n_chosen, mask), device=mask.device)
+
+
+def _summarize(
+    logits: Tensor, labels: Tensor, is_reply: Tensor, aux_loss: Tensor | None
+) -> FusedCausalLMOutput:
     log_probs = logits.new_zeros(is_reply.shape)
     log_probs[is_reply] = -torch.nn.functional.cross_entropy(logits, labels[is_reply], reduction="none")
     unused = torch.zeros_like(log_probs)  # TRL only logs these, and we do not report them
@@ -84,4 +100,5 @@ def _summarize(logits: Tensor, labels: Tensor, is_reply: Tensor) -> FusedCausalL
         mean_logits=unused,
         is_top1=unused.bool(),
         label_mask=is_reply,
+        aux_loss=aux_loss,
     )

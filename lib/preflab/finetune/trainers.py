@@ -11,6 +11,7 @@ import torch
 import trl
 from datasets import Dataset
 from torch import Tensor
+from transformers.trainer import SCALER_NAME
 
 from preflab.data.text.chats import Chat
 from preflab.errors import InputError
@@ -20,6 +21,7 @@ from preflab.finetune.tuning_config import TuningConfig
 from preflab.lm.adapters import save_trained
 from preflab.lm.backend import said
 from preflab.lm.training_tokens import Tokens
+from preflab.nn.loss_scaling import LossScaler
 from preflab.nn.losses import pick_loss
 from preflab.progress import progress
 from preflab.seeds import stream
@@ -32,6 +34,8 @@ Reward = Callable[[list[list[dict[str, str]]]], Any]
 class _Ours:
     """No telemetry, no model cards and no tokenizing."""
 
+    accelerator: Any
+    args: Any
     model: Any
     processing_class: Any
 
@@ -43,6 +47,17 @@ class _Ours:
 
     def _prepare_dataset(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
         return dataset
+
+    def create_accelerator_and_postprocess(self) -> None:
+        super().create_accelerator_and_postprocess()  # type: ignore[misc]
+        self.scaler = LossScaler(self.args.device, torch.float16 if self.args.fp16 else torch.float32)
+        if self.args.fp16:  # on a CPU too, where accelerate would neither cast nor scale
+            self.accelerator.native_amp, self.accelerator.scaler = True, self.scaler
+
+    def _load_scaler(self, checkpoint: str | None) -> None:
+        """Theirs fails where a run from fp16 resumes in another precision."""
+        if checkpoint and (path := Path(checkpoint, SCALER_NAME)).is_file():
+            self.scaler.load_state_dict(torch.load(path, weights_only=True, map_location="cpu"))
 
     def save_model(self, output_dir: Any = None, _internal_call: bool = False) -> None:
         save_trained(self.model, self.processing_class, Path(output_dir))
@@ -63,7 +78,7 @@ def _inner(network: Any) -> Any:
 
 
 class SupervisedTrainer(_Ours, trl.SFTTrainer):
-    curves: ClassVar = {"loss": "loss"}
+    curves: ClassVar = {"loss": "loss", "aux_loss": "aux_loss"}
 
     def __init__(self, network: Any, tokenizer: Any, parts: Sequence[Rows], common: dict[str, Any]) -> None:
         def row(tokens: Tokens) -> dict[str, list[int]]:
@@ -78,7 +93,9 @@ class SupervisedTrainer(_Ours, trl.SFTTrainer):
 class PairTrainer(_Ours, trl.DPOTrainer):
     """DPO (Rafailov et al., 2023) and SimPO (Meng et al., 2024), with any preference loss."""
 
-    curves: ClassVar = {name: name for name in ("loss", "margin", "accuracy", "chosen_logp", "rejected_logp")}
+    curves: ClassVar = {
+        name: name for name in ("loss", "margin", "accuracy", "chosen_logp", "rejected_logp", "aux_loss")
+    }
 
     def __init__(
         self,
@@ -121,31 +138,36 @@ class PairTrainer(_Ours, trl.DPOTrainer):
         return dataset.add_column("ref_chosen_logps", chosen).add_column("ref_rejected_logps", rejected)
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
-        config, (logps, lengths) = self._config, _reply_logps(model, inputs)
+        config, (logps, lengths, aux_loss) = self._config, _reply_logps(model, inputs, self.aux_loss_enabled)
         if config.algorithm == "simpo":
             (chosen, rejected), target_margin = config.beta * logps / lengths, config.simpo_gamma
         else:
             reference = torch.stack([inputs["ref_chosen_logps"], inputs["ref_rejected_logps"]])
             (chosen, rejected), target_margin = config.beta * (logps - reference), 0.0
         loss = self._loss(chosen - target_margin, rejected, torch.ones_like(chosen)).mean()
-        self._log_pairs(chosen - rejected, logps)
+        self._log_pairs(chosen - rejected, logps, aux_loss)
+        if aux_loss is not None:  # a mixture of experts also learns to balance its load
+            loss = loss + self.router_aux_loss_coef * aux_loss
         return loss - config.nll_weight * logps[0].sum() / lengths[0].sum()
 
-    def _log_pairs(self, margins: Tensor, logps: Tensor) -> None:
+    def _log_pairs(self, margins: Tensor, logps: Tensor, aux_loss: Tensor | None) -> None:
         """By pair, since a mean by batch would overweight a short one."""
         logged = self._metrics["train" if self.model.training else "eval"]
         logged["margin"] += margins.tolist()
         logged["accuracy"] += ((margins.sign() + 1) / 2).tolist()
         logged["chosen_logp"] += logps[0].tolist()
         logged["rejected_logp"] += logps[1].tolist()
+        if aux_loss is not None:
+            logged["aux_loss"].append(aux_loss.item())
 
 
-def _reply_logps(model: Any, batch: Any) -> tuple[Tensor, Tensor]:
-    """The replies' log-probabilities and lengths, as (2, pairs) with the chosen ones first."""
+def _reply_logps(model: Any, batch: Any, with_aux_loss: bool = False) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The replies' log-probabilities and lengths, as (2, pairs) with the chosen first, and `aux_loss`."""
     ids, is_reply = batch["input_ids"], batch["completion_mask"].bool()
     labels = ids.masked_fill(~is_reply, IGNORED)
-    output = model(input_ids=ids, attention_mask=batch["attention_mask"], labels=labels, fused_lm_head=True)
-    return output.log_probs.sum(1).view(2, -1), is_reply.sum(1).view(2, -1)
+    inputs = {"input_ids": ids, "attention_mask": batch["attention_mask"], "labels": labels}
+    output = model(**inputs, fused_lm_head=True, output_router_logits=with_aux_loss)
+    return output.log_probs.sum(1).view(2, -1), is_reply.sum(1).view(2, -1), output.aux_loss
 
 
 class OnlineTrainer(_Ours, trl.RLOOTrainer):
@@ -156,6 +178,7 @@ class OnlineTrainer(_Ours, trl.RLOOTrainer):
         "kl": "kl",
         "completions/mean_length": "reply_length",
         "completions/clipped_ratio": "unfinished_rate",
+        "aux_loss": "aux_loss",
     }
 
     def __init__(
@@ -191,6 +214,10 @@ class OnlineTrainer(_Ours, trl.RLOOTrainer):
         )
         self._start(network, tokenizer, args, rows, reward_funcs=self._score)
         score_replies_only(_inner(network), temperature=config.temperature)
+        for name, weight in network.named_parameters():
+            if name.endswith("trainable_tokens_delta.default") and "ref" in network.peft_config:
+                # TRL's copy of the adapter leaves out the end token's row.
+                network.get_parameter(name.removesuffix("default") + "ref").data = weight.data.clone()
         if reference is not None:
             score_replies_only(reference.eval(), temperature=config.temperature)
             self.ref_model, self.beta = reference, config.beta

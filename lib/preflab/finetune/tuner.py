@@ -19,10 +19,11 @@ from preflab.files import StrPath, atomic, remove
 from preflab.finetune.trainers import OnlineTrainer, PairTrainer, Reward, SupervisedTrainer
 from preflab.finetune.tuning_config import TuningConfig
 from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable, save_trained
+from preflab.lm.end_token import end_tokens, is_untrained, trains_head
 from preflab.lm.pretrained import fitting_in_memory, load_network
 from preflab.lm.training_tokens import TrainingEncoder, describe_changes
 from preflab.nn.checkpoints import check_finite
-from preflab.nn.devices import pick_device, pick_dtype
+from preflab.nn.devices import pick_device, pick_language_dtype
 from preflab.progress import LiveCurves, progress, tell_start
 from preflab.seeds import derive_seed
 
@@ -40,7 +41,7 @@ class Tuner:
         self._device = pick_device(config.device)
         if self._device.index:
             raise InputError(f"device {config.device!r}: to train, choose a GPU with CUDA_VISIBLE_DEVICES.")
-        self._dtype = pick_dtype(config.precision, self._device)
+        self._dtype = pick_language_dtype(config.precision, self._device)
         self._spec, model_config, tokenizer = read_trainable(
             model, config.lora_rank, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit
         )
@@ -105,6 +106,7 @@ class Tuner:
                         ProgressCallback(bar, curves, trainer.curves, state, checkpoints, bool(self.heldout))
                     )
                     trainer.train(resume_from_checkpoint=resumed and str(resumed))
+                trainer.scaler.report(self.n_updates)
         with atomic(Path(model_dir)) as partial:
             save_trained(trainer.model, self._encoder.tokenizer, partial)
         rows = [
@@ -121,17 +123,22 @@ class Tuner:
         transformers.set_seed(derive_seed(config.seed, "adapter"))
         # Weights that learn stay in fp32, since bf16 would round small updates away.
         network = load_network(spec, self._device, self._dtype if config.lora_rank else torch.float32)
+        end = self._encoder.end_token
+        to_teach = end if config.lora_rank and is_untrained(network, end) else None
         if spec.adapter:
             network = load_adapter(network, spec.adapter, is_trainable=True)
             if not config.lora_rank:
                 network = network.merge_and_unload().requires_grad_(True)
+            elif to_teach is not None and not trains_head(network):
+                warn(
+                    f"The adapter leaves the end token as {spec.name!r} has it, untrained, so replies may "
+                    "never end. Start from that model, or set lora_rank to 0."
+                )
         elif config.lora_rank:
-            network = add_lora(network, config.lora_rank, config.lora_alpha, "CAUSAL_LM")
+            network = add_lora(network, config.lora_rank, config.lora_alpha, "CAUSAL_LM", to_teach)
         longest = max(self._tokens[chat].length for chat in self.train + self.heldout) + self._reserved
         prepare_layers(network, self._device, longest)
-        stops = network.generation_config.eos_token_id
-        stops = [stops] if isinstance(stops, int) else stops or []
-        network.generation_config.eos_token_id = list(dict.fromkeys([*stops, self._encoder.end_token]))
+        network.generation_config.eos_token_id = list(dict.fromkeys([*end_tokens(network), end]))
         return network
 
     def _make_trainer(self, state: Path, reward: Reward | None) -> Any:
@@ -150,6 +157,7 @@ class Tuner:
             "seed": derive_seed(config.seed, "training"),
             "use_cpu": self._device.type == "cpu",
             "bf16": self._dtype == torch.bfloat16,
+            "fp16": self._dtype == torch.float16,
             "activation_checkpointing": config.gradient_checkpointing,
             "pad_to_multiple_of": None,  # TRL would pad to 128 tokens
             "use_cache": True,  # it is saved with the model, and training passes its own
@@ -195,9 +203,9 @@ class ProgressCallback(TrainerCallback):
         control.should_evaluate = control.should_save and self._has_heldout
 
     def on_log(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        # A gradient that is not finite spoils the weights, and so the next loss.
-        for name in ("loss", "grad_norm", "eval_loss"):
-            check_finite(given["logs"].get(name, 0.0), f"at update {state.global_step}")
+        # A gradient that is not finite spoils the weights, but in fp16, where the scaler skips its update.
+        for name in ("loss", "eval_loss") if args.fp16 else ("loss", "grad_norm", "eval_loss"):
+            check_finite(given["logs"].get(name, 0.0), f"at update {state.global_step}", args.fp16)
         logs = given["logs"]
         self._curves.add(state.global_step, {ours: logs[x] for x, ours in self._metrics.items() if x in logs})
 

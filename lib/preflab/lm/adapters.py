@@ -7,6 +7,7 @@ import peft
 import torch
 
 from preflab.errors import InputError
+from preflab.lm.end_token import patch_trained_rows, save_end_tokens, trainable_row
 from preflab.lm.pretrained import load_config, load_tokenizer, reading
 from preflab.lm.spec import ModelSpec
 
@@ -31,11 +32,15 @@ def load_adapter(network: Any, adapter: str, *, is_trainable: bool = False) -> A
     with reading(adapter):
         if Path(adapter).is_dir() and not Path(adapter, "adapter_model.safetensors").is_file():
             raise InputError(f"{adapter} has no adapter_model.safetensors.")
-        return peft.PeftModel.from_pretrained(network, adapter, is_trainable=is_trainable)
+        # Left to choose, PEFT reads the file onto a GPU, wherever the model is.
+        return peft.PeftModel.from_pretrained(network, adapter, is_trainable=is_trainable, torch_device="cpu")
 
 
-def add_lora(network: Any, rank: int, alpha: float, task_type: str | None) -> Any:
-    """A new adapter on every linear layer but the head. Its weights are fp32, and it changes nothing yet."""
+def add_lora(network: Any, rank: int, alpha: float, task_type: str | None, token: int | None = None) -> Any:
+    """A new adapter on every linear layer but the head, of which it has only the row of `token`.
+
+    Its weights are fp32, and it changes nothing yet.
+    """
     is_transposed = any(type(module).__name__ == "Conv1D" for module in network.modules())  # as in GPT-2
     config = peft.LoraConfig(
         r=rank,
@@ -43,6 +48,7 @@ def add_lora(network: Any, rank: int, alpha: float, task_type: str | None) -> An
         target_modules="all-linear",
         task_type=task_type,
         fan_in_fan_out=is_transposed,
+        trainable_token_indices=None if token is None else trainable_row(network, token),
     )
     return peft.get_peft_model(network, config)
 
@@ -56,6 +62,7 @@ def prepare_layers(network: Any, device: torch.device, longest: int) -> None:
         # Or scoring would repack 4-bit weights for a kernel that passes no gradient.
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
+    patch_trained_rows(network)
     if device.type == "cpu" and longest <= MAX_EAGER_TOKENS:
         network.set_attn_implementation("eager")
 
@@ -69,6 +76,7 @@ def save_trained(network: Any, tokenizer: Any, folder: Path) -> None:
         # Left to decide about the embeddings, PEFT asks the model hub.
         network.save_pretrained(str(folder), selected_adapters=["default"], save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)  # an empty form
+        save_end_tokens(network, tokenizer, folder)
     else:
         network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -14,6 +14,8 @@ from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from transformers.modeling_outputs import BaseModelOutput
 
+from preflab.lm.device_maps import input_device
+
 MIN_SHARED_TOKENS = 16
 SPARE_TOKENS = 64
 # Where dropping finished rows copies the cache, it waits for this share of them.
@@ -145,7 +147,7 @@ class Reader:
     """Reads prompts. A start that they share, such as worked examples, is read once and remembered."""
 
     def __init__(self, network: Any, pad_token: int) -> None:
-        self.network, self.pad_token = network, pad_token
+        self.network, self.pad_token, self.device = network, pad_token, input_device(network)
         self._arguments = frozenset(inspect.signature(network.forward).parameters)
         self._start: list[int] = []
         self._start_cache: Any = None
@@ -161,10 +163,11 @@ class Reader:
         if self.network.config.is_encoder_decoder:
             tokens, mask = self.pad(prompts, on_left=False)
             encoded = self.network.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
+            encoded = encoded.to(self.device)  # a device map may end the encoder on another
             rows = Rows(network=self.network, arguments=self._arguments, mask=mask, encoded=encoded)
             first = torch.full_like(tokens[:, :1], self.network.generation_config.decoder_start_token_id)
             return rows, rows.feed(first, 1)[:, 0]
-        if not self._is_plain or self.network.device.type != "cpu" or len(groups := _group(prompts)) == 1:
+        if not self._is_plain or self.device.type != "cpu" or len(groups := _group(prompts)) == 1:
             return self._read_together(prompts)
         rows = self._after_start(0, len(prompts))
         rows.mask = self.pad(prompts, on_left=True)[1]
@@ -194,7 +197,7 @@ class Reader:
         tensors = [torch.tensor(row) for row in rows]
         tokens = torch.nn.utils.rnn.pad_sequence(tensors, True, self.pad_token, side)
         mask = torch.nn.utils.rnn.pad_sequence(list(map(torch.ones_like, tensors)), True, 0, side)
-        return tokens.to(self.network.device), mask.to(self.network.device)
+        return tokens.to(self.device), mask.to(self.device)
 
     def _after_start(self, length: int, n_rows: int) -> Rows:
         """Rows that have read the first `length` tokens of the remembered start."""
@@ -205,7 +208,7 @@ class Reader:
             for layer, known in zip(cache.layers, self._start_cache.layers if length else (), strict=False):
                 layer.keys, layer.values = known.keys[:, :, :length], known.values[:, :, :length]  # type: ignore[union-attr]
                 layer.is_initialized = True  # type: ignore[union-attr]
-        mask = torch.ones(n_rows, length, dtype=torch.long, device=self.network.device)
+        mask = torch.ones(n_rows, length, dtype=torch.long, device=self.device)
         history = None if self._only_attends else mask[:, :0]
         return Rows(network=self.network, arguments=self._arguments, mask=mask, cache=cache, history=history)
 

@@ -12,11 +12,12 @@ import transformers
 from preflab.errors import InputError
 from preflab.lm.backend import Answer, Answers
 from preflab.lm.encoding import ChatEncoder
+from preflab.lm.end_token import end_tokens, saved_end_tokens
 from preflab.lm.kv_cache import Reader
 from preflab.lm.pretrained import Weights, fitting_in_memory
 from preflab.lm.spec import ModelSpec
 from preflab.lm.token_sampler import sample_tokens
-from preflab.nn.devices import Precision, pick_device, pick_dtype
+from preflab.nn.devices import Precision, pick_device, pick_language_dtype
 from preflab.protocols import Prompt
 from preflab.seeds import stream
 
@@ -29,13 +30,13 @@ class LocalBackend:
     def __init__(self, spec: ModelSpec, device: str, precision: Precision) -> None:
         self.spec, self.batch_size = spec, spec.batch_size
         self.device = pick_device(device)
-        self.weights = Weights.shared(spec, self.device, pick_dtype(precision, self.device))
+        self.weights = Weights.shared(spec, self.device, pick_language_dtype(precision, self.device))
         self._adapter = self.weights.add_adapter(spec.adapter) if spec.adapter else None
         network, tokenizer = self.weights.network, self.weights.tokenizer
         self.encoder = ChatEncoder(tokenizer, network.config, spec.max_prompt_tokens)
         self._reader = Reader(network, tokenizer.pad_token_id)
-        ends = network.generation_config.eos_token_id
-        self._end_tokens = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+        self.device = self._reader.device  # with a device map, where the tokens go in
+        self._end_tokens = {*end_tokens(network), *saved_end_tokens(spec.adapter), tokenizer.eos_token_id}
 
     def identity(self) -> dict[str, Any]:
         return {

@@ -5,17 +5,26 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
-import psutil
 import torch
 import transformers
 from safetensors import SafetensorError
 
-from preflab.errors import InputError
+from preflab.errors import InputError, warn
 from preflab.lm.answer_cache import request_key
+from preflab.lm.device_maps import (
+    adapts_offloaded_experts,
+    loading_where_layers_run,
+    map_options,
+    memory_limits,
+    offloaded_share,
+)
+from preflab.lm.end_token import patch_trained_rows
 from preflab.lm.spec import ModelSpec
+from preflab.nn.devices import free_memory, release_memory
 from preflab.progress import is_headless
 
 _SMALLER = "Use load_in_8bit or load_in_4bit, a smaller model, or a server."
@@ -47,11 +56,22 @@ def load_tokenizer(name: str) -> Any:
 
 
 def load_network(
-    spec: ModelSpec, device: torch.device, dtype: torch.dtype, kind: Any = None, **options: Any
+    spec: ModelSpec,
+    device: torch.device,
+    dtype: torch.dtype,
+    kind: Any = None,
+    *,
+    may_offload: bool = False,
+    **options: Any,
 ) -> Any:
-    """A new copy of the model, without its adapter. `kind` is an auto class; by default one that writes."""
+    """A new copy of the model, without its adapter. `kind` is an auto class; by default one that writes.
+
+    With `may_offload`, a device map may leave layers in memory or on disk, where they cannot be trained.
+    """
     config = load_config(spec.name)
     config.update(options)
+    if getattr(config.get_text_config(), "output_router_logits", False):
+        config.get_text_config().output_router_logits = False  # it breaks the KV cache; training asks itself
     if kind is None:
         is_seq2seq = config.is_encoder_decoder
         kind = transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
@@ -66,23 +86,46 @@ def load_network(
     if is_headless():
         transformers.logging.disable_progress_bar()
     with reading(spec.name), fitting_in_memory(f"model {spec.name!r} does not fit in memory. {_SMALLER}"):
-        _check_room(spec, kind, config, device, dtype)
-        extra = {"quantization_config": quantization} if quantization else {}
-        return kind.from_pretrained(spec.name, config=config, dtype=dtype, device_map={"": device}, **extra)
+        limits = _find_room(spec, _bytes_needed(spec, kind, config, dtype), device, may_offload)
+        extra = map_options(limits) if spec.device_map else {"device_map": {"": device}}
+        extra |= {"quantization_config": quantization} if quantization else {}
+        # Weights are read from the model's own files, but for those that loading converts.
+        spill = TemporaryDirectory(prefix="preflab-offload-") if spec.device_map else None
+        extra |= {"offload_folder": spill.name} if spill else {}
+        network = kind.from_pretrained(spec.name, config=config, dtype=dtype, **extra)
+    if spill:
+        finalize(network, spill.cleanup)
+        if share := offloaded_share(network, device):
+            misfit = f"{share:.0%} of model {spec.name!r} does not fit on {device}"
+            if not may_offload:
+                raise InputError(f"{misfit}, and only what fits can be trained or be a reward. {_SMALLER}")
+            warn(f"{misfit}, and is fetched from memory or disk for every token, which is slow.")
+    return network
 
 
-def _check_room(spec: ModelSpec, kind: Any, config: Any, device: torch.device, dtype: torch.dtype) -> None:
-    """Before any weights are fetched, and because a CPU that runs out is killed without a word."""
+def _bytes_needed(spec: ModelSpec, kind: Any, config: Any, dtype: torch.dtype) -> float:
     with torch.device("meta"):
-        n_weights = kind.from_config(config).num_parameters()
-    is_4bit = spec.load_in_4bit or hasattr(config, "quantization_config")
-    needed = n_weights * (0.5 if is_4bit else 1 if spec.load_in_8bit else dtype.itemsize)
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
-    if needed > free:
+        weights = list(kind.from_config(config).parameters())
+    if hasattr(config, "quantization_config"):
+        return sum(weight.numel() for weight in weights) / 2
+    size = 0.5 if spec.load_in_4bit else 1 if spec.load_in_8bit else dtype.itemsize
+    # bitsandbytes leaves a layer's stack of experts as it is.
+    return sum(weight.numel() * (size if weight.ndim < 3 else dtype.itemsize) for weight in weights)
+
+
+def _find_room(spec: ModelSpec, needed: float, device: torch.device, may_offload: bool) -> dict[Any, int]:
+    """Before any weights are fetched, and because a CPU that runs out is killed without a word."""
+    if device.type != "cpu" or spec.device_map or needed > free_memory(device):
+        release_memory()
+    limits = memory_limits(spec, device)
+    free = sum(size for place, size in limits.items() if place.type == device.type)
+    if needed > free and not (spec.device_map and may_offload):
+        spread = "" if spec.device_map else " Or spread it over several devices: {name, device_map: auto}."
         raise InputError(
             f"model {spec.name!r} needs {needed / 1e9:,.1f} GB, and {device} has {free / 1e9:,.1f} GB free. "
-            + _SMALLER
+            f"{_SMALLER}{spread}"
         )
+    return limits
 
 
 @contextmanager
@@ -123,7 +166,7 @@ def edition(name: str, file: str = "config.json") -> Any:
 class Weights:
     def __init__(self, spec: ModelSpec, device: torch.device, dtype: torch.dtype, key: str) -> None:
         self.key = key
-        self.network = load_network(spec, device, dtype).eval()
+        self.network = load_network(spec, device, dtype, may_offload=True).eval()
         self.tokenizer = load_tokenizer(spec.name)
         self._adapters: set[str] = set()
         self._active: str | None = None
@@ -132,7 +175,8 @@ class Weights:
     def shared(spec: ModelSpec, device: torch.device, dtype: torch.dtype) -> "Weights":
         load_config(spec.name)
         form = (str(device), str(dtype), spec.load_in_8bit, spec.load_in_4bit)
-        key = request_key(spec.name, edition(spec.name), form)
+        spread = [spec.device_map, spec.max_memory] if spec.device_map or spec.max_memory else []
+        key = request_key(spec.name, edition(spec.name), (*form, *spread))
         if (weights := _loaded.get(key)) is None:
             weights = _loaded[key] = Weights(spec, device, dtype, key)
         return weights
@@ -142,11 +186,14 @@ class Weights:
         key = request_key(source, edition(source, "adapter_config.json"))
         if key not in self._adapters:
             self._active = "unknown"  # loading switches to the new one, even if it then fails
-            with reading(source), warnings.catch_warnings():
+            with reading(source), loading_where_layers_run(self.network), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Already found a `peft_config`")
                 self.network.load_adapter(source, adapter_name=key)
+            patch_trained_rows(self.network)
             self._adapters.add(key)
             self.network.eval()
+        if adapts_offloaded_experts(self.network, key):
+            raise InputError(f"The adapter {source!r} changes experts that are offloaded. Merge it first.")
         return key
 
     def use(self, adapter: str | None) -> None:

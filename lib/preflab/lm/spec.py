@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -19,10 +19,10 @@ ALIASES = {
     "llama-3-70b": "meta-llama/Meta-Llama-3-70B-Instruct",
     "llama-3.1-8b": "meta-llama/Llama-3.1-8B-Instruct",
     "llama-3.1-70b": "meta-llama/Llama-3.1-70B-Instruct",
-    "mistral-7b": "mistralai/Mistral-7B-Instruct-v0.3",
+    "mistral-7b": "mistralai/Mistral-7B-Instruct-v0.2",
     "gemma-9b": "google/gemma-2-9b-it",
 }
-_LOCAL_ONLY = ("adapter", "load_in_8bit", "load_in_4bit")
+_LOCAL_ONLY = ("adapter", "load_in_8bit", "load_in_4bit", "device_map", "max_memory")
 _SERVER_ONLY = ("api_key_env", "max_concurrency", "max_retries", "timeout", "allow_parsed_scores")
 
 
@@ -36,6 +36,8 @@ class ModelSpec(BaseModel):
     adapter: str | None = None
     load_in_8bit: bool = False
     load_in_4bit: bool = False
+    device_map: Literal["auto"] | None = None  # spread the layers over the GPUs, then memory, then disk
+    max_memory: dict[str, str] | None = None  # device_map's most for each device, as {"cuda:0": "20GB"}
 
     base_url: str | None = None
     # The pattern keeps most pasted keys out.

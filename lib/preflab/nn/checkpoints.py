@@ -47,7 +47,8 @@ class ResumableLoop:
             if not self._changed:
                 self.done, self.history = saved["done"], saved["history"]
                 for name, part in parts.items():
-                    part.load_state_dict(saved[name])
+                    if name != "scaler" or name in saved:  # older checkpoints have none
+                        part.load_state_dict(saved[name])
 
     def rounds(
         self, stops: Sequence[int], unit: str, seed: int, purpose: str = "noise", every: float = math.inf
@@ -125,6 +126,7 @@ def _is_same(old: Any, new: Any) -> bool:
     return bool(np.allclose(old, new, rtol=1e-3, atol=1e-3 * new[1] / (new[0] or 1)))
 
 
-def check_finite(loss: float, where: str) -> None:
+def check_finite(loss: float, where: str, is_fp16: bool = False) -> None:
     if not math.isfinite(loss):
-        raise InputError(f"The loss became {loss} {where}. Lower learning_rate, or rescale the data.")
+        remedy = "use precision fp32, since some models overflow fp16" if is_fp16 else "rescale the data"
+        raise InputError(f"The loss became {loss} {where}. Lower learning_rate, or {remedy}.")

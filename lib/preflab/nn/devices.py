@@ -1,14 +1,16 @@
 """Where, in what precision and from what seed networks run."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, get_args
 
+import psutil
 import torch
 
-from preflab.errors import InputError
+from preflab.errors import InputError, check_choice
 
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "fp16"]  # fp16 is for language models
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -38,6 +40,28 @@ def pick_dtype(precision: Precision, device: torch.device) -> torch.dtype:
         raise InputError(f"precision must be auto, fp32 or bf16, not {precision!r}.")
     use_bf16 = has_native_bf16(device) if precision == "auto" else precision == "bf16"
     return torch.bfloat16 if use_bf16 else torch.float32
+
+
+def pick_language_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """As `pick_dtype`, with fp16 for a GPU without bf16. Training in it needs a `LossScaler`."""
+    check_choice("precision", precision, get_args(Precision))
+    lacks_bf16 = device.type == "cuda" and not has_native_bf16(device)
+    if precision == "fp16" or (precision == "auto" and lacks_bf16):
+        return torch.float16
+    return pick_dtype(precision, device)
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+
+
+def release_memory() -> None:
+    """A dropped model lingers in reference cycles, and after that in torch's cache of GPU memory."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_tra
 from preflab.lm.backend import said
 from preflab.lm.pretrained import load_network
 from preflab.lm.training_tokens import TrainingEncoder, describe_changes
-from preflab.nn.devices import Precision, pick_device, pick_dtype
+from preflab.nn.devices import Precision, pick_device, pick_language_dtype
 from preflab.nn.weights import TEXT_REWARD_KIND, reading_weights, save_weights
 from preflab.progress import progress
 
@@ -39,16 +39,24 @@ class TextReward(nn.Module):
     ) -> None:
         super().__init__()
         spec, config, tokenizer = read_trainable(model, lora_rank)
+        # Not max_memory, which is one machine's.
+        saved = {
+            "name",
+            "adapter",
+            "load_in_8bit",
+            "load_in_4bit",
+            *(["device_map"] if spec.device_map else []),
+        }
         self.settings = {
-            "model": spec.model_dump(include={"name", "adapter", "load_in_8bit", "load_in_4bit"}),
+            "model": spec.model_dump(include=saved),
             "lora_rank": lora_rank,
             "lora_alpha": lora_alpha,
             "max_length": max_length,
         }
         self.encoder = TrainingEncoder(tokenizer, config, max_length)
         self._device = pick_device(device)
-        self._dtype = pick_dtype(precision, self._device)
-        dtype = self._dtype if lora_rank else torch.float32
+        self.dtype = pick_language_dtype(precision, self._device)
+        dtype = self.dtype if lora_rank else torch.float32
         network = load_network(spec, self._device, dtype, pad_token_id=tokenizer.pad_token_id)
         if spec.adapter:
             network = load_adapter(network, spec.adapter).merge_and_unload()
@@ -65,8 +73,9 @@ class TextReward(nn.Module):
         padding = self.encoder.tokenizer.pad_token_id
         ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, padding).to(self._device)
         mask = torch.arange(ids.shape[1], device=self._device) < lengths[:, None]
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+        with torch.autocast(self._device.type, self.dtype, enabled=self.dtype != torch.float32):
             states = self.body(input_ids=ids, attention_mask=mask.long(), use_cache=False).last_hidden_state
+        states = states.to(self._device)  # with a device map, from the last GPU
         return self.head(states[torch.arange(len(rows)), lengths - 1].float())[:, 0]
 
     @torch.no_grad()
@@ -79,6 +88,8 @@ class TextReward(nn.Module):
                 batch, waiting = waiting[:size], waiting[size:]
                 rewards[batch] = self([rows[index] for index in batch]).cpu().numpy()
                 bar.update(len(batch))
+        if not np.isfinite(rewards).all():
+            raise InputError("The reward model gave NaN. Check its weights, or use precision fp32.")
         return rewards
 
     def score(self, chats: Sequence[Sequence[Mapping[str, str]]]) -> np.ndarray:

@@ -16,6 +16,7 @@ from preflab.files import StrPath
 from preflab.nn.adam import cosine_decay
 from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import Precision
+from preflab.nn.loss_scaling import LossScaler
 from preflab.nn.losses import pick_loss
 from preflab.protocols import Part
 from preflab.seeds import derive_seed, stream
@@ -134,12 +135,13 @@ class TextRewardFitter:
         ]
         weights = model.learned().values()
         optimizer = torch.optim.AdamW(weights, weight_decay=config.weight_decay)
+        scaler = LossScaler(model.head.weight.device, model.dtype)
         checkpoint = Path(scratch) / "text_reward.pt" if scratch else None
         # A checkpoint leaves out the pretrained weights, which stay as they are.
         restore = partial(model.load_state_dict, strict=False)
         learned = SimpleNamespace(state_dict=model.learned, load_state_dict=restore)
         made_of = {"config": config, "labels": [self._tokens[chat].length for chat in self.train]}
-        loop = ResumableLoop(checkpoint, made_of, learner=learned, optimizer=optimizer)
+        loop = ResumableLoop(checkpoint, made_of, learner=learned, optimizer=optimizer, scaler=scaler)
         for step, _ in loop.rounds(
             range(1, len(batches) + 1), "updates", config.seed, every=CHECKPOINT_EVERY
         ):
@@ -148,12 +150,16 @@ class TextRewardFitter:
             preference = torch.full_like(chosen, 1 - config.label_smoothing / 2)
             loss = self._loss(chosen, rejected, preference).mean()
             optimizer.zero_grad()
-            loss.backward()
+            scaler.scale(loss).backward()
+            scaler.unscale_(optimizer)
             norm = torch.nn.utils.clip_grad_norm_(weights, 1.0)
-            check_finite(loss.item() + norm.item(), f"at update {step + 1}")
-            optimizer.step()
+            is_fp16 = scaler.is_enabled()  # then the scaler skips an update whose gradient is not finite
+            check_finite(loss.item() + (0 if is_fp16 else norm.item()), f"at update {step + 1}", is_fp16)
+            scaler.step(optimizer)
+            scaler.update()
             loop.history.append(loss.item())
             loop.draw(step + 1, {"loss": loop.history[-1]})
+        scaler.report(len(batches))
         return loop.history
 
     def test(self) -> TextHeldOut | None:

@@ -133,7 +133,8 @@ def check_torch() -> Iterator[Finding]:
     if found["is_bf16"]:
         yield Finding("precision", "ok", "bf16, which this device has natively.")
     else:
-        yield Finding("precision", "ok", "fp32: no native bf16 was found.")
+        half = " Language models use fp16." if found["device"] == "cuda" else ""
+        yield Finding("precision", "ok", f"fp32: no native bf16 was found.{half}")
 
 
 def check_kernel() -> Iterator[Finding]:

@@ -190,7 +190,7 @@ def _load(
         tokenizer = small_model.make_tokenizer(sample, language.word_pattern)
         return small_model.make_network(tokenizer, config.hidden_size, config.n_layers).to(device), tokenizer
     spec = ModelSpec.read(config.model)
-    if spec.is_server or spec.adapter or spec.load_in_8bit or spec.load_in_4bit:
+    if spec.is_server or spec.adapter or spec.load_in_8bit or spec.load_in_4bit or spec.device_map:
         raise InputError(
             "The curriculum trains all of a model's weights: give a local one, whole and unquantized."
         )
