@@ -116,6 +116,15 @@ def test_a_reply_that_only_mentions_a_mark_is_left_whole(serve, text):
     assert ModelPool().open(serve(lambda _: completion(text))).generate([QUESTION])[0].text == text
 
 
+@pytest.mark.parametrize("text", ["Close it with the </think> tag.", "Write `</think>` last."])
+def test_a_mention_of_a_closing_mark_costs_no_reply_its_text(serve, text):
+    cut_off = completion("A long reply")
+    cut_off["choices"][0]["finish_reason"] = "length"
+    model = ModelPool().open(serve(lambda x: completion(text) if x["max_tokens"] == 8 else cut_off))
+    assert model.generate([QUESTION])[0].text == text
+    assert model.generate([Prompt(messages=QUESTION.messages)])[0].text == "A long reply"
+
+
 def test_the_marks_of_other_models():
     assert (
         split_reasoning("[THINK]a[/THINK]b")

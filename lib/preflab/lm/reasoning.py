@@ -8,6 +8,9 @@ from preflab.protocols import Completion, LanguageModel, Prompt
 
 # What opens reasoning, and what closes it: in most models, in Mistral's, and in Gemma's.
 MARKS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<|channel>thought": "<channel|>"}
+_CLOSING = "|".join(map(re.escape, MARKS.values()))
+# A closing mark in quotes, or within a sentence, closes nothing.
+_MENTION = re.compile(rf"""[ `'"(](?:{_CLOSING})(?:[`'"),.]| [a-z])""")
 # gpt-oss writes in channels, of which only the final one is the answer.
 _CHANNEL = "<|channel|>"
 _FINAL = re.compile(r"<\|channel\|>final.*?<\|message\|>")
@@ -38,6 +41,7 @@ def left_open(prompt: str) -> str:
 
 def missing_mark(reply: str) -> str:
     """Where the prompt cannot be seen: the opening mark of reasoning that a reply only closes, if any."""
+    reply = _MENTION.sub("", reply)
     lone = (x for x, closing in MARKS.items() if closing in reply and x not in reply.partition(closing)[0])
     return next(lone, "")
 
