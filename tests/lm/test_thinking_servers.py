@@ -106,8 +106,9 @@ def test_thinking_is_switched_off_as_far_as_the_server_lets_it(serve):
         assert ModelPool().open(serve(respond, thinking=False)).generate([QUESTION])[0].text == "B"
 
 
-def test_a_short_context_takes_room_from_reasoning_first(serve):
-    spec = serve(lambda x: refusal("context length") if x["max_tokens"] > 600 else thinker("inline")(x))
+@pytest.mark.parametrize("words", ["context length", "max_tokens is too large: at most 600"])
+def test_a_short_context_or_a_cap_on_replies_takes_room_from_reasoning_first(serve, words):
+    spec = serve(lambda x: refusal(words) if x["max_tokens"] > 600 else thinker("inline")(x))
     assert ModelPool().open(spec).generate([QUESTION])[0].text == "B"
 
 

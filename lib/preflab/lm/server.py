@@ -21,6 +21,7 @@ from preflab.protocols import Prompt
 PARSE_TEMPERATURES = (0.0, 1.0, 1.0)  # one for each try at a readable reply
 PARSE_TOKENS = 16
 MIN_REASONING_TOKENS = 256  # in a full context, history goes before reasoning has fewer
+_LIMITS = ("max_tokens", "max_completion_tokens")
 T = TypeVar("T")
 
 
@@ -197,11 +198,14 @@ class ServerBackend:
                 reply = await self._endpoint.complete(request)
                 break
             except Refusal as refusal:
-                if refusal.reason != "too_long":
-                    if not dialect.learn(refusal, request):
-                        raise
-                elif extra >= 2 * MIN_REASONING_TOKENS:
+                is_too_long = refusal.reason == "too_long"
+                is_capped = not refusal.reason and any(map(refusal.names, _LIMITS))
+                if not is_too_long and dialect.learn(refusal, request):
+                    continue
+                if (is_too_long or is_capped) and extra >= 2 * MIN_REASONING_TOKENS:
                     extra //= 2
+                elif not is_too_long:
+                    raise
                 elif (shorter := without_oldest(messages)) is not None:
                     messages = shorter
                     account.remarks.add("dropped")
