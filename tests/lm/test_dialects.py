@@ -161,6 +161,10 @@ def test_a_refused_field_of_extra_body_is_an_error(serve):
         {"aws_secret_access_key": "private"},
         {"x": "Bearer private-0123"},
         {"key_env": "private"},
+        {"api_keys": ["private"]},
+        {"fallbacks": ["sk-private-0123"]},
+        {"aws_session_token": "private"},
+        {"source": "https://user:private@localhost/search"},
     ],
 )
 def test_a_key_in_extra_body_is_refused_before_it_is_saved(serve, extra):

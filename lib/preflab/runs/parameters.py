@@ -29,8 +29,10 @@ _SECRET = re.compile(
     re.IGNORECASE,
 )
 # In a model's extra_body, where servers have many more names for a key.
-_KEY_NAME = re.compile(r"(?i).*(?:(?<!cache_)key|secret|password|credentials?)")
-_KEY_TEXT = re.compile(r"(?:sk-|hf_|gsk_|AIza|Bearer )\S{8}")
+_KEY_NAME = re.compile(
+    r"(?i).*(?:(?<!cache_)key|api_?keys|secret|password|credentials?|(?:access|auth|refresh|session)_?token)"
+)
+_KEY_TEXT = re.compile(r"(?:sk-|hf_|gsk_|AIza|Bearer )\S{8}|\w+://[^/\s]*:[^/\s]*@")
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
@@ -158,7 +160,10 @@ def refuse_secrets(name: str, value: Any) -> None:
                 "key in an environment variable, and give that variable's name, in capitals, as api_key_env."
             )
         for field, text in _filled_items(item) if key == "extra_body" else ():
-            is_key = _SECRET.fullmatch(field) or _KEY_NAME.fullmatch(field) or _KEY_TEXT.match(str(text))
+            texts = map(str, text if isinstance(text, list | tuple) else [text])
+            is_key = (
+                _SECRET.fullmatch(field) or _KEY_NAME.fullmatch(field) or any(map(_KEY_TEXT.match, texts))
+            )
             if not _VARIABLE.fullmatch(str(text)) if field.endswith("_env") else is_key:
                 raise InputError(
                     f"The parameter {name} may hold a key in extra_body's {field!r}, which would be saved "
