@@ -223,3 +223,9 @@ def test_without_top_logprobs_the_likeliest_token_has_its_own_probability(serve,
     model, _, pool = serve(respond)
     np.testing.assert_allclose(np.exp(model.score([GREEDY], [["A", "B"]])[0]), [0.1, 0.9])
     assert pool.usage["requests_with_few_logprobs"] == 1
+
+
+def test_half_a_body_is_no_content_filters_refusal_whatever_it_says(serve):
+    model, _, _ = serve(lambda _: b'{"choices": [{"message": {"content": "It was flagged', max_retries=0)
+    with pytest.raises(InputError, match="no chat completion"):
+        model.generate([GREEDY])

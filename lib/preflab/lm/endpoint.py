@@ -140,6 +140,8 @@ class Endpoint:
         """For an error that concerns one prompt only, and so must not end the run."""
         if getattr(error, "status_code", None) not in (*_INVALID, 403, 451, _NO_COMPLETION):
             return None
+        if getattr(error, "status_code", None) == _NO_COMPLETION and isinstance(error.body, str):
+            return None  # half a body, whose words are the model's
         # Without the prompt, which a server may echo.
         said = re.split(r"""['"]input['"]:""", str(error.body))[0]
         if re.search(_FILTERED, said, re.IGNORECASE):
