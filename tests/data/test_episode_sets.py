@@ -30,6 +30,9 @@ def test_picking_and_joining(make_episodes):
     both = long[[2, 3]] + short
     assert (seeds(both), both.n_steps, both.env) == ([2, 3, 0, 1], 70, long.env)
     assert long[:1] + [long[3]] + long[2:3] == [long[0], long[3], long[2]]  # noqa: RUF005
+    growing = alias = long[:1]
+    growing += short
+    assert alias == [long[0], *short]
     short.env = EnvRecipe("Toy-v0", {"wind": 1})
     with pytest.warns(InputWarning, match="do not name the same environment"):
         assert (long + short).env is None

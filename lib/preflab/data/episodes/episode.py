@@ -142,9 +142,6 @@ class Episodes(Sequence[Episode]):
             both.reference_returns = None
         return both
 
-    def __radd__(self, other: Any) -> Any:
-        return [*other, *self] if isinstance(other, list) else NotImplemented
-
     def __iter__(self) -> Iterator[Episode]:
         return map(self._read, range(len(self)))
 
