@@ -9,9 +9,10 @@ import pytest
 import tokenizers
 import torch
 import transformers as hf
+from small_tuning import tune
 
 from preflab.data import Message
-from preflab.data.text.chats import Chat
+from preflab.data.text.chats import Chat, Chats
 from preflab.lm import ModelPool
 from preflab.lm.backend import said
 from preflab.lm.probe import try_model
@@ -93,6 +94,15 @@ def test_reasoning_has_its_own_allowance_and_is_kept_apart(open_model, template)
     assert reply("BCDEFGH") == ("Action: A? It may be so.", "BCDE", True)
     reasoning, *rest = reply("B", max_reasoning_tokens=16)
     assert reasoning.startswith("Action: A") and rest == ["", True]
+
+
+@pytest.mark.parametrize(("reply", "thinking"), [("B", False), ("<think>A?</think>B", None)])
+def test_a_tuned_model_replies_as_it_was_trained(folder_of, open_model, tmp_path, reply, thinking):
+    template, chats = next(iter(THINKERS)), Chats([Chat((Message("user", "Which?"),), (reply,))])
+    tune(tmp_path, folder_of(template), chats, algorithm="sft", n_updates=1, heldout_share=0)
+    tuned = open_model(template, name=str(tmp_path / "model"))
+    tuned.generate([QUESTION])
+    assert (tuned.backend.spec.thinking, tuned.read) == (thinking, trained_on(tuned, reply)[:1])
 
 
 def test_marks_that_only_the_template_knows(open_model):

@@ -21,6 +21,7 @@ from preflab.finetune.tuning_config import TuningConfig
 from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable, save_trained
 from preflab.lm.end_token import end_tokens, is_untrained, trains_head
 from preflab.lm.pretrained import fitting_in_memory, load_network
+from preflab.lm.spec import NO_THINKING
 from preflab.lm.training_tokens import TrainingEncoder, describe_changes
 from preflab.nn.checkpoints import check_finite
 from preflab.nn.devices import pick_device, pick_language_dtype
@@ -109,6 +110,8 @@ class Tuner:
                 trainer.scaler.report(self.n_updates)
         with atomic(Path(model_dir)) as partial:
             save_trained(trainer.model, self._encoder.tokenizer, partial)
+            if self._encoder.skips_thinking:
+                (partial / NO_THINKING).touch()
         rows = [
             (entry["step"], ours + metric, entry[theirs + logged])
             for entry in trainer.state.log_history

@@ -22,6 +22,7 @@ ALIASES = {
     "mistral-7b": "mistralai/Mistral-7B-Instruct-v0.2",
     "gemma-9b": "google/gemma-2-9b-it",
 }
+NO_THINKING = "no_thinking"  # an empty file beside a thinking model that was tuned to answer at once
 _LOCAL_ONLY = ("adapter", "load_in_8bit", "load_in_4bit", "device_map", "max_memory")
 _SERVER_ONLY = (
     "api_key_env",
@@ -96,7 +97,10 @@ class ModelSpec(BaseModel):
         spec = spec.model_copy(update=local_defaults | fields)
         if spec.load_in_8bit and spec.load_in_4bit:
             raise InputError("load_in_8bit and load_in_4bit exclude each other.")
-        return spec.model_copy(update=_locate(spec.name, spec.adapter))
+        spec = spec.model_copy(update=_locate(spec.name, spec.adapter))
+        if spec.thinking is None and Path(spec.adapter or spec.name, NO_THINKING).is_file():
+            return spec.model_copy(update={"thinking": False})
+        return spec
 
 
 def _check_url(url: str | None) -> None:

@@ -34,10 +34,12 @@ class TrainingEncoder:
         self.max_length = min(max_length, context or max_length)
         self._template = ChatTemplate(tokenizer)
         self.end_token = self._find_end_token()
+        self.skips_thinking = self._template.thinks  # until a reply with reasoning is encoded
 
     def encode(self, chat: Chat, reserved: int = 0) -> Tokens:
         """The prompt is shortened until the longest reply fits, or `reserved` tokens do, if that can be."""
         thinks = self._template.thinks and any(x.lstrip().startswith(tuple(MARKS)) for x in chat.replies)
+        self.skips_thinking &= not thinks
         replies = [self._reply(self._with_reasoning(x) if thinks else x) for x in chat.replies]
         room = max(self.max_length - max([reserved, *map(len, replies)]), MIN_PROMPT_TOKENS)
         encoder = ChatEncoder(self.tokenizer, self._config, room, template=self._template)
