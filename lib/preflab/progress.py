@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tqdm import tqdm
@@ -81,25 +81,28 @@ class LiveCurves:
             self._points[name].append((step, value))
         self._due = self._due or time.monotonic() + CURVE_SECONDS
         if (start := time.monotonic()) >= self._due:
-            self._output.show({"image/png": self._draw(), "text/plain": "Training curves"})
+            picture = base64.b64encode(draw_curves(self._points, self._unit)).decode()
+            self._output.show({"image/png": picture, "text/plain": "Training curves"})
             self._due = start + max(CURVE_SECONDS, (time.monotonic() - start) / MAX_DRAWING_SHARE)
 
     def close(self) -> None:
         self._output.clear()
 
-    def _draw(self) -> str:
-        from matplotlib.figure import Figure
 
-        curves = list(self._points.items())[:MAX_CURVES]
-        n_rows, n_columns = -(-len(curves) // 4), min(len(curves), 4)
-        figure = Figure((2.9 * n_columns, 2.2 * n_rows), dpi=80, layout="tight")
-        for place, (name, points) in enumerate(curves, 1):
-            axes = figure.add_subplot(n_rows, n_columns, place, xlabel=self._unit)
-            axes.set_title(name, parse_math=False)
-            axes.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else "")
-            axes.locator_params(nbins=4)
-        figure.savefig(picture := io.BytesIO(), format="png")
-        return base64.b64encode(picture.getvalue()).decode()
+def draw_curves(points_by_name: Mapping[str, Sequence[tuple[float, float]]], unit: str) -> bytes:
+    """A PNG with a small panel for each curve. It may be drawn in any thread."""
+    from matplotlib.figure import Figure
+
+    curves = list(points_by_name.items())[:MAX_CURVES]
+    n_rows, n_columns = -(-len(curves) // 4), min(len(curves), 4)
+    figure = Figure((2.9 * n_columns, 2.2 * n_rows), dpi=80, layout="tight")
+    for place, (name, points) in enumerate(curves, 1):
+        axes = figure.add_subplot(n_rows, n_columns, place, xlabel=unit)
+        axes.set_title(name, parse_math=False)
+        axes.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else "")
+        axes.locator_params(nbins=4)
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
 
 
 class _CellBar(tqdm):

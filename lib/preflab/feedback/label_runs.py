@@ -45,10 +45,10 @@ def labelled_dataset(labels: StrPath | list[str]) -> str:
     """The dataset of the run `labels`, or of the first of several."""
     folder = find(labels[0] if isinstance(labels, list) else labels)
     if folder.is_dir() and (record := read_record(folder)):
+        if (folder / "dataset").is_dir():  # an online_rl run's includes the one that it was given
+            return str(folder)
         if given := record["parameters"].get("dataset"):
             return str(next(iter(existing(given, starting_points_of(folder, record))), given))
-        if (folder / "dataset").is_dir():
-            return str(folder)
     raise InputError(f"dataset is needed: {labels} is no labeling run that names its episodes.")
 
 

@@ -10,6 +10,7 @@ from preflab.nn.weights import load_model, saved_kind
 _KINDS = {
     "MLP policy": "preflab.policies.offline.policy:Policy",
     "PPO policy": "preflab.policies.online.numeric_ppo:NumericPolicy",
+    "stable-baselines3 policy": "preflab.policies.online.sb3_policy:SB3Policy",
     "text PPO policy": "preflab.policies.online.text_policy:TextPolicy",
 }
 

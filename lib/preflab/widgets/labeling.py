@@ -10,6 +10,7 @@ import traitlets
 from preflab.data import Box, Episodes, Query, Segment
 from preflab.errors import InputError
 from preflab.feedback.annotation import LabelingTask, Session
+from preflab.feedback.annotation.posted import takes_posts
 from preflab.feedback.annotation.session import MAX_NOTE_LENGTH
 from preflab.files import StrPath
 from preflab.widgets.base import Json, PageWidget, bundle, explain
@@ -22,8 +23,9 @@ NO_NEWS = {"text": "", "failed": False}
 class LabelingWidget(PageWidget):
     """Asks `annotator` the queries stored in `folder`, and stores each answer there before moving on.
 
-    `dataset` holds the episodes that the queries are about. `retrain` gets a button: it is called in a
-    background thread, and returns a message to show and queries to ask next.
+    `dataset` holds the episodes that the queries are about, unless they were posted with them.
+    `retrain` gets a button: it is called in a background thread, and returns a message to show and queries
+    to ask next.
     """
 
     _esm = bundle("*.js")
@@ -41,9 +43,12 @@ class LabelingWidget(PageWidget):
     ) -> None:
         self._session = session = Session(folder, annotator, task)
         first = session.current
-        if dataset is None and first and isinstance(first.query.items[0], Segment):
+        posts = session.folder if takes_posts(session.folder) else None
+        if dataset is None and not posts and first and isinstance(first.query.items[0], Segment):
             raise InputError(f"dataset is needed: the queries in {folder} are about episodes.")
-        self._prefetcher = Prefetcher(Media(dataset), self.send, needs_frames=task.feedback_type == "visual")
+        self._prefetcher = Prefetcher(
+            Media(dataset, posts), self.send, needs_frames=task.feedback_type == "visual"
+        )
         self._retrain, self._is_retraining, self._news = retrain, False, NO_NEWS
         self._session_lock = threading.Lock()
         super().__init__(
@@ -56,6 +61,7 @@ class LabelingWidget(PageWidget):
                 "hindsight": int(task.hindsight),
                 "annotator": annotator,
                 "canRetrain": retrain is not None,
+                "isLive": posts is not None,
                 "maxNote": MAX_NOTE_LENGTH,
             }
         )

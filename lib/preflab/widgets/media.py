@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from preflab.data import Dialogue, Episode, Episodes, Query, load_episodes
 from preflab.data.labels.locator import Locator
 from preflab.envs import NotRenderable, replay_frames
 from preflab.errors import InputError, counted
+from preflab.feedback.annotation.posted import posted_episodes
 from preflab.files import StrPath
 from preflab.widgets import infos
 from preflab.widgets.traces import traces
@@ -61,7 +63,10 @@ class Stretch:
 
 
 class Media:
-    def __init__(self, dataset: Episodes | StrPath | None) -> None:
+    """`posts` is a folder of labels whose queries come with their episodes."""
+
+    def __init__(self, dataset: Episodes | StrPath | None, posts: Path | None = None) -> None:
+        self._posts = posts
         self._locator = None if dataset is None else Locator(load_episodes(dataset, lazy=True))
 
     def items(self, query: Query, hindsight: int = 0) -> list[Clip | Dialogue]:
@@ -69,9 +74,9 @@ class Media:
         dialogues: list[Clip | Dialogue] = [item for item in query.items if isinstance(item, Dialogue)]
         if len(dialogues) == len(query.items):
             return dialogues
-        if self._locator is None:
+        locator = self._locator or (self._posts and Locator(posted_episodes(self._posts, query)))
+        if locator is None:
             raise InputError("It is about steps of a dataset, and no dataset was given.")
-        locator = self._locator
         parts = zip(locator.rows(query), locator.following(query, hindsight), strict=True)
         return [_clip(locator, rows, following if hindsight else None) for rows, following in parts]
 

@@ -6,6 +6,9 @@ const HINT_MS = 4000;
 const STALLED =
   "The kernel is not answering, so nothing is being saved. If it is busy, wait. " +
   "If it stopped or was restarted, choose Run > Run All Cells: you will carry on where you stopped.";
+const ALL_DONE = ["All done", "Nothing is left for you, and every answer is saved."];
+const BETWEEN_ROUNDS = ["No pair is waiting", "Every answer is saved. While the agent learns, new pairs appear here."];
+const LIVE_LOOK_MS = 500;
 const CONNECTING = "Connecting to the kernel…";
 const SLOW_START =
   "Still trying. If the kernel is busy, wait. If it stopped or was restarted, choose Run > Run All Cells.";
@@ -20,6 +23,7 @@ class App {
   #room;
   #earlyTimer;
   #hintTimer;
+  #liveTimer;
   #shelf = new Shelf();
   #player = new Player();
 
@@ -58,9 +62,13 @@ class App {
     });
     this.#showNothing("loading", CONNECTING);
     this.kernel.request({ type: "hello" });
+    const lookIfIdle = () =>
+      this.#state?.mode === "done" && !this.kernel.isWaiting && this.kernel.request({ type: "hello" });
+    if (task.isLive) this.#liveTimer = setInterval(lookIfIdle, LIVE_LOOK_MS);
   }
 
   close() {
+    clearInterval(this.#liveTimer);
     this.kernel.close();
     this.#player.close();
     this.#room.close();
@@ -122,7 +130,7 @@ class App {
     this.#hint("");
     if (state.mode !== "done") return this.#showQuery();
     const look = { keys: ["Enter"], label: "Look for more", run: () => this.#request({ type: "hello" }) };
-    this.#showNothing("done", "All done", "Nothing is left for you, and every answer is saved.", look);
+    this.#showNothing("done", ...(this.task.isLive ? BETWEEN_ROUNDS : ALL_DONE), look);
   }
 
   #showNothing(status, title, detail, action) {

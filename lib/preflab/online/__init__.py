@@ -1,0 +1,6 @@
+"""The live loop: play, ask, refit the reward, relabel, and learn on."""
+
+from preflab.online.live_loop import LiveLoop
+from preflab.online.online_config import OnlineConfig
+
+__all__ = ["LiveLoop", "OnlineConfig"]

@@ -1,0 +1,77 @@
+"""The settings of online RL from preferences, and the schedule of play and queries that follows from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from preflab.errors import InputError, check_choice, check_range
+from preflab.feedback.samplers import MAX_QUERIES, pick_sampler
+from preflab.protocols import Part
+
+FIRST_ROUND_SHARE = 0.1  # of n_steps, by default: exploration
+MAX_EXPLORATION_STEPS = 5000  # by default
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnlineConfig:
+    reward: Literal["learned", "true", "zero"] = "learned"
+    n_steps: int = 10_000  # of play, exploration included
+    num_query: int = 30
+    n_exploration_steps: int | None = None  # before the first query. None: a tenth, up to 5,000
+    n_rounds: int = 20  # each asks, refits, relabels, and then plays and learns
+    query_share: float = 0.75  # of the rounds, from the start, that ask
+    query_schedule: Literal["constant", "decay"] = "decay"
+    sampler: Part = "disagreement"
+    len_query: int = 25
+    include_ends: bool = True
+    n_recent_episodes: int | None = 10  # that queries come from. None: all
+    n_crops: int = 0  # SURF: further copies of each comparison, cropped at random
+    reward_shift: float = 0.0  # added to each step's reward, after it is scaled
+    allow_variable_horizon: bool = False
+    relabel: bool = True  # all stored steps get the newest reward
+    algorithm: Part = "auto"
+    algorithm_kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    policy_hidden_sizes: Sequence[int] = (64, 64)
+    discount: float = 0.99
+    updates_per_step: float = 1.0  # off-policy
+    n_curve_episodes: int = 5
+    device: str = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("reward", self.reward, ("learned", "true", "zero"))
+        check_choice("query_schedule", self.query_schedule, ("constant", "decay"))
+        check_range(1, n_steps=self.n_steps, n_rounds=self.n_rounds, len_query=self.len_query)
+        check_range(1, n_recent_episodes=self.n_recent_episodes, n_curve_episodes=self.n_curve_episodes)
+        check_range(0, MAX_QUERIES, num_query=self.num_query)
+        check_range(0, n_crops=self.n_crops, updates_per_step=self.updates_per_step)
+        check_range(0, 1, query_share=self.query_share, discount=self.discount)
+        check_range(0, n_exploration_steps=self.n_exploration_steps)
+        pick_sampler(self.sampler)
+        if self.n_steps < self.n_explored + self.n_rounds:
+            raise InputError(
+                f"n_steps is {self.n_steps:,} and leaves less than a step for each of {self.n_rounds} "
+                f"rounds after {self.n_explored:,} of exploration."
+            )
+
+    @property
+    def n_explored(self) -> int:
+        usual = min(round(FIRST_ROUND_SHARE * self.n_steps), MAX_EXPLORATION_STEPS)
+        return usual if self.n_exploration_steps is None else self.n_exploration_steps
+
+    @property
+    def stops(self) -> list[int]:
+        """The steps played by the end of each round."""
+        return np.linspace(self.n_explored, self.n_steps, self.n_rounds + 1)[1:].round().astype(int).tolist()
+
+    @property
+    def n_asked(self) -> list[int]:
+        """The queries asked by the start of each round's play. The first round has a fifth to itself."""
+        n_sessions = max(1, math.ceil(self.query_share * self.n_rounds))
+        weights = np.zeros(self.n_rounds)
+        weights[:n_sessions] = np.linspace(1, 1 / 3 if self.query_schedule == "decay" else 1, n_sessions)
+        shares = 0.2 + 0.8 * weights.cumsum() / weights.sum()
+        return np.ceil(np.round(self.num_query * shares, 6)).astype(int).tolist()
