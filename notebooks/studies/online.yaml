@@ -4,7 +4,7 @@ description: A pendulum is taught live with 30 comparisons, beside the true rewa
 parameters:
   seeds: [0, 1, 2, 3, 4]  # the defaults were tuned on seeds from 100 up
   num_query: 30
-  n_steps: 10000
+  n_steps: 6000
   n_episodes: 30
 
 stages:

@@ -8,13 +8,13 @@ from toy_problems import QUICK_REWARD
 
 from preflab import load_labels, load_policy
 from preflab.actors import roll_out
-from preflab.data import EnvRecipe, Label, LabelWriter
+from preflab.data import EnvRecipe, Label, Labels, LabelWriter
 from preflab.data.labels.comparisons import Comparisons
 from preflab.errors import InputError, InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.feedback.annotation.posted import posted_episodes
 from preflab.online import LiveLoop, OnlineConfig
-from preflab.online.questioning import cropped
+from preflab.online.questioning import choose, cropped
 
 REWARD = replace(QUICK_REWARD, n_epochs=20)
 BRIEF = {"n_steps": 100, "n_exploration_steps": 40, "updates_per_step": 0.2}
@@ -116,6 +116,21 @@ def test_ends_that_could_teach_the_task_are_warned_of():
         live(lambda x: ScriptedTeacher(episodes=x), EnvRecipe("CartPole-v1"), algorithm="dqn").run()
 
 
+def test_queries_come_from_the_latest_play_while_that_has_enough():
+    episodes = roll_out(slider(), "random", 4) + roll_out(slider(), "random", 1, seed=1)
+    config = OnlineConfig(len_query=8, include_ends=False, n_recent_episodes=2, sampler="random")
+    latest = {episodes.fingerprint(3), episodes.fingerprint(4)}
+    few, many = (
+        {
+            item.fingerprint
+            for query in choose(episodes, count, Labels(), object(), config)
+            for item in query.items
+        }
+        for count in (5, 40)
+    )
+    assert few == latest < many
+
+
 def test_crops_keep_the_answer_the_lead_in_length_and_an_ending():
     episodes = roll_out("CartPole-v1", "random", 10)
     queries = sample_queries(episodes, 30, 10, include_ends=True)
@@ -133,7 +148,7 @@ def test_crops_keep_the_answer_the_lead_in_length_and_an_ending():
 def test_the_schedule_spends_the_whole_budget(schedule):
     config = OnlineConfig(num_query=300, query_schedule=schedule)
     counts = np.diff([0, *config.n_asked])
-    assert (counts.sum(), np.count_nonzero(counts), config.stops[-1]) == (300, 15, 10_000)
+    assert (counts.sum(), np.count_nonzero(counts), config.stops[-1]) == (300, 15, 6000)
     assert counts[1] / counts[14] == pytest.approx(3 if schedule == "decay" else 1, rel=0.15)
 
 

@@ -18,7 +18,7 @@ MAX_EXPLORATION_STEPS = 5000  # by default
 @dataclass(frozen=True, kw_only=True)
 class OnlineConfig:
     reward: Literal["learned", "true", "zero"] = "learned"
-    n_steps: int = 10_000  # of play, exploration included
+    n_steps: int = 6000  # of play, exploration included
     num_query: int = 30
     n_exploration_steps: int | None = None  # before the first query. None: a tenth, up to 5,000
     n_rounds: int = 20  # each asks, refits, relabels, and then plays and learns
@@ -27,6 +27,7 @@ class OnlineConfig:
     sampler: Part = "disagreement"
     len_query: int = 25
     include_ends: bool = True
+    only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
     n_recent_episodes: int | None = 10  # that queries come from. None: all
     n_crops: int = 0  # SURF: further copies of each comparison, cropped at random
     reward_shift: float = 0.0  # added to each step's reward, after it is scaled

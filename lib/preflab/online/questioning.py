@@ -1,11 +1,13 @@
 """Which queries the live loop asks, and the reward that the answers teach."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from preflab.data import Episodes, Labels, Query
 from preflab.data.labels.comparisons import Comparisons
+from preflab.errors import InputError
 from preflab.feedback.collecting import QueryChooser
 from preflab.feedback.label_runs import training_labels
 from preflab.online.online_config import OnlineConfig
@@ -24,11 +26,18 @@ def choose(
     episodes: Episodes, count: int, so_far: Labels, reward_model: RewardModel | None, config: OnlineConfig
 ) -> list[Query]:
     """Mostly from the latest play, where a better reward changes what the agent does (Hu et al., 2024)."""
-    n_recent = config.n_recent_episodes if reward_model else None
-    recent = without_rewards(episodes[range(len(episodes))[-(n_recent or 0) :]])
-    recent.folds = np.zeros(len(recent), dtype=int)  # nothing is held out, so any two may be paired
-    options = {name: getattr(config, name) for name in ("len_query", "sampler", "include_ends", "seed")}
-    return QueryChooser(episodes=recent, **options).choose(count, so_far, reward_model)
+    names = ("len_query", "sampler", "include_ends", "only_in_view", "seed")
+
+    def among(some: Episodes) -> list[Query]:
+        some = without_rewards(some)
+        some.folds = np.zeros(len(some), dtype=int)  # nothing is held out, so any two may be paired
+        chooser = QueryChooser(episodes=some, **{name: getattr(config, name) for name in names})
+        return chooser.choose(count, so_far, reward_model)
+
+    if reward_model and config.n_recent_episodes:
+        with suppress(InputError):  # they are too short or too alike. Any other fault shows again below
+            return among(episodes[range(len(episodes))[-config.n_recent_episodes :]])
+    return among(episodes)
 
 
 def refit(

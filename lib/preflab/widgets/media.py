@@ -74,7 +74,9 @@ class Media:
         dialogues: list[Clip | Dialogue] = [item for item in query.items if isinstance(item, Dialogue)]
         if len(dialogues) == len(query.items):
             return dialogues
-        locator = self._locator or (self._posts and Locator(posted_episodes(self._posts, query)))
+        locator = self._locator
+        if locator is None and self._posts:
+            locator = Locator(posted_episodes(self._posts, query))
         if locator is None:
             raise InputError("It is about steps of a dataset, and no dataset was given.")
         parts = zip(locator.rows(query), locator.following(query, hindsight), strict=True)

@@ -75,7 +75,7 @@ class TeachingWidget(ui.Box):
         from preflab.plots.clips import clip  # slow to import, and the other widgets need none of it
 
         means = taught.history.groupby("step")["return"].mean()
-        self._curve.value = draw_curves({"return": list(means.items())}, "step")  # type: ignore[arg-type]
+        self._curve.value = draw_curves({"return": list(means.items())}, "step")
         self._curve.layout.display = None
         with suppress(InputError):  # an environment that cannot draw
             played = roll_out(self._loop.env, taught.policy, 1, seed=self._loop.config.seed, purpose="curve")
