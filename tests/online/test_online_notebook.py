@@ -1,4 +1,4 @@
-"""The stage on real kernels. Teaching in a browser is in tests/widgets/test_notebook.py."""
+"""The stage on real kernels. Teaching in a browser is in tests/widgets/test_teaching.py."""
 
 from test_notebooks import final, papermill, run
 
