@@ -2,9 +2,9 @@ version: 1
 description: A pendulum is taught live with 30 comparisons, beside the true reward and none.
 
 parameters:
-  seeds: [0, 1, 2, 3, 4]  # the defaults were tuned on seeds from 100 up
+  seeds: [5, 6, 7, 8, 9]  # the defaults were chosen on seeds below 5 and from 100 up
   num_query: 30
-  n_steps: 6000
+  n_steps: 10000
   n_episodes: 30
 
 stages:
@@ -35,7 +35,7 @@ stages:
       clips: [zero_reward, learned_reward, true_reward]
       about: >
         Each method is SAC at the defaults of online_rl, with the same steps and test starts. For
-        learned_reward, a scripted teacher compares segments of 25 steps from the agent's latest play by
+        learned_reward, a scripted teacher compares segments of 10 steps from the agent's latest play by
         their true return, and the agent sees only the reward that is fitted to those answers.
 
 report: report

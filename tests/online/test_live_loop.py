@@ -148,7 +148,7 @@ def test_crops_keep_the_answer_the_lead_in_length_and_an_ending():
 def test_the_schedule_spends_the_whole_budget(schedule):
     config = OnlineConfig(num_query=300, query_schedule=schedule)
     counts = np.diff([0, *config.n_asked])
-    assert (counts.sum(), np.count_nonzero(counts), config.stops[-1]) == (300, 15, 6000)
+    assert (counts.sum(), np.count_nonzero(counts), config.stops[-1]) == (300, 15, 10_000)
     assert counts[1] / counts[14] == pytest.approx(3 if schedule == "decay" else 1, rel=0.15)
 
 

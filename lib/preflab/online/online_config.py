@@ -18,14 +18,14 @@ MAX_EXPLORATION_STEPS = 5000  # by default
 @dataclass(frozen=True, kw_only=True)
 class OnlineConfig:
     reward: Literal["learned", "true", "zero"] = "learned"
-    n_steps: int = 6000  # of play, exploration included
+    n_steps: int = 10_000  # of play, exploration included
     num_query: int = 30
     n_exploration_steps: int | None = None  # before the first query. None: a tenth, up to 5,000
     n_rounds: int = 20  # each asks, refits, relabels, and then plays and learns
     query_share: float = 0.75  # of the rounds, from the start, that ask
     query_schedule: Literal["constant", "decay"] = "decay"
     sampler: Part = "disagreement"
-    len_query: int = 25
+    len_query: int = 10
     include_ends: bool = True
     only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
     n_recent_episodes: int | None = 10  # that queries come from. None: all
