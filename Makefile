@@ -24,6 +24,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/reward.py
+	$(BIN)/python benchmarks/online.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/widget.py
 	$(BIN)/python benchmarks/minihack_play.py
