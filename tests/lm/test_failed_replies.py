@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from lm_servers import completion, mock_server, refusal
+from lm_servers import completion, refusal
 from test_notebooks import final, run
 
 from preflab.actors import language_actors, make_mixture, roll_out_each
@@ -40,13 +40,6 @@ FAILURES = [
     (changed(error={"message": f"Overloaded, {KEY}"}), r"an error.*Overloaded, \[key\]"),
     (GOOD | {"error": "Overloaded"}, "an error.*Overloaded"),
 ]
-
-
-@pytest.fixture(scope="module")
-def shared_server():
-    state = SimpleNamespace()
-    with mock_server(lambda request: state.respond(request)) as state.seen:
-        yield state
 
 
 @pytest.fixture

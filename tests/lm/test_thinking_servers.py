@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from lm_servers import THINKERS, THOUGHT, completion, mock_server, refusal, thinker
+from lm_servers import THINKERS, THOUGHT, completion, refusal, thinker
 from test_notebooks import run
 
 from preflab import load_episodes, save_episodes
@@ -22,13 +22,6 @@ from preflab.widgets.steps import read_steps
 
 QUESTION = Prompt(messages=[{"role": "user", "content": "Which?"}], max_new_tokens=8)
 DOORS = EnvRecipe("own_parts:Doors", max_episode_steps=1)
-
-
-@pytest.fixture(scope="module")
-def shared_server():
-    state = SimpleNamespace()
-    with mock_server(lambda request: state.respond(request)) as state.seen:
-        yield state
 
 
 @pytest.fixture
