@@ -68,7 +68,8 @@ def release_memory() -> None:
 def seeded(seed: int) -> Iterator[None]:
     """torch's own random numbers follow `seed` in the block. Those of the CPU then go on as before."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        # Without an accelerator, manual_seed still takes a millisecond, to note down a stack trace for one.
+        (torch if torch.accelerator.is_available() else torch.default_generator).manual_seed(seed)
         yield
 
 

@@ -15,20 +15,22 @@ from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.utils import LinearSchedule
 
 from preflab.data import Episode
 from preflab.data.episodes.trees import features
 from preflab.errors import InputError
 from preflab.nn.checkpoints import check_finite
+from preflab.policies.online.sac import FastSAC
 from preflab.policies.online.sb3_policy import SB3Policy, flat_spaces
 from preflab.protocols import Actor, Part, Turn, check_call, find_part, name_of, reference_of
 
-ALGORITHMS = {name: f"stable_baselines3:{name.upper()}" for name in ("sac", "dqn", "ppo")}
+ALGORITHMS = {"sac": reference_of(FastSAC), "dqn": "stable_baselines3:DQN", "ppo": "stable_baselines3:PPO"}
 # Where the library's defaults, which are for millions of steps, would learn too slowly.
 _SETTINGS: dict[type, dict[str, Any]] = {
-    SAC: {"learning_rate": 2e-3, "tau": 0.02, "n_steps": 3, "ent_coef": "auto_0.2"},
+    SAC: {"learning_rate": LinearSchedule(2e-3, 1e-4, 1), "batch_size": 128, "tau": 0.02, "n_steps": 3, "ent_coef": "auto_0.2"},
     DQN: {
-        "learning_rate": 5e-4,
+        "learning_rate": LinearSchedule(1e-3, 2e-5, 1),
         "batch_size": 128,
         "n_steps": 10,
         "target_update_interval": 200,
@@ -135,9 +137,10 @@ class Learner(Actor):
         if self.is_off_policy:
             for episode, rewards in played:
                 self._remember(episode, rewards)
-            for _ in range(round(updates_per_step * sum(len(episode) for episode, _ in played))):
+            n_updates = round(updates_per_step * sum(len(episode) for episode, _ in played))
+            for at_once in [n_updates] if isinstance(model, FastSAC) else [1] * n_updates:
                 model._on_step()  # DQN's target network and exploration follow this
-                model.train(gradient_steps=1, batch_size=model.batch_size)
+                model.train(gradient_steps=at_once, batch_size=model.batch_size)
         else:
             self._fill_rollout_buffer(played)
             model.train()

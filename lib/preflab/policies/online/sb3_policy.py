@@ -84,5 +84,8 @@ class SB3Policy(SavedModel, Actor):
             space.low + (space.high - space.low) * (actions.reshape(-1, *space.shape).clip(-1, 1) + 1) / 2
         )
 
+    @torch.no_grad()
     def act(self, turns: Sequence[Turn]) -> list[Any]:
-        return self.decode(self.network.predict(self.states_of(turns), deterministic=True)[0])
+        # `predict` would check and convert much that is right already, at several times the cost.
+        states = torch.as_tensor(self.states_of(turns), device=self.network.device)
+        return self.decode(self.network._predict(states, deterministic=True).cpu().numpy())
