@@ -70,3 +70,21 @@ def test_rounds_refit_on_all_answers_so_far_and_never_repeat_a_query(make_episod
 def test_impossible_requests_are_refused(make_episodes, arguments, message):
     with pytest.raises(InputError, match=message):
         sample_queries(make_episodes(), **arguments)
+
+
+class UnsureOfTwoEpisodes:
+    """Its members disagree much about the steps of episode 3, and, independently, less about those of 7."""
+
+    def predict(self, episodes):
+        inside = np.repeat(np.arange(len(episodes)), episodes.lengths)[:, None] == [3, 7]
+        return inside @ np.array([[2.0, 2, -2, -2], [1.5, -1.5, 1.5, -1.5]])
+
+
+def test_information_gain_asks_about_the_largest_doubt_and_then_about_another(make_episodes):
+    episodes = make_episodes(10)
+    episodes.folds = np.arange(10) // 5
+    first, second = sample_queries(
+        episodes, 2, 5, sampler="information_gain", reward_model=UnsureOfTwoEpisodes()
+    )
+    assert [segment.episode for segment in first.items].count(3) == 1
+    assert [segment.episode for segment in second.items].count(7) == 1

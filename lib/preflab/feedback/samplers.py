@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import entr, ndtr
 
 from preflab.data import Episode, Episodes, Query, Segment
 from preflab.data.labels.locator import Locator
@@ -14,9 +15,13 @@ from preflab.feedback.in_view import in_view_test
 from preflab.protocols import Part, RewardModel, check_call, find_part, name_of
 from preflab.seeds import stream
 
-SAMPLERS = {name: f"preflab.feedback.samplers:{name}" for name in ("random", "disagreement", "schedule")}
+SAMPLERS = {
+    name: f"preflab.feedback.samplers:{name}"
+    for name in ("random", "disagreement", "information_gain", "schedule")
+}
 MAX_QUERIES = 1_000_000
 CANDIDATES_PER_QUERY = 10  # as in PEBBLE
+INFORMATION_GAIN_POOL = 2000  # candidates, at least
 SCHEDULE_HALF_LIFE = 0.1  # an episode's chance halves with each such share of the dataset that is newer
 
 
@@ -39,11 +44,11 @@ class Candidates(Sequence[Query]):
     def __getitem__(self, index: Any) -> Any:
         return self._queries[index]
 
-    def scores(self, reward_model: RewardModel) -> np.ndarray:
+    def scores(self, reward_model: RewardModel, queries: Sequence[Query] | None = None) -> np.ndarray:
         """The summed reward of each candidate's segments, as (candidates, segments, members)."""
         rewards = np.reshape(reward_model.predict(self.episodes), (self.episodes.n_steps, -1))
         locator = Locator(self.episodes)
-        return np.array([[rewards[rows].sum(axis=0) for rows in locator.rows(query)] for query in self])
+        return np.array([[rewards[rows].sum(axis=0) for rows in locator.rows(x)] for x in queries or self])
 
     def draw(self, count: int, episode_weights: Any = 1.0) -> list[Query]:
         """Up to `count` fresh candidates, from episodes that are chosen by their weights."""
@@ -89,15 +94,50 @@ def schedule(candidates: Candidates, reward_model: RewardModel, rng: np.random.G
 
 def disagreement(candidates: Candidates, reward_model: RewardModel, rng: np.random.Generator) -> np.ndarray:
     """Where the members differ most on a pair's preference, or on a single segment's score."""
-    scores = candidates.scores(reward_model)
-    if scores.shape[2] < 2:
-        raise InputError("sampler 'disagreement' needs a reward model with an ensemble_size of at least 2.")
+    scores = _of_an_ensemble(candidates.scores(reward_model), "disagreement")
     if scores.shape[1] == 1:
         # Comparisons may leave each member's level free, so a difference in it is no disagreement.
         opinions = scores[:, 0] - scores[:, 0].mean(axis=0)
     else:
         opinions = np.tanh((scores[:, 0] - scores[:, 1]) / 2) / 2  # the sigmoid, less a half
     return np.argsort(-opinions.std(axis=1), kind="stable")
+
+
+def information_gain(
+    candidates: Candidates, reward_model: RewardModel, rng: np.random.Generator
+) -> list[Query]:
+    """Where an answer tells most about which member is right (Houlsby et al., 2011; Biyik et al., 2019).
+
+    Each pick allows for what the earlier ones will tell. It wants many members, as `structure: linear` has.
+    """
+    if candidates.n_items != 2:
+        raise InputError("sampler 'information_gain' chooses pairs. For single segments, use 'disagreement'.")
+    pool = candidates.draw(max(INFORMATION_GAIN_POOL, CANDIDATES_PER_QUERY * candidates.n_wanted))
+    scores = _of_an_ensemble(candidates.scores(reward_model, pool), "information_gain")
+    leads = (scores[:, 0] - scores[:, 1]).astype(float)
+    means = leads.mean(axis=1)
+    offsets = (leads - means[:, None]) / np.sqrt(leads.shape[1] - 1)
+    noise = 8 / np.pi  # the variance of the normal curve that is closest to the sigmoid
+    width = noise * np.pi * np.log(2) / 2
+    picked: list[int] = []
+    for _ in range(candidates.n_wanted):
+        variances = np.einsum("ij,ij->i", offsets, offsets)
+        chances = ndtr(means / np.sqrt(variances + noise))
+        # The answer's entropy, less what would be left of it if the reward were known.
+        gains = (entr(chances) + entr(1 - chances)) / np.log(2)
+        gains -= np.sqrt(width / (variances + width)) * np.exp(-(means**2) / (2 * (variances + width)))
+        gains[picked] = -np.inf
+        picked.append(best := int(gains.argmax()))
+        # A yes or no takes 2 / pi as much of the variance as a measurement would.
+        kept = np.sqrt(1 - 2 / np.pi * variances[best] / (variances[best] + noise))
+        offsets -= np.outer(offsets @ offsets[best], offsets[best] * (1 - kept) / (variances[best] or 1))
+    return [pool[index] for index in picked]
+
+
+def _of_an_ensemble(scores: np.ndarray, sampler: str) -> np.ndarray:
+    if scores.shape[2] < 2:
+        raise InputError(f"sampler {sampler!r} needs a reward model with an ensemble_size of at least 2.")
+    return scores
 
 
 class NoRewardYet(InputError):

@@ -20,7 +20,7 @@ MAX_POINTS = 20_000
 def plot_heldout(heldout: "HeldOut", losses: Sequence[float]) -> Figure:
     """The training loss, calibration, and whether the members disagree where the ensemble is wrong."""
     figure, (training, calibration, doubt) = panels(3, width=3.5)
-    training.plot(range(1, len(losses) + 1), losses)
+    training.plot(range(1, len(losses) + 1), losses, "o" if len(losses) == 1 else "-")
     training.set(title="Training", xlabel="epoch", ylabel="loss", ylim=(0, None))
 
     pairs = pd.DataFrame({"chance": heldout.probabilities, "won": heldout.left_won})

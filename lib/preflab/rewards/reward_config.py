@@ -65,6 +65,8 @@ class RewardConfig:
     def unused(self) -> dict[str, str]:
         """The settings that this structure does not read, each with the reason."""
         names = {"hidden_sizes", "context", "chunk_length", "dropout"} - set(self.ensemble_class().options)
+        if not self.ensemble_class().is_trained:
+            names |= {"ensemble_size", "bootstrap", "n_epochs", "batch_size", "learning_rate", "weight_decay"}
         return dict.fromkeys(sorted(names), f"structure {name_of(self.structure)!r} does not read it")
 
     def modality_for(self, observation_space: Space) -> Modality:

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from preflab.nn.encoders import set_compute_dtype
 from preflab.nn.losses import pick_loss
 from preflab.rewards.feedback import Boxes, Feedback, Keypoints, Question, Ratings
 from preflab.rewards.feedback_losses import OrdinalLoss, saliency_loss, segment_sums, smoothed
+from preflab.rewards.linear import LinearReward
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import StepReward
 from preflab.rewards.step_table import StepTable
@@ -32,6 +34,8 @@ def fit_reward(
     comparisons: Comparisons | Feedback, config: RewardConfig, *, checkpoint: Path | None = None
 ) -> tuple[StepReward, list[float]]:
     """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
+    if not config.ensemble_class().is_trained:
+        return _fit_linear(Feedback.wrap(comparisons).used_by(config), config)
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
     labels = {f"{question.feedback_type} labels": part.targets for question, part in fitter.parts.items()}
     loop = ResumableLoop(checkpoint, {"config": config, **labels}, learner=fitter)
@@ -43,6 +47,21 @@ def fit_reward(
         check_finite(loop.history[-1], f"in epoch {epoch + 1} of reward learning")
         loop.draw(epoch + 1, {"loss": loop.history[-1]})
     return fitter.finish(), loop.history
+
+
+def _fit_linear(feedback: Feedback, config: RewardConfig) -> tuple[StepReward, list[float]]:
+    """In a moment and on the CPU, so it needs no checkpoint."""
+    if others := [str(question) for question in feedback.parts if question != Question("comparative")]:
+        raise InputError(f"structure 'linear' learns from comparisons alone, not {others[0]}. Use 'mlp'.")
+    model, (pairs,) = cast(LinearReward, make_reward(feedback, config)), feedback.parts.values()
+    table = StepTable(feedback.episodes, pairs.rows, model.inputs, model.history)
+    model.fit_scaling(table.vectors(pairs.rows), None)
+    sums = segment_sums(model.features(model.as_steps(table.take(pairs.rows))).double().T, pairs)
+    targets = smoothed(pairs.targets, config.label_smoothing, sums[0, :, 0])
+    loss = pick_loss(config.loss, 1)
+    fitted = model.fit(sums.permute(1, 2, 0), lambda *sides: loss(*(x[None] for x in (*sides, targets))))
+    check_finite(fitted, "in reward learning")
+    return model.to(pick_device(config.device)), [fitted]
 
 
 def make_reward(feedback: Feedback, config: RewardConfig) -> StepReward:

@@ -16,6 +16,7 @@ from preflab.rewards.step_reward import StepReward, Steps
 
 STRUCTURES = {
     "mlp": "preflab.rewards.mlp:MLPReward",
+    "linear": "preflab.rewards.linear:LinearReward",
     "cnn": "preflab.rewards.cnn:CNNReward",
     **{f"transformer{x}": "preflab.rewards.transformer:TransformerReward" for x in ("", 1, 2, 3)},
 }
