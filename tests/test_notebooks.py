@@ -79,8 +79,9 @@ def test_label_budget_compares_samplers_and_teachers(tmp_path):
     tiny = {"seeds": [0], "budgets": [10], "n_demonstrations": 10, "n_test_pairs": 20, "n_updates": 2}
     run("label_budget", tmp_path / "study", n_episodes=1, answers="noisy", contrast=["sampler"], **tiny)
     rows = read_results(tmp_path / "study")
-    assert sorted(rows.loc[rows["metric"] == "heldout_accuracy", "sampler"]) == ["disagreement", "random"]
-    assert "the difference disagreement - random" in (tmp_path / "study/report.md").read_text()
+    samplers = sorted(rows.loc[rows["metric"] == "heldout_accuracy", "sampler"])
+    assert samplers == ["disagreement", "information_gain", "random"]
+    assert "the difference information_gain - random" in (tmp_path / "study/report.md").read_text()
 
 
 def test_start_here_under_plain_papermill(tmp_path):

@@ -3,7 +3,7 @@ description: How many labels a lander needs, by sampler and by teacher.
 
 parameters:
   seeds: [0, 1, 2, 3, 4]
-  budgets: [50, 250, 1250]
+  budgets: [50, 300]
   n_demonstrations: 600
   n_test_pairs: 2000
   n_updates: 8000
@@ -23,7 +23,7 @@ stages:
         - {actor: heuristic, action_noise: 1.0, weight: 10}
         - {actor: biased_random, weight: 75}
 
-  # One test for all: pairs chosen by disagreement are harder, and a noisy teacher's are partly wrong.
+  # One test for all: chosen pairs are harder, and a noisy teacher's are partly wrong.
   test_flights:
     stage: rollouts
     parameters: {<<: *flights, seed: 1000}
@@ -38,14 +38,17 @@ stages:
     inputs: {dataset: demonstrations}
     grid:
       num_query: $budgets
-      sampler: {random: {sampler: random}, disagreement: {sampler: disagreement, n_rounds: 5}}
+      sampler:
+        random: {sampler: random}
+        disagreement: {sampler: disagreement, n_rounds: 5}
+        information_gain: {sampler: information_gain, n_rounds: 5}
       answers: {clean: {mistake: 0}, noisy: {mistake: 0.1}}
     parameters: {len_query: 25, include_ends: true}
 
   reward:
     stage: reward_learning
     inputs: {dataset: demonstrations, labels: labels, test_dataset: test_flights, test_labels: test_labels}
-    parameters: {method: learned, allow_variable_horizon: true}  # the labels include endings
+    parameters: {method: learned, structure: linear, allow_variable_horizon: true}  # the labels include endings
 
   policy:
     stage: offline_rl
@@ -85,9 +88,11 @@ stages:
       clips: []
       about: >
         Each seed records its own demonstrations, as in quickstart. A scripted teacher compares segments of
-        25 steps; the noisy one gives the opposite answer one time in ten. Disagreement sampling asks in five
-        equal rounds: the first at random, and each later one where an ensemble fitted to the answers so far
-        disagrees most, among ten candidates for each query. Every reward is scored on the same clean,
-        random pairs from other episodes, and then trains IQL. Nothing was tuned for a budget or a sampler.
+        25 steps; the noisy one gives the opposite answer one time in ten. The samplers disagreement and
+        information_gain ask in five equal rounds: the first at random, and each later one by a reward that
+        is fitted to the answers so far, which is three networks for the one and linear for the other. A
+        linear reward is then fitted to all answers, scored on the same clean, random pairs from other
+        episodes, and trains IQL. That reward and information_gain were designed on this task, with other
+        seeds.
 
 report: report

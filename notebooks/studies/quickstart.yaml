@@ -1,10 +1,10 @@
 version: 1
-description: A lunar lander learns to land from comparisons alone, beside three controls.
+description: A lunar lander learns to land from 300 comparisons, beside three controls.
 
 parameters:
   seeds: [0, 1, 2]  # the recipe was tuned on seeds from 100 up
   n_demonstrations: 800
-  num_query: 6000
+  num_query: 300
   n_updates: 10000
   n_episodes: 50
 
@@ -25,16 +25,20 @@ stages:
   labels:
     stage: labeling
     inputs: {dataset: demonstrations}
-    parameters: {teacher: scripted, num_query: $num_query, len_query: 10, include_ends: true}
+    parameters:
+      teacher: scripted
+      num_query: $num_query
+      len_query: 25
+      include_ends: true
+      sampler: information_gain
+      n_rounds: 5
 
   reward:
     stage: reward_learning
     inputs: {dataset: demonstrations, labels: labels}
     parameters:
       method: learned_reward
-      n_epochs: 20
-      learning_rate: 0.01
-      precision: fp32
+      structure: linear
       allow_variable_horizon: true  # the labels include endings, and zero_reward is the control
 
   learned_reward:
@@ -75,8 +79,9 @@ stages:
       about: >
         Each seed records its own demonstrations on continuous LunarLander: 15% by a controller with a
         little noise, 10% by the same with much noise, and 75% by random play. A scripted teacher compares
-        short segments by their true return, and an ensemble learns a reward from its answers. All four
-        methods then get the same data, network, updates and test starts. bc clones the data; the others
-        are IQL on the zero, learned and true reward. An episode is solved at a return of 200.
+        short segments by their true return, in five rounds, each chosen by information gain after the first.
+        A linear reward is fitted to its answers. All four methods then get the same data, network, updates
+        and test starts. bc clones the data; the others are IQL on the zero, learned and true reward. An
+        episode is solved at a return of 200. Held-out accuracy is on the chosen pairs, which are hard ones.
 
 report: report
