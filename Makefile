@@ -27,6 +27,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/online.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/widget.py
+	$(BIN)/python benchmarks/teaching.py
 	$(BIN)/python benchmarks/minihack_play.py
 	$(BIN)/python benchmarks/language.py
 	$(BIN)/python benchmarks/dialogues.py

@@ -18,7 +18,7 @@ IMITATION_LABELS, IMITATION_STEPS = 200, 50_000
 
 def ours(config):
     started, seed = time.perf_counter(), config.seed
-    reward = RewardConfig(n_epochs=100, precision="fp32", device="cpu", seed=seed)
+    reward = RewardConfig(structure="linear", device="cpu", seed=seed)
     # As imitation's, this teacher answers by a sigmoid of the lead.
     loop = LiveLoop(PENDULUM, config, reward, lambda x: ScriptedTeacher(episodes=x, beta=1, seed=seed))
     policy = loop.run().policy

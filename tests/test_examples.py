@@ -38,7 +38,7 @@ def mean_return(episodes):
 
 
 def test_the_manual_shows_the_examples_as_they_are():
-    manual = "".join(path.read_text() for path in ROOT.glob("docs/own-*.md"))
+    manual = "".join(path.read_text() for path in [*ROOT.glob("docs/own-*.md"), ROOT / "docs/online-rl.md"])
     shown = dict(re.findall(r"```\w+\n# examples/(\S+)\n(.*?)```", manual, re.DOTALL))
     files = [path for path in (ROOT / "examples").iterdir() if path.suffix in (".py", ".yaml")]
     assert shown == {path.name: path.read_text() for path in files}

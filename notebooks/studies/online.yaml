@@ -1,17 +1,18 @@
 version: 1
-description: A pendulum is taught live with 30 comparisons, beside the true reward and none.
+description: A pendulum and a lander are taught live, with 30 and 300 comparisons, beside the true reward and none.
 
 parameters:
   seeds: [5, 6, 7, 8, 9]  # the defaults were chosen on seeds below 5 and from 100 up
+  lander_seeds: [5, 6, 7]
   num_query: 30
-  n_steps: 10000
+  lander_num_query: 300
   n_episodes: 30
 
 stages:
   learned_reward:
     stage: online_rl
     grid: &seeds {seed: $seeds}
-    parameters: &pendulum {env: Pendulum-v1, num_query: $num_query, n_steps: $n_steps, n_episodes: $n_episodes}
+    parameters: &pendulum {env: Pendulum-v1, num_query: $num_query, n_episodes: $n_episodes}
 
   true_reward:
     stage: online_rl
@@ -23,19 +24,36 @@ stages:
     grid: *seeds
     parameters: {<<: *pendulum, reward: zero}
 
+  lander:
+    stage: online_rl
+    grid:
+      method:
+        learned_reward: {method: learned_reward}
+        true_reward: {method: true_reward, reward: "true"}
+        zero_reward: {method: zero_reward, reward: zero}
+      seed: $lander_seeds
+    parameters:
+      env: LunarLander-v3
+      env_kwargs: {continuous: true}
+      num_query: $lander_num_query
+      n_episodes: $n_episodes
+      allow_variable_horizon: true  # the queries include endings, and zero_reward is the control
+
   report:
     stage: plots
-    collect: {results: [zero_reward, learned_reward, true_reward]}
+    collect: {results: [zero_reward, learned_reward, true_reward, lander]}
     parameters:
-      title: Teaching a pendulum live
+      title: Teaching a pendulum and a lander live
       metrics: [return]
       focus: learned_reward
       baseline: zero_reward
       oracle: true_reward
       clips: [zero_reward, learned_reward, true_reward]
       about: >
-        Each method is SAC at the defaults of online_rl, with the same steps and test starts. For
-        learned_reward, a scripted teacher compares segments of 10 steps from the agent's latest play by
-        their true return, and the agent sees only the reward that is fitted to those answers.
+        Each method is SAC at the defaults of online_rl, with the same steps and test starts: 30,000 steps
+        on Pendulum and 300,000 on continuous LunarLander. For learned_reward, a scripted teacher compares
+        30 or 300 pairs of segments of 25 steps from the agent's latest play by their true return. The agent
+        sees only the linear reward that is fitted to those answers. The form of that reward and the
+        learner's settings were chosen on these two tasks, with other seeds.
 
 report: report

@@ -16,11 +16,12 @@ stages:
       method:
         perfect: {method: perfect}
         random_queries: {method: random_queries, sampler: random}
+        disagreement: {method: disagreement, sampler: disagreement}
         noisy: {method: noisy, beta: 1}
         mistaken: {method: mistaken, mistake: 0.1}
         myopic: {method: myopic, gamma: 0.9}
-        skipping: {method: skipping, skip_below: -60}
-        tying: {method: tying, tie_margin: 6}
+        skipping: {method: skipping, skip_below: -150}
+        tying: {method: tying, tie_margin: 15}
     parameters: {env: Pendulum-v1, n_steps: $n_steps, n_episodes: $n_episodes, n_curve_episodes: 1, clips: false}
 
   report:
@@ -32,12 +33,12 @@ stages:
       x: num_query
       clips: []
       about: >
-        Each run is SAC at the defaults of online_rl. The perfect teacher compares segments
-        of 10 steps by their true return, and is asked where the ensemble disagrees; random_queries asks it
-        at random. The others have one of B-Pref's flaws each. The noisy one answers by a sigmoid of the
-        lead, the mistaken one errs one time in ten, and the myopic one discounts earlier steps by 0.9. The
-        skipping one skips a pair whose better return is below -60, and the tying one calls a lead of up
-        to 6 a tie. Those two thresholds are fixed, where B-Pref's follow the agent's return. A skip counts
-        against the budget.
+        Each run is SAC at the defaults of online_rl, but with 10,000 steps whatever the budget. The perfect
+        teacher compares segments of 25 steps by their true return, and is asked by information gain;
+        disagreement and random_queries ask it by the other samplers. The rest have one of B-Pref's flaws
+        each. The noisy one answers by a sigmoid of the lead, the mistaken one errs one time in ten, and the
+        myopic one discounts earlier steps by 0.9. The skipping one skips a pair whose better return is below
+        -150, and the tying one calls a lead of up to 15 a tie. Those two thresholds are fixed, where
+        B-Pref's follow the agent's return. A skip counts against the budget.
 
 report: report

@@ -14,9 +14,12 @@ from preflab.errors import InputError, InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.feedback.annotation.posted import posted_episodes
 from preflab.online import LiveLoop, OnlineConfig
+from preflab.online.experience import Experience
 from preflab.online.questioning import choose, cropped
+from preflab.policies.online.sac import FastSAC
+from preflab.rewards import RewardConfig
 
-REWARD = replace(QUICK_REWARD, n_epochs=20)
+REWARD = RewardConfig(structure="linear", device="cpu")
 BRIEF = {"n_steps": 100, "n_exploration_steps": 40, "updates_per_step": 0.2}
 SMALL_BATCHES = {
     "sac": {"batch_size": 32},
@@ -31,7 +34,7 @@ def slider(**options):
 
 def live(teacher=PrefersLeft, env=None, parts={}, algorithm="sac", **options):  # noqa: B006
     usual = {"n_steps": 300, "n_exploration_steps": 100, "num_query": 12, "n_rounds": 3, "len_query": 4}
-    usual |= {"policy_hidden_sizes": (16,), "n_curve_episodes": 1, "discount": 0.8}
+    usual |= {"policy_hidden_sizes": (16,), "n_curve_episodes": 1, "discount": 0.8, "updates_per_step": 1}
     usual["algorithm_kwargs"] = SMALL_BATCHES.get(algorithm, {}) | {"learning_rate": 0.01}
     config = OnlineConfig(algorithm=algorithm, **usual | options)
     return LiveLoop(env or slider(is_discrete=algorithm == "dqn"), config, REWARD, teacher, **parts)
@@ -131,6 +134,60 @@ def test_queries_come_from_the_latest_play_while_that_has_enough():
     assert few == latest < many
 
 
+class Pays:
+    def predict(self, episodes):
+        return np.where(episodes[0].terminations, -700.0, 7.0)[:, None]
+
+
+@pytest.mark.parametrize(("share_played", "cost"), [(0, 10), (0.5, 80), (1, 100)])
+def test_the_level_stays_where_episodes_end_and_a_crash_costs_less_at_first(share_played, cost):
+    episodes = list(roll_out("CartPole-v1", "random", 4))
+    n_steps = round(sum(map(len, episodes)) / (share_played or 1e-9))
+    experience = Experience(OnlineConfig(n_steps=n_steps), [])
+    experience.episodes += episodes
+    experience.relabel(Pays())
+    assert np.concatenate([own[:-1] for own in experience.rewards]) == pytest.approx(1)
+    assert [own[-1] for own in experience.rewards] == pytest.approx([-cost] * 4)
+
+
+@pytest.mark.parametrize("algorithm", ["sac", "dqn"])
+def test_late_in_an_episode_exploration_holds_a_push_for_many_steps(algorithm):
+    env = replace(slider(is_discrete=algorithm == "dqn"), max_episode_steps=600)
+    options = {"reward": "zero", "n_steps": 1200, "n_rounds": 1, "updates_per_step": 0}
+    plain, pushed = (
+        live(None, env, algorithm=algorithm, hold_chance=chance, **options).run().episodes[1].actions
+        for chance in (0, 1)
+    )
+    assert np.array_equal(plain[:300], pushed[:300])
+    assert not np.array_equal(plain[300:], pushed[300:])
+
+
+def test_own_parts_are_used():
+    used = set()
+
+    class Counting(FastSAC):
+        def train(self, *args, **options):
+            used.add("algorithm")
+            super().train(*args, **options)
+
+    class Line(torch.nn.Linear):
+        def __init__(self, n_features):
+            super().__init__(n_features, 1)
+
+    def loss(left, right, preference):
+        used.add("loss")
+        return (torch.sigmoid(left - right) - preference) ** 2
+
+    def sampler(candidates, reward_model, rng):
+        used.add("sampler")
+        return range(len(candidates))
+
+    config = OnlineConfig(algorithm=Counting, sampler=sampler, num_query=6, n_rounds=2, len_query=4, **BRIEF)
+    taught = LiveLoop(slider(), config, replace(QUICK_REWARD, structure=Line, loss=loss), PrefersLeft).run()
+    assert used == {"algorithm", "loss", "sampler"}
+    assert isinstance(taught.reward_model.members[0], Line)
+
+
 def test_crops_keep_the_answer_the_lead_in_length_and_an_ending():
     episodes = roll_out("CartPole-v1", "random", 10)
     queries = sample_queries(episodes, 30, 10, include_ends=True)
@@ -148,8 +205,8 @@ def test_crops_keep_the_answer_the_lead_in_length_and_an_ending():
 def test_the_schedule_spends_the_whole_budget(schedule):
     config = OnlineConfig(num_query=300, query_schedule=schedule)
     counts = np.diff([0, *config.n_asked])
-    assert (counts.sum(), np.count_nonzero(counts), config.stops[-1]) == (300, 15, 10_000)
-    assert counts[1] / counts[14] == pytest.approx(3 if schedule == "decay" else 1, rel=0.15)
+    assert (counts.sum(), np.count_nonzero(counts), config.stops[-1]) == (300, 18, 30_000)
+    assert counts[1] / counts[17] == pytest.approx(3 if schedule == "decay" else 1, rel=0.15)
 
 
 @pytest.mark.parametrize(

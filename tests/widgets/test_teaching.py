@@ -11,7 +11,7 @@ from .test_notebook import go_to, open_copy, run_from
 def test_teaching_an_agent_live_with_a_restart_and_a_second_teacher(lab, tmp_path):
     folder, run = tmp_path / "labels", tmp_path / "run"
     tiny = {"num_query": 5, "n_steps": 60, "n_rounds": 2, "n_exploration_steps": 20, "query_share": 1}
-    tiny |= {"max_episode_steps": 10, "len_query": 4, "n_epochs": 2, "n_episodes": 1, "clips": False}
+    tiny |= {"max_episode_steps": 10, "len_query": 4, "n_episodes": 1, "clips": False}
     places = {"shared_folder": str(folder), "output_dir": str(run)}
     widget_cell = open_copy(lab, "live.ipynb", "online_rl", teacher="human", **tiny, **places)
 

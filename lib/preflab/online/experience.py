@@ -23,17 +23,25 @@ class Experience:
         return sum(map(len, self.episodes[self.n_given :]))
 
     def relabel(self, reward_model: RewardModel | None) -> None:
-        """Take up a new reward, scaled to a spread of 1 over all steps so far."""
-        raw = [self._raw_rewards(episode, reward_model) for episode in self.episodes]
-        everything = np.concatenate(raw)
+        """Take up a new reward, scaled so that the steps so far have a root mean square of 1."""
+        config, episodes = self._config, self.episodes
+        raw = [self._raw_rewards(episode, reward_model) for episode in episodes]
+        ended = [bool(episode.terminations[-1]) for episode in episodes]
+        # Without the steps that terminate, each of which may be worth a hundred others.
+        usual = np.concatenate(
+            [x[: max(1, len(x) - is_ended)] for x, is_ended in zip(raw, ended, strict=True)]
+        )
         # Where episodes end by themselves, the reward's level says whether going on is good.
-        can_end = any(episode.terminations[-1] for episode in self.episodes)
-        level, spread = 0.0 if can_end else everything.mean(), everything.std() or 1.0
+        level = 0.0 if any(ended) else usual.mean()
+        size = np.sqrt(np.mean((usual - level) ** 2))
+        # An agent that pays in full for its first crashes shuns the ground, and never learns to land.
+        left = max(1 - self.n_steps / config.n_steps, 1e-3)
+        floor = -np.inf if config.first_max_cost is None else -config.first_max_cost / left**3
 
         def scaled(rewards: np.ndarray) -> np.ndarray:
-            return (rewards - level) / spread + self._config.reward_shift
+            return np.maximum((rewards - level) / (size if size > 1e-6 else 1), floor) + config.reward_shift
 
-        kept = [] if self._config.relabel else self.rewards
+        kept = [] if config.relabel else self.rewards
         self.rewards = kept + list(map(scaled, raw[len(kept) :]))
         self._reward_of = lambda episode: scaled(self._raw_rewards(episode, reward_model))
 

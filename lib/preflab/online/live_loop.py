@@ -47,7 +47,7 @@ class Taught:
     reward_model: Any  # None while no answer prefers a side
     episodes: Episodes
     labels: Labels
-    history: pd.DataFrame  # after each round: step, n_labels, unit, return and length
+    history: pd.DataFrame  # after each round: step, n_labels, unit and return
     n_steps: int
     is_finished: bool = False
 
@@ -112,7 +112,9 @@ class LiveLoop:
         kind = find_algorithm(config.algorithm, self._spaces[1])
         capacity = (given.n_steps if given else 0) + config.n_steps
         with seeded(derive_seed(config.seed, "policy weights")):
-            self._learner = Learner(kind, self._spaces, settings, config.policy_hidden_sizes, capacity)
+            self._learner = Learner(
+                kind, self._spaces, settings, config.policy_hidden_sizes, capacity, config.hold_chance
+            )
         if given:
             self._learner.policy.check_spaces(given.observation_space, given.action_space, given.name)
         self._experience = Experience(config, list(given or []))
@@ -225,10 +227,10 @@ class LiveLoop:
         played = roll_out(
             self.env, self._learner.policy, config.n_curve_episodes, seed=config.seed, purpose="curve"
         )
-        return [(*stand, unit, float(x.rewards.sum()), len(x)) for unit, x in enumerate(played)]  # type: ignore[union-attr]
+        return [(*stand, unit, float(x.rewards.sum())) for unit, x in enumerate(played)]  # type: ignore[union-attr]
 
     def _take_stock(self, history: list[Any], is_finished: bool = False) -> None:
-        table = pd.DataFrame(history, columns=["step", "n_labels", "unit", "return", "length"])
+        table = pd.DataFrame(history, columns=["step", "n_labels", "unit", "return"])
         # A round that found its steps played already repeats the one before.
         table = table.drop_duplicates(["step", "unit"])
         parts = self._learner.policy.copy(), self._reward_model, self._episodes, self._labels

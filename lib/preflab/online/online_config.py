@@ -18,26 +18,28 @@ MAX_EXPLORATION_STEPS = 5000  # by default
 @dataclass(frozen=True, kw_only=True)
 class OnlineConfig:
     reward: Literal["learned", "true", "zero"] = "learned"
-    n_steps: int = 10_000  # of play, exploration included
+    n_steps: int = 30_000  # of play, exploration included
     num_query: int = 30
     n_exploration_steps: int | None = None  # before the first query. None: a tenth, up to 5,000
     n_rounds: int = 20  # each asks, refits, relabels, and then plays and learns
-    query_share: float = 0.75  # of the rounds, from the start, that ask
+    query_share: float = 0.9  # of the rounds, from the start, that ask
     query_schedule: Literal["constant", "decay"] = "decay"
-    sampler: Part = "disagreement"
-    len_query: int = 10
+    sampler: Part = "information_gain"
+    len_query: int = 25
     include_ends: bool = True
     only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
-    n_recent_episodes: int | None = 10  # that queries come from. None: all
+    n_recent_episodes: int | None = 30  # that queries come from. None: all
     n_crops: int = 0  # SURF: further copies of each comparison, cropped at random
     reward_shift: float = 0.0  # added to each step's reward, after it is scaled
+    first_max_cost: float | None = 10.0  # of a step, after scaling. The limit lifts as the run goes on
     allow_variable_horizon: bool = False
     relabel: bool = True  # all stored steps get the newest reward
     algorithm: Part = "auto"
     algorithm_kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
     policy_hidden_sizes: Sequence[int] = (64, 64)
     discount: float = 0.99
-    updates_per_step: float = 1.0  # off-policy
+    updates_per_step: float = 0.5  # off-policy
+    hold_chance: float = 0.02  # off-policy: at each step after an episode's 300th, of a lasting random push
     n_curve_episodes: int = 5
     device: str = "auto"
     seed: int = 0
@@ -50,7 +52,8 @@ class OnlineConfig:
         check_range(0, MAX_QUERIES, num_query=self.num_query)
         check_range(0, n_crops=self.n_crops, updates_per_step=self.updates_per_step)
         check_range(0, 1, query_share=self.query_share, discount=self.discount)
-        check_range(0, n_exploration_steps=self.n_exploration_steps)
+        check_range(0, 1, hold_chance=self.hold_chance)
+        check_range(0, n_exploration_steps=self.n_exploration_steps, first_max_cost=self.first_max_cost)
         pick_sampler(self.sampler)
         if self.n_steps < self.n_explored + self.n_rounds:
             raise InputError(

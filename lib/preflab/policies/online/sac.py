@@ -26,7 +26,7 @@ _relu_backward = torch.ops.aten.threshold_backward.default
 class Backprop:
     """Linear layers, each with a ReLU, and linear heads. The gradients are those of the latest call."""
 
-    def __init__(self, trunk: Iterable[nn.Module], *heads: nn.Module) -> None:
+    def __init__(self, trunk: Iterable[nn.Module], *heads: Any) -> None:
         self.trunk, self.heads = (
             [(x.weight.detach(), x.bias.detach()) for x in layers if isinstance(x, nn.Linear)]
             for layers in (trunk, heads)
@@ -39,9 +39,10 @@ class Backprop:
         return [linear(self.seen[-1], *head) for head in self.heads]
 
     def backward(self, *by_outputs: Tensor, of_weights: bool = True) -> list[Tensor]:
-        """The gradients of the weights and biases in order, or else of the inputs. Later rows are left out."""
+        """The gradients of the weights and biases in order, or else of the inputs, for the first rows."""
         seen = [x[: len(by_outputs[0])] for x in self.seen]
-        layers, slopes, gradients = self.heads, by_outputs, []
+        layers, slopes = self.heads, by_outputs
+        gradients: list[Tensor] = []
         for depth in reversed(range(len(seen))):
             if of_weights:
                 gradients[:0] = [x for slope in slopes for x in (slope.T @ seen[depth], slope.sum(dim=0))]
@@ -61,7 +62,8 @@ class FastSAC(SAC):
         self.critic_adam = Adam(self.critic.parameters())
         self._actor = Backprop(self.actor.latent_pi, self.actor.mu, self.actor.log_std)
         self._critics, self._targets = (
-            [Backprop(q[:-1], q[-1]) for q in critic.q_networks] for critic in (self.critic, self.critic_target)
+            [Backprop(trunk, head) for *trunk, head in map(nn.Module.children, critic.q_networks)]
+            for critic in (self.critic, self.critic_target)
         )
         # Otherwise the library's own update serves.
         self._is_plain = not self.use_sde and set(self.policy.optimizer_kwargs) <= {"fused"}
@@ -70,9 +72,11 @@ class FastSAC(SAC):
         modules, tensors = super()._get_torch_save_params()
         return [*modules, "actor_adam", "critic_adam"], tensors
 
-    def predict(self, observation: Any, *args: Any, deterministic: bool = False) -> tuple[np.ndarray, Any]:
-        if deterministic or args or not self._is_plain:
-            return super().predict(observation, *args, deterministic=deterministic)
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[np.ndarray, Any]:
+        if deterministic or not self._is_plain:
+            return super().predict(observation, state, episode_start, deterministic)
         with torch.inference_mode():
             return self._draw(torch.as_tensor(observation, device=self.device))[0].cpu().numpy(), None
 

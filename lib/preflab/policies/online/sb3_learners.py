@@ -28,7 +28,13 @@ from preflab.protocols import Actor, Part, Turn, check_call, find_part, name_of,
 ALGORITHMS = {"sac": reference_of(FastSAC), "dqn": "stable_baselines3:DQN", "ppo": "stable_baselines3:PPO"}
 # Where the library's defaults, which are for millions of steps, would learn too slowly.
 _SETTINGS: dict[type, dict[str, Any]] = {
-    SAC: {"learning_rate": LinearSchedule(2e-3, 1e-4, 1), "batch_size": 128, "tau": 0.02, "n_steps": 3, "ent_coef": "auto_0.2"},
+    SAC: {
+        "learning_rate": LinearSchedule(2e-3, 1e-4, 1),
+        "batch_size": 128,
+        "tau": 0.05,
+        "n_steps": 3,
+        "ent_coef": "auto_0.2",
+    },
     DQN: {
         "learning_rate": LinearSchedule(1e-3, 2e-5, 1),
         "batch_size": 128,
@@ -38,6 +44,8 @@ _SETTINGS: dict[type, dict[str, Any]] = {
     },
     PPO: {"learning_rate": 1e-3, "batch_size": 128, "n_steps": 1024},
 }
+LONGEST_HOLD = 100  # steps
+HOLD_AFTER = 300  # steps of an episode: earlier holds would mostly spoil play that is going well
 
 
 class _Spaces(gym.Env):
@@ -68,7 +76,9 @@ class Learner(Actor):
         settings: Mapping[str, Any],
         hidden_sizes: Sequence[int],
         capacity: int,
+        hold_chance: float,
     ) -> None:
+        self.hold_chance, self._held_until = hold_chance, 0
         usual = next((own for base, own in _SETTINGS.items() if issubclass(kind, base)), {})
         self.is_off_policy = issubclass(kind, OffPolicyAlgorithm)
         options = {**usual, **({"buffer_size": capacity + 1} if self.is_off_policy else {}), **settings}
@@ -98,11 +108,33 @@ class Learner(Actor):
     def act(self, turns: Sequence[Turn]) -> list[Any]:
         states = self.policy.states_of(turns)
         if self.is_off_policy:
-            return self.policy.decode(self.model.predict(states, deterministic=False)[0])
+            return self.policy.decode(
+                self._nudged(self.model.predict(states, deterministic=False)[0], *turns)
+            )
         with torch.no_grad():
             actions = self.model.policy(torch.as_tensor(states, device=self.model.device))[0].cpu().numpy()
         self._unclipped.append(actions)
         return self.policy.decode(actions)
+
+    def _nudged(self, actions: np.ndarray, turn: Turn) -> np.ndarray:
+        """Late in an episode, one random push now and then lasts for many steps (Dabney et al., 2021).
+
+        Noise that is drawn anew at each step cancels out, and so never sets a hovering lander down.
+        """
+        space, rng = self.model.action_space, turn.rng
+        is_discrete = isinstance(space, spaces.Discrete)
+        if turn.step == 0:
+            self._held_until = 0
+        if turn.step >= max(self._held_until, HOLD_AFTER) and rng.random() < self.hold_chance:
+            self._held = (
+                rng.integers(space.n, size=1)
+                if is_discrete
+                else rng.uniform(-1, 1, space.shape) * rng.random()
+            )
+            self._held_until = turn.step + int(rng.integers(1, LONGEST_HOLD + 1))
+        if turn.step >= self._held_until:
+            return actions
+        return self._held if is_discrete else np.clip(actions + self._held, -1, 1)
 
     def begin(self, episodes: Sequence[Episode], explorer: Any) -> None:
         """Take the weights of an `explorer` with the same network, or else scale the inputs to `episodes`."""
