@@ -77,7 +77,7 @@ class UnsureOfTwoEpisodes:
 
     def predict(self, episodes):
         inside = np.repeat(np.arange(len(episodes)), episodes.lengths)[:, None] == [3, 7]
-        return inside @ np.array([[2.0, 2, -2, -2], [1.5, -1.5, 1.5, -1.5]])
+        return inside @ np.tile([[2.0, 2, -2, -2], [1.5, -1.5, 1.5, -1.5]], 4)
 
 
 def test_information_gain_asks_about_the_largest_doubt_and_then_about_another(make_episodes):

@@ -215,6 +215,7 @@ def test_the_schedule_spends_the_whole_budget(schedule):
         ({"env": slider(is_discrete=True)}, "dqn and ppo can"),
         ({"algorithm": "own_live_parts:Slider"}, "must be a class of algorithm"),
         ({"algorithm_kwargs": {"rate": 1}}, "rate"),
+        ({"algorithm_kwargs": {"train_freq": 4}}, "train_freq, which is not read here: set updates_per_step"),
         ({"num_query": 0}, "num_query above 0"),
         ({"n_steps": 101}, "less than a step"),
     ],

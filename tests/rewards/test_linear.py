@@ -5,6 +5,7 @@ import pytest
 import torch
 from gymnasium import spaces
 from scipy.special import expit, logsumexp
+from toy_problems import bandit
 
 from preflab import InputError, load_reward
 from preflab.actors import make_mixture, roll_out
@@ -13,14 +14,14 @@ from preflab.feedback import QueryChooser, ScriptedTeacher, ask, sample_queries
 from preflab.nn import bradley_terry
 from preflab.rewards import Comparisons, Feedback, RewardConfig, fit_reward
 from preflab.rewards.feedback import Question
-from preflab.rewards.linear import LinearReward, laplace
+from preflab.rewards.linear import laplace, structure_for_few_labels
 
 LINEAR = RewardConfig(structure="linear", device="cpu")
 
 
-def compared(episodes, count):
+def compared(episodes, count, length=6):
     return Comparisons.of(
-        episodes, ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, count, 6))
+        episodes, ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, count, length))
     )
 
 
@@ -74,11 +75,17 @@ def test_what_it_cannot_learn_from_is_refused(make_episodes):
         fit_reward(Feedback(pairs.episodes, {Question("attribute", "fast"): pairs}), LINEAR)
     with pytest.raises(InputError, match="needs use_next_observation"):
         fit_reward(pairs, replace(LINEAR, use_next_observation=False))
-    with pytest.raises(InputError, match="8,007 features"):
-        LinearReward(
-            spaces.Box(0, 1, (1000,)),
-            spaces.Discrete(2),
-            ensemble_size=3,
-            use_next_observation=True,
-            bounded=False,
-        )
+    with pytest.raises(InputError, match="up to 128 numbers, and these observations have 500"):
+        LINEAR.modality_for(spaces.Discrete(500))
+
+
+def test_the_action_counts_on_a_step_that_terminates():
+    actions = np.random.default_rng(0).uniform(-1, 1, (100, 1))
+    episodes = bandit(actions, actions[:, 0], spaces.Box(-1, 1, (1,)))
+    rewards = fit_reward(compared(episodes, 60, 1), LINEAR)[0].predict(episodes).mean(axis=1)
+    assert np.corrcoef(rewards, episodes.rewards)[0, 1] > 0.95
+
+
+def test_it_is_the_usual_choice_only_for_short_vectors():
+    given = [spaces.Box(0, 1, (128,)), spaces.Box(0, 1, (129,)), spaces.Box(0, 1, (4, 4)), spaces.Text(9)]
+    assert list(map(structure_for_few_labels, given)) == ["linear", "auto", "auto", "auto"]

@@ -10,8 +10,9 @@ from scipy.special import entr, ndtr
 
 from preflab.data import Episode, Episodes, Query, Segment
 from preflab.data.labels.locator import Locator
-from preflab.errors import InputError, check_range, counted
+from preflab.errors import InputError, check_range, counted, warn
 from preflab.feedback.in_view import in_view_test
+from preflab.progress import progress
 from preflab.protocols import Part, RewardModel, check_call, find_part, name_of
 from preflab.seeds import stream
 
@@ -22,6 +23,7 @@ SAMPLERS = {
 MAX_QUERIES = 1_000_000
 CANDIDATES_PER_QUERY = 10  # as in PEBBLE
 INFORMATION_GAIN_POOL = 2000  # candidates, at least
+FEW_MEMBERS = 10
 SCHEDULE_HALF_LIFE = 0.1  # an episode's chance halves with each such share of the dataset that is newer
 
 
@@ -112,15 +114,19 @@ def information_gain(
     """
     if candidates.n_items != 2:
         raise InputError("sampler 'information_gain' chooses pairs. For single segments, use 'disagreement'.")
-    pool = candidates.draw(max(INFORMATION_GAIN_POOL, CANDIDATES_PER_QUERY * candidates.n_wanted))
+    pool = candidates.draw(max(INFORMATION_GAIN_POOL, 2 * candidates.n_wanted))
     scores = _of_an_ensemble(candidates.scores(reward_model, pool), "information_gain")
+    if scores.shape[2] < FEW_MEMBERS:
+        warn(
+            f"sampler 'information_gain' can tell little from {scores.shape[2]} members. Try 'disagreement'."
+        )
     leads = (scores[:, 0] - scores[:, 1]).astype(float)
     means = leads.mean(axis=1)
     offsets = (leads - means[:, None]) / np.sqrt(leads.shape[1] - 1)
     noise = 8 / np.pi  # the variance of the normal curve that is closest to the sigmoid
     width = noise * np.pi * np.log(2) / 2
     picked: list[int] = []
-    for _ in range(candidates.n_wanted):
+    for _ in progress(range(candidates.n_wanted), "queries chosen", leave=False):
         variances = np.einsum("ij,ij->i", offsets, offsets)
         chances = ndtr(means / np.sqrt(variances + noise))
         # The answer's entropy, less what would be left of it if the reward were known.

@@ -91,6 +91,7 @@ class LiveLoop:
         with make_env(env) as example:
             self._spaces = example.observation_space, example.action_space
             self._step_limit = example.get_wrapper_attr("_max_episode_steps")
+        reward_config.modality_for(self._spaces[0])  # so that it refuses before anybody has answered
         self._begin()
 
     def run(self, stop: threading.Event | None = None, watch: Callable[[], None] = lambda: None) -> Taught:

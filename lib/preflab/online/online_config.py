@@ -24,7 +24,7 @@ class OnlineConfig:
     n_rounds: int = 20  # each asks, refits, relabels, and then plays and learns
     query_share: float = 0.9  # of the rounds, from the start, that ask
     query_schedule: Literal["constant", "decay"] = "decay"
-    sampler: Part = "information_gain"
+    sampler: Part = "auto"  # information_gain for a linear reward, or else disagreement
     len_query: int = 25
     include_ends: bool = True
     only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
@@ -54,12 +54,17 @@ class OnlineConfig:
         check_range(0, 1, query_share=self.query_share, discount=self.discount)
         check_range(0, 1, hold_chance=self.hold_chance)
         check_range(0, n_exploration_steps=self.n_exploration_steps, first_max_cost=self.first_max_cost)
-        pick_sampler(self.sampler)
+        if self.sampler != "auto":
+            pick_sampler(self.sampler)
         if self.n_steps < self.n_explored + self.n_rounds:
             raise InputError(
                 f"n_steps is {self.n_steps:,} and leaves less than a step for each of {self.n_rounds} "
                 f"rounds after {self.n_explored:,} of exploration."
             )
+
+    def unused(self) -> dict[str, str]:
+        names = ("updates_per_step", "hold_chance", "relabel") if self.algorithm == "ppo" else ()
+        return dict.fromkeys(names, "algorithm 'ppo' has no replay buffer")
 
     @property
     def n_explored(self) -> int:

@@ -13,6 +13,7 @@ from preflab.feedback.label_runs import training_labels
 from preflab.online.online_config import OnlineConfig
 from preflab.protocols import RewardModel
 from preflab.rewards import RewardConfig, fit_reward
+from preflab.rewards.linear import LinearReward
 from preflab.seeds import derive_seed, stream
 
 SHORTEST_CROP = 0.8  # of a segment
@@ -27,6 +28,9 @@ def choose(
 ) -> list[Query]:
     """Mostly from the latest play, where a better reward changes what the agent does (Hu et al., 2024)."""
     names = ("len_query", "sampler", "include_ends", "only_in_view", "seed")
+    if config.sampler == "auto":
+        usual = "information_gain" if isinstance(reward_model, LinearReward) else "disagreement"
+        config = replace(config, sampler=usual)
 
     def among(some: Episodes) -> list[Query]:
         some = without_rewards(some)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from gymnasium import Space
+from gymnasium import Space, spaces
 from torch import Tensor, nn
 
 from preflab.errors import InputError
@@ -18,9 +18,9 @@ from preflab.nn.weights import Standardizer
 from preflab.rewards.step_reward import StepReward, Steps
 
 N_MEMBERS = 128
-MAX_FEATURES = 4096
-# Standard deviations in logits: of g by state, g by action, g's level, the potential, an ending by state,
-# and an ending's level.
+MAX_OBSERVED = 128  # numbers. A fit's time grows with the cube of this
+# Standard deviations in logits: of g by state, g by action, g's level, the potential, an ending by state and
+# action, and an ending's level.
 PRIORS = (
     (0.2, 0.05, 0.1, 0.2, 2.0, 30.0),  # the teacher cares where the agent is
     (0.01, 0.05, 0.1, 2.0, 2.0, 30.0),  # or about its progress
@@ -34,20 +34,15 @@ PairLoss = Callable[[Tensor, Tensor], Tensor]  # from the left and right sums
 
 class LinearReward(StepReward):
     kind = "linear reward model"
-    is_trained = False
+    is_trained, max_observed = False, MAX_OBSERVED
 
-    def __init__(self, *spaces: Space, ensemble_size: int, seed: int = 0, **shared: Any) -> None:
-        super().__init__(*spaces, ensemble_size=N_MEMBERS, **shared)
+    def __init__(self, *both_spaces: Space, ensemble_size: int, seed: int = 0, **shared: Any) -> None:
+        super().__init__(*both_spaces, ensemble_size=N_MEMBERS, **shared)
         if not self.settings["use_next_observation"] or self.settings["bounded"]:
             raise InputError("structure 'linear' needs use_next_observation, and cannot be bounded.")
         n_state, n_action = self.n_observed, self.n_inputs - 2 * self.n_observed - 1
         self._widths, self._seed = [n_state, n_action, n_state, 1], seed
-        counts = torch.tensor([3 * n_state, 2 * n_action, 1, 3 * n_state, 2 * n_state, 2])
-        if counts.sum() > MAX_FEATURES:
-            raise InputError(
-                f"structure 'linear' would have {counts.sum():,} features here, and takes up to "
-                f"{MAX_FEATURES:,}. Use 'mlp'."
-            )
+        counts = torch.tensor([3 * n_state, 2 * n_action, 1, 3 * n_state, 2 * (n_state + n_action), 2])
         self._priors = torch.tensor(PRIORS).double().repeat_interleave(counts, dim=1)
         self.standardize, self.standardize_action = Standardizer(2 * n_state), Standardizer(2 * n_action)
         self.standardize_change = Standardizer(n_state)
@@ -62,10 +57,16 @@ class LinearReward(StepReward):
     def features(self, steps: Steps) -> Tensor:
         states, actions, changes, is_end = steps.vectors.split_with_sizes(self._widths, dim=1)
         before, after, one = self._of_state(states), self._of_state(states + changes), torch.ones_like(is_end)
-        going_on = [before, self.standardize_action(_with_sizes(actions)), one, after - before]
+        actions = self.standardize_action(_with_sizes(actions))
+        going_on = [before, actions, one, after - before]
         # Coming to rest has a worth of its own, or the first landing would be taken for one more crash.
         is_moving = (changes.abs() > AT_REST * self.standardize_change.scale).any(dim=1, keepdim=True).float()
-        ending = [after[:, : 2 * self.n_observed].tanh() * is_moving, is_moving, 1 - is_moving]
+        ending = [
+            after[:, : 2 * self.n_observed].tanh() * is_moving,
+            actions.tanh(),
+            is_moving,
+            1 - is_moving,
+        ]
         return torch.cat(
             [torch.cat(going_on, dim=1) * (1 - is_end), torch.cat(ending, dim=1) * is_end], dim=1
         )
@@ -93,6 +94,12 @@ class LinearReward(StepReward):
             if len(members):
                 members.copy_(_with_relevance(sums, loss, prior, posterior).draw(len(members), generator))
         return loss(*(sums @ self.weights.mean(dim=0).double()).T).mean().item()
+
+
+def structure_for_few_labels(observation_space: Space) -> str:
+    """`linear` for a short vector of measurements. Cards, words and pixels need a network."""
+    is_vector = isinstance(observation_space, spaces.Box) and len(observation_space.shape) <= 1
+    return "linear" if is_vector and spaces.flatdim(observation_space) <= MAX_OBSERVED else "auto"
 
 
 def _with_sizes(values: Tensor) -> Tensor:

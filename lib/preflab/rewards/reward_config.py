@@ -9,7 +9,7 @@ from gymnasium import Space
 from preflab.data.labels.label import FeedbackType
 from preflab.errors import InputError, check_choice, check_range
 from preflab.nn.devices import Precision
-from preflab.nn.encoders import Modality, pick_modality
+from preflab.nn.encoders import Modality, n_features, pick_modality
 from preflab.nn.losses import pick_loss
 from preflab.protocols import Part, name_of
 from preflab.rewards.step_reward import StepReward
@@ -67,11 +67,18 @@ class RewardConfig:
         names = {"hidden_sizes", "context", "chunk_length", "dropout"} - set(self.ensemble_class().options)
         if not self.ensemble_class().is_trained:
             names |= {"ensemble_size", "bootstrap", "n_epochs", "batch_size", "learning_rate", "weight_decay"}
+            names.add("precision")
         return dict.fromkeys(sorted(names), f"structure {name_of(self.structure)!r} does not read it")
 
     def modality_for(self, observation_space: Space) -> Modality:
         modality = pick_modality(self.modality, observation_space)
-        reads_pixels = self.ensemble_class(modality).reads_pixels
+        kind = self.ensemble_class(modality)
+        reads_pixels, read = kind.reads_pixels, "state" if modality == "pixels" else modality
+        if kind.max_observed and (n_numbers := n_features(observation_space, read)) > kind.max_observed:
+            raise InputError(
+                f"structure {name_of(self.structure)!r} reads up to {kind.max_observed} numbers, and these "
+                f"observations have {n_numbers:,}. Use 'auto'."
+            )
         if reads_pixels == (modality == "pixels"):
             return modality
         if self.modality == "auto":

@@ -16,9 +16,10 @@ from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import pick_device, pick_dtype
 from preflab.nn.encoders import set_compute_dtype
 from preflab.nn.losses import pick_loss
+from preflab.protocols import Part
 from preflab.rewards.feedback import Boxes, Feedback, Keypoints, Question, Ratings
 from preflab.rewards.feedback_losses import OrdinalLoss, saliency_loss, segment_sums, smoothed
-from preflab.rewards.linear import LinearReward
+from preflab.rewards.linear import LinearReward, structure_for_few_labels
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import StepReward
 from preflab.rewards.step_table import StepTable
@@ -49,6 +50,13 @@ def fit_reward(
     return fitter.finish(), loop.history
 
 
+def fit_for_sampler(comparisons: Comparisons, sampler: Part, *, device: str, seed: int) -> StepReward:
+    """The reward that steers `sampler` between two rounds of labeling."""
+    for_few = structure_for_few_labels(comparisons.episodes.observation_space)
+    structure = for_few if sampler == "information_gain" else "auto"
+    return fit_reward(comparisons, RewardConfig(structure=structure, device=device, seed=seed))[0]
+
+
 def _fit_linear(feedback: Feedback, config: RewardConfig) -> tuple[StepReward, list[float]]:
     """In a moment and on the CPU, so it needs no checkpoint."""
     if others := [str(question) for question in feedback.parts if question != Question("comparative")]:
@@ -58,8 +66,8 @@ def _fit_linear(feedback: Feedback, config: RewardConfig) -> tuple[StepReward, l
     model.fit_scaling(table.vectors(pairs.rows), None)
     sums = segment_sums(model.features(model.as_steps(table.take(pairs.rows))).double().T, pairs)
     targets = smoothed(pairs.targets, config.label_smoothing, sums[0, :, 0])
-    loss = pick_loss(config.loss, 1)
-    fitted = model.fit(sums.permute(1, 2, 0), lambda *sides: loss(*(x[None] for x in (*sides, targets))))
+    loss, weight = pick_loss(config.loss, 1), config.feedback_weights.get("comparative", 1)
+    fitted = model.fit(sums.permute(1, 2, 0), lambda *x: weight * loss(x[0][None], x[1][None], targets[None]))
     check_finite(fitted, "in reward learning")
     return model.to(pick_device(config.device)), [fitted]
 

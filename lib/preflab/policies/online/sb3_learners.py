@@ -44,6 +44,14 @@ _SETTINGS: dict[type, dict[str, Any]] = {
     },
     PPO: {"learning_rate": 1e-3, "batch_size": 128, "n_steps": 1024},
 }
+# The library's options for what the live loop does itself, each with what takes its place.
+_NOT_READ = {
+    "buffer_size": "every step is kept",
+    "train_freq": "set updates_per_step",
+    "gradient_steps": "set updates_per_step",
+    "learning_starts": "set n_exploration_steps",
+    "action_noise": "set hold_chance",
+}
 LONGEST_HOLD = 100  # steps
 HOLD_AFTER = 300  # steps of an episode: earlier holds would mostly spoil play that is going well
 
@@ -79,6 +87,8 @@ class Learner(Actor):
         hold_chance: float,
     ) -> None:
         self.hold_chance, self._held_until = hold_chance, 0
+        if name := next((name for name in settings if name in _NOT_READ), None):
+            raise InputError(f"algorithm_kwargs has {name}, which is not read here: {_NOT_READ[name]}.")
         usual = next((own for base, own in _SETTINGS.items() if issubclass(kind, base)), {})
         self.is_off_policy = issubclass(kind, OffPolicyAlgorithm)
         options = {**usual, **({"buffer_size": capacity + 1} if self.is_off_policy else {}), **settings}
