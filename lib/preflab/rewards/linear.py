@@ -58,18 +58,12 @@ class LinearReward(StepReward):
         states, actions, changes, is_end = steps.vectors.split_with_sizes(self._widths, dim=1)
         before, after, one = self._of_state(states), self._of_state(states + changes), torch.ones_like(is_end)
         actions = self.standardize_action(_with_sizes(actions))
-        going_on = [before, actions, one, after - before]
+        going_on = torch.cat([before, actions, one, after - before], dim=1)
         # Coming to rest has a worth of its own, or the first landing would be taken for one more crash.
         is_moving = (changes.abs() > AT_REST * self.standardize_change.scale).any(dim=1, keepdim=True).float()
-        ending = [
-            after[:, : 2 * self.n_observed].tanh() * is_moving,
-            actions.tanh(),
-            is_moving,
-            1 - is_moving,
-        ]
-        return torch.cat(
-            [torch.cat(going_on, dim=1) * (1 - is_end), torch.cat(ending, dim=1) * is_end], dim=1
-        )
+        where = after[:, : 2 * self.n_observed].tanh() * is_moving
+        ending = torch.cat([where, actions.tanh(), is_moving, 1 - is_moving], dim=1)
+        return torch.cat([going_on * (1 - is_end), ending * is_end], dim=1)
 
     def _of_state(self, states: Tensor) -> Tensor:
         """Each number, its absolute value, and a bowl about its mean, with which a peak can lie anywhere."""
@@ -88,9 +82,8 @@ class LinearReward(StepReward):
         shares = torch.stack([posterior.log_evidence for posterior in first]).softmax(dim=0)
         ends = (N_MEMBERS * shares.cumsum(dim=0)).round().long()[:-1].tolist()
         generator = torch.Generator().manual_seed(self._seed)
-        for members, prior, posterior in zip(
-            self.weights.tensor_split(ends), self._priors, first, strict=True
-        ):
+        groups = self.weights.tensor_split(ends)
+        for members, prior, posterior in zip(groups, self._priors, first, strict=True):
             if len(members):
                 members.copy_(_with_relevance(sums, loss, prior, posterior).draw(len(members), generator))
         return loss(*(sums @ self.weights.mean(dim=0).double()).T).mean().item()

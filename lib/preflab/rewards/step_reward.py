@@ -37,7 +37,7 @@ class StepReward(SavedModel):
     options: tuple[str, ...] = ()  # the settings of `RewardConfig` that only some structures read
     learning_rate = 5e-3  # unless one is given
     reads_pixels = False
-    is_trained = True  # by gradient descent
+    is_trained = True  # by gradient descent, where `LinearReward` is solved
     max_observed: int | None = None  # numbers in an observation
     member: type | None = None  # the user's network that `ModuleEnsemble` is made of
     history: int | None = 0  # the earlier steps that a step's reward reads; None: it reads later ones too
