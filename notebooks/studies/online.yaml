@@ -52,7 +52,7 @@ stages:
       about: >
         Each method is SAC at the defaults of online_rl, with the same steps and test starts: 30,000 steps
         on Pendulum and 300,000 on continuous LunarLander. For learned_reward, a scripted teacher compares
-        30 or 300 pairs of segments of 25 steps from the agent's latest play by their true return. The agent
+        30 pairs of 25 steps, or 300 of 50, from the agent's latest play by their true return. The agent
         sees only the linear reward that is fitted to those answers. The form of that reward and the
         learner's settings were chosen on these two tasks, with other seeds.
 

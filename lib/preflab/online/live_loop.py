@@ -81,7 +81,7 @@ class LiveLoop:
             raise InputError("With no dataset to start from, n_exploration_steps must be at least 1.")
         if config.reward == "learned" and not (config.num_query or labels):
             raise InputError("reward is 'learned', so it needs num_query above 0, or earlier labels.")
-        self.env, self.config, self._reward_config = env, config, reward_config
+        self.env, self._reward_config = env, reward_config
         self._dataset, self._given_labels = dataset, labels or Labels()
         self._explorer, self._checkpoints = explorer, checkpoints
         self.folder = teacher if isinstance(teacher, Path) else None
@@ -91,6 +91,7 @@ class LiveLoop:
         with make_env(env) as example:
             self._spaces = example.observation_space, example.action_space
             self._step_limit = example.get_wrapper_attr("_max_episode_steps")
+        self.config = config.for_step_limit(self._step_limit)
         reward_config.modality_for(self._spaces[0])  # so that it refuses before anybody has answered
         self._begin()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from preflab.protocols import Part
 
 FIRST_ROUND_SHARE = 0.1  # of n_steps, by default: exploration
 MAX_EXPLORATION_STEPS = 5000  # by default
+LONG_EPISODE = 1000  # steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +26,7 @@ class OnlineConfig:
     query_share: float = 0.9  # of the rounds, from the start, that ask
     query_schedule: Literal["constant", "decay"] = "decay"
     sampler: Part = "auto"  # information_gain for a linear reward, or else disagreement
-    len_query: int = 25
+    len_query: int | Literal["auto"] = "auto"  # see `for_step_limit`
     include_ends: bool = True
     only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
     n_recent_episodes: int | None = 30  # that queries come from. None: all
@@ -47,7 +48,9 @@ class OnlineConfig:
     def __post_init__(self) -> None:
         check_choice("reward", self.reward, ("learned", "true", "zero"))
         check_choice("query_schedule", self.query_schedule, ("constant", "decay"))
-        check_range(1, n_steps=self.n_steps, n_rounds=self.n_rounds, len_query=self.len_query)
+        check_range(1, n_steps=self.n_steps, n_rounds=self.n_rounds)
+        if self.len_query != "auto":
+            check_range(1, len_query=self.len_query)
         check_range(1, n_recent_episodes=self.n_recent_episodes, n_curve_episodes=self.n_curve_episodes)
         check_range(0, MAX_QUERIES, num_query=self.num_query)
         check_range(0, n_crops=self.n_crops, updates_per_step=self.updates_per_step)
@@ -61,6 +64,11 @@ class OnlineConfig:
                 f"n_steps is {self.n_steps:,} and leaves less than a step for each of {self.n_rounds} "
                 f"rounds after {self.n_explored:,} of exploration."
             )
+
+    def for_step_limit(self, limit: int) -> "OnlineConfig":
+        """Small costs add up over long episodes, and only long segments show them beside a step's luck."""
+        usual = 50 if limit >= LONG_EPISODE else 25
+        return replace(self, len_query=usual) if self.len_query == "auto" else self
 
     def unused(self) -> dict[str, str]:
         names = ("updates_per_step", "hold_chance", "relabel") if self.algorithm == "ppo" else ()
