@@ -12,7 +12,14 @@ import numpy as np
 from preflab.data import Episodes, Label, Labels, Query, Segment, load_labels, save_labels
 from preflab.data.labels.label import find_fault, revealed_steps
 from preflab.errors import InputError, check_range, counted, suggest, warn
-from preflab.feedback.samplers import LazyReward, NoRewardYet, pick_sampler, sample_queries
+from preflab.feedback.samplers import (
+    LazyReward,
+    Length,
+    NoRewardYet,
+    check_length,
+    pick_sampler,
+    sample_queries,
+)
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 from preflab.lm.answer_cache import has_failed_reply
 from preflab.progress import progress
@@ -25,7 +32,7 @@ class QueryChooser:
     labels so far. While there is neither, random queries stand in for a sampler that needs one."""
 
     episodes: Episodes
-    len_query: int
+    len_query: Length
     sampler: Part = "random"
     n_rounds: int = 4
     n_items: int = 2
@@ -36,7 +43,8 @@ class QueryChooser:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_range(1, n_rounds=self.n_rounds, len_query=self.len_query)
+        check_range(1, n_rounds=self.n_rounds)
+        check_length(self.len_query)
         pick_sampler(self.sampler)
 
     def choose(self, count: int, so_far: Labels, reward_model: RewardModel | None = None) -> list[Query]:

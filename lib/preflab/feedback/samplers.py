@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import entr, ndtr
@@ -26,6 +26,8 @@ INFORMATION_GAIN_POOL = 2000  # candidates, at least
 FEW_MEMBERS = 10
 SCHEDULE_HALF_LIFE = 0.1  # an episode's chance halves with each such share of the dataset that is newer
 
+Length = int | Literal["episode"]  # steps in a segment, or whole episodes
+
 
 @dataclass(frozen=True)
 class Candidates(Sequence[Query]):
@@ -33,7 +35,7 @@ class Candidates(Sequence[Query]):
 
     episodes: Episodes
     n_wanted: int
-    len_query: int
+    len_query: Length
     n_items: int
     include_ends: bool
     exclude: Collection[str]
@@ -72,9 +74,10 @@ class Candidates(Sequence[Query]):
         if len(found) < min(count, self.n_wanted):
             given = counted(len(found), "distinct new query", "distinct new queries")
             way_out = "set only_in_view to False, " if self.is_in_view else ""
+            size = "whole episodes" if self.len_query == "episode" else counted(self.len_query, "step")
             raise InputError(
                 f"num_query is {self.n_wanted:,}, but {episodes.name} gave only {given} of "
-                f"{counted(self.len_query, 'step')}. Ask for fewer or shorter ones, {way_out}"
+                f"{size}. Ask for fewer or shorter ones, {way_out}"
                 "or record more episodes."
             )
         return list(found.values())[:count]
@@ -171,7 +174,7 @@ def pick_sampler(sampler: Part) -> Callable[..., Any]:
 def sample_queries(
     episodes: Episodes,
     num_query: int,
-    len_query: int,
+    len_query: Length,
     *,
     sampler: Part = "random",
     reward_model: RewardModel | None = None,
@@ -192,8 +195,8 @@ def sample_queries(
     With `only_in_view`, no segment is chosen in which a lunar lander is above the frame.
     """
     check_range(1, MAX_QUERIES, num_query=num_query)
-    check_range(1, len_query=len_query)
-    if len_query > 1:
+    check_length(len_query)
+    if len_query != 1:
         episodes.check_whole("len_query above 1")
     rng = stream(seed, "queries", len(exclude))
     is_in_view = in_view_test(episodes) if only_in_view else None
@@ -215,8 +218,15 @@ def sample_queries(
     raise InputError(f"{wanted}. It gave {len(queries):,}.")
 
 
-def shortest_segment(len_query: int, include_ends: bool) -> int:
+def check_length(len_query: Length) -> None:
+    if len_query != "episode":
+        check_range(1, len_query=len_query)
+
+
+def shortest_segment(len_query: Length, include_ends: bool) -> int:
     """Episodes shorter than this are never shown."""
+    if len_query == "episode":
+        return 1
     return -(-len_query // 5) if include_ends else len_query
 
 
@@ -224,7 +234,7 @@ def _draw(
     episodes: Episodes,
     chances: np.ndarray,
     n_queries: int,
-    length: int,
+    length: Length,
     shortest: int,
     n_items: int,
     rng: np.random.Generator,
@@ -236,8 +246,10 @@ def _draw(
         in_fold = chances * (episodes.folds == fold)
         shape = ((query_folds == fold).sum(), n_items - 1)
         chosen[query_folds == fold, 1:] = rng.choice(len(episodes), shape, p=in_fold / in_fold.sum())
-    starts = rng.integers(episodes.lengths[chosen] - shortest + 1)
-    lengths = np.minimum(length, episodes.lengths[chosen] - starts)
+    starts, lengths = np.zeros_like(chosen), episodes.lengths[chosen]
+    if length != "episode":
+        starts = rng.integers(lengths - shortest + 1)
+        lengths = np.minimum(length, lengths - starts)
     fingerprints = {index: episodes.fingerprint(index) for index in np.unique(chosen).tolist()}
     queries = []
     for spans in np.stack([chosen, starts, lengths], axis=2).tolist():

@@ -5,7 +5,6 @@ features. The ensemble is drawn from the Laplace approximation of the weights' p
 differ wherever the labels leave the reward open (Sadigh et al., 2017).
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +12,12 @@ import torch
 from gymnasium import Space, spaces
 from torch import Tensor, nn
 
+from preflab.data.labels.comparisons import Spans
 from preflab.errors import InputError
 from preflab.nn.weights import Standardizer
-from preflab.rewards.step_reward import StepReward, Steps
+from preflab.rewards.feedback_losses import segment_sums
+from preflab.rewards.step_reward import PairLoss, StepReward, Steps
+from preflab.rewards.step_table import StepTable
 
 N_MEMBERS = 128
 MAX_OBSERVED = 128  # numbers. A fit's time grows with the cube of this
@@ -28,8 +30,6 @@ PRIORS = (
 AT_REST = 0.1  # no number changes by more than this share of its usual change
 N_RELEVANCE_ROUNDS, RELEVANCE_ANCHOR = 5, 0.3
 MAX_NEWTON_STEPS = 30
-
-PairLoss = Callable[[Tensor, Tensor], Tensor]  # from the left and right sums
 
 
 class LinearReward(StepReward):
@@ -72,6 +72,12 @@ class LinearReward(StepReward):
 
     def forward(self, steps: Steps) -> Tensor:
         return (self.weights @ self.features(steps).T)[..., None]
+
+    def solve(self, pairs: Spans, loss: PairLoss) -> float:
+        table = StepTable(pairs.episodes, pairs.rows, self.inputs, self.history)
+        self.fit_scaling(table.vectors(pairs.rows), None)
+        sums = segment_sums(self.features(self.as_steps(table.take(pairs.rows))).double().T, pairs)
+        return self.fit(sums.permute(1, 2, 0), loss)
 
     def fit(self, sums: Tensor, loss: PairLoss) -> float:
         """To the summed features of (pairs, 2, features). It gives the mean loss.

@@ -3,7 +3,6 @@
 import math
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
@@ -16,10 +15,10 @@ from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import pick_device, pick_dtype
 from preflab.nn.encoders import set_compute_dtype
 from preflab.nn.losses import pick_loss
-from preflab.protocols import Part
+from preflab.protocols import Part, name_of
 from preflab.rewards.feedback import Boxes, Feedback, Keypoints, Question, Ratings
 from preflab.rewards.feedback_losses import OrdinalLoss, saliency_loss, segment_sums, smoothed
-from preflab.rewards.linear import LinearReward, structure_for_few_labels
+from preflab.rewards.linear import structure_for_few_labels
 from preflab.rewards.reward_config import RewardConfig
 from preflab.rewards.step_reward import StepReward
 from preflab.rewards.step_table import StepTable
@@ -36,7 +35,7 @@ def fit_reward(
 ) -> tuple[StepReward, list[float]]:
     """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
     if not config.ensemble_class().is_trained:
-        return _fit_linear(Feedback.wrap(comparisons).used_by(config), config)
+        return _solve(Feedback.wrap(comparisons).used_by(config), config)
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
     labels = {f"{question.feedback_type} labels": part.targets for question, part in fitter.parts.items()}
     loop = ResumableLoop(checkpoint, {"config": config, **labels}, learner=fitter)
@@ -57,17 +56,21 @@ def fit_for_sampler(comparisons: Comparisons, sampler: Part, *, device: str, see
     return fit_reward(comparisons, RewardConfig(structure=structure, device=device, seed=seed))[0]
 
 
-def _fit_linear(feedback: Feedback, config: RewardConfig) -> tuple[StepReward, list[float]]:
+def _solve(feedback: Feedback, config: RewardConfig) -> tuple[StepReward, list[float]]:
     """In a moment and on the CPU, so it needs no checkpoint."""
     if others := [str(question) for question in feedback.parts if question != Question("comparative")]:
-        raise InputError(f"structure 'linear' learns from comparisons alone, not {others[0]}. Use 'mlp'.")
-    model, (pairs,) = cast(LinearReward, make_reward(feedback, config)), feedback.parts.values()
-    table = StepTable(feedback.episodes, pairs.rows, model.inputs, model.history)
-    model.fit_scaling(table.vectors(pairs.rows), None)
-    sums = segment_sums(model.features(model.as_steps(table.take(pairs.rows))).double().T, pairs)
-    targets = smoothed(pairs.targets, config.label_smoothing, sums[0, :, 0])
+        raise InputError(
+            f"structure {name_of(config.structure)!r} learns from comparisons alone, not {others[0]}. "
+            "Use 'mlp'."
+        )
+    model, (pairs,) = make_reward(feedback, config), feedback.parts.values()
     loss, weight = pick_loss(config.loss, 1), config.feedback_weights.get("comparative", 1)
-    fitted = model.fit(sums.permute(1, 2, 0), lambda *x: weight * loss(x[0][None], x[1][None], targets[None]))
+
+    def pair_loss(*sums: Tensor) -> Tensor:
+        left, right = torch.atleast_2d(*sums)
+        return weight * loss(left, right, smoothed(pairs.targets, config.label_smoothing, left))
+
+    fitted = model.solve(pairs, pair_loss)
     check_finite(fitted, "in reward learning")
     return model.to(pick_device(config.device)), [fitted]
 

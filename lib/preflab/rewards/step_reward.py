@@ -1,6 +1,6 @@
 """What the reward models for episodes share: their inputs, their heads and prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from preflab.data import Episode, Episodes
 from preflab.data.episodes.space_matching import has_fewer_choices
 from preflab.data.episodes.trees import features
+from preflab.data.labels.comparisons import Spans
 from preflab.errors import InputError, check_choice
 from preflab.files import StrPath
 from preflab.nn.encoders import n_features, read_episode
@@ -18,6 +19,7 @@ from preflab.nn.weights import SavedModel, Standardizer
 from preflab.protocols import reference_of
 
 OVERALL = "overall"  # the head of all feedback but attributes
+PairLoss = Callable[[Tensor, Tensor], Tensor]  # from the left and right sums, with the pairs last
 
 
 class Steps(NamedTuple):
@@ -37,7 +39,7 @@ class StepReward(SavedModel):
     options: tuple[str, ...] = ()  # the settings of `RewardConfig` that only some structures read
     learning_rate = 5e-3  # unless one is given
     reads_pixels = False
-    is_trained = True  # by gradient descent, where `LinearReward` is solved
+    is_trained = True  # in epochs. The others have `solve`
     max_observed: int | None = None  # numbers in an observation
     member: type | None = None  # the user's network that `ModuleEnsemble` is made of
     history: int | None = 0  # the earlier steps that a step's reward reads; None: it reads later ones too
@@ -67,6 +69,10 @@ class StepReward(SavedModel):
     def forward(self, steps: Steps) -> Tensor:
         outputs = self.network(steps._replace(vectors=self.standardize(steps.vectors)))
         return outputs.tanh() if self.settings["bounded"] else outputs
+
+    def solve(self, pairs: Spans, loss: PairLoss) -> float:
+        """Fit the weights at once, and give the mean loss."""
+        raise NotImplementedError
 
     def save(self, path: StrPath, **config: Any) -> None:
         if not (structure := reference_of(self.member or type(self))).startswith("preflab."):

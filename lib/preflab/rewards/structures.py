@@ -17,6 +17,7 @@ from preflab.rewards.step_reward import StepReward, Steps
 STRUCTURES = {
     "mlp": "preflab.rewards.mlp:MLPReward",
     "linear": "preflab.rewards.linear:LinearReward",
+    "words": "preflab.rewards.words:WordReward",
     "cnn": "preflab.rewards.cnn:CNNReward",
     **{f"transformer{x}": "preflab.rewards.transformer:TransformerReward" for x in ("", 1, 2, 3)},
 }

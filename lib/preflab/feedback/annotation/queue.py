@@ -72,7 +72,8 @@ def fill_queue(
         _warn_of_others(folder, len(lengths.keys() - {query.id for query in new}), "besides those given")
     elif chooser:
         shortest = shortest_segment(chooser.len_query, chooser.include_ends)
-        alike = {query_id for query_id, length in lengths.items() if shortest <= length <= chooser.len_query}
+        longest = chooser.episodes.lengths.max() if chooser.len_query == "episode" else chooser.len_query
+        alike = {query_id for query_id, length in lengths.items() if shortest <= length <= longest}
         _warn_of_others(folder, len(lengths) - len(alike), "made with another len_query")
         missing = num_query - len(alike - {label.query_id for label in stored if label.annotator == gold})
         new = chooser.choose(missing, stored) if missing > 0 else []
