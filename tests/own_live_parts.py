@@ -49,3 +49,34 @@ class PrefersLeft:
 
 class PrefersRight(PrefersLeft):
     side = 1
+
+
+class Signposts(gym.Env):
+    """A sign says which way leads on. Two right turns win, and a wrong one loses."""
+
+    observation_space, action_space = gym.spaces.Discrete(10**6), gym.spaces.Discrete(3)
+
+    def __init__(self, places=("left", "right", "ahead")):
+        self.places = places
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.n_right = 0
+        return self.observe("")
+
+    def step(self, action):
+        is_right = action == self.way
+        self.n_right += is_right
+        has_won = self.n_right == 2
+        observation, info = self.observe("You are home." if has_won else "" if is_right else "You are lost.")
+        return observation, float(has_won), has_won or not is_right, False, info | {"is_success": has_won}
+
+    def observe(self, news):
+        self.way, other = self.np_random.permutation(3)[:2]
+        text = f"The sign points {self.places[self.way]}. A crow flies {self.places[other]}. {news}"
+        labels = [f"go {place}" for place in self.places]
+        return self.np_random.integers(10**6), {"text": text, "action_labels": labels}
+
+
+class MoreSignposts(Signposts):
+    pass

@@ -64,6 +64,8 @@ class Decision:
     probabilities: Mapping[str, float] | None = None  # by action label
     is_invalid: bool = False  # no action could be read from the reply, and `action` stands in
     reasoning: str = ""  # what a thinking model wrote before its reply
+    messages: Sequence[Mapping[str, str]] = ()  # the prompt and an answer that gives `action`, to train on
+    is_held: bool = False  # the answer was drawn from the admissible ones, not read from a reply
 
 
 @runtime_checkable

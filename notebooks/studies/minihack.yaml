@@ -32,7 +32,7 @@ stages:
 
   smollm2_chat:
     stage: rollouts
-    parameters: {<<: *short, actor: chat, model: $chat_model, max_new_tokens: 12, n_retries: 1}
+    parameters: {<<: *short, actor: chat, model: $chat_model, max_new_tokens: 12, n_retries: 1, final_answer: free}
 
   random:
     stage: rollouts

@@ -32,6 +32,7 @@ stages:
       n_trials: $n_trials
       max_new_tokens: $max_new_tokens
       max_episode_steps: 200
+      final_answer: free
       n_retries: 1
 
   controls:

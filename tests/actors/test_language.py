@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted_model import Script
 
 from preflab.actors import invalid_replies, language_actors, make_mixture, roll_out, roll_out_each
 from preflab.actors.menus import letter, read_choice, write_menu
@@ -14,30 +15,9 @@ from preflab.actors.outcomes import outcomes
 from preflab.actors.prompt_files import Wording
 from preflab.data import EnvRecipe
 from preflab.errors import InputError
-from preflab.protocols import Completion
 
 LABELS = ["move north", "move northeast", "attack newt north", "eat apple"]
 DOORS = EnvRecipe("own_parts:Doors", max_episode_steps=3)
-
-
-class Script:
-    """A model whose replies and scores are functions of the last message."""
-
-    def __init__(self, reply=None, value=None):
-        self.reply, self.value, self.batches = reply, value, []
-
-    def generate(self, prompts):
-        self.batches.append(prompts)
-        return [Completion(text=self.reply(prompt.messages[-1]["content"])) for prompt in prompts]
-
-    def score(self, prompts, options):
-        self.batches.append(prompts)
-        texts = [prompt.messages[-1]["content"] for prompt in prompts]
-        return [
-            np.array([self.value(text, x) for x in own]) for text, own in zip(texts, options, strict=True)
-        ]
-
-    mean_logits = score
 
 
 def play(actor, model, env=DOORS, n_episodes=4, **options):

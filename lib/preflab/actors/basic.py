@@ -96,7 +96,13 @@ class NoisyActor(Actor):
     def _disturb(self, turn: Turn, action: Any) -> Any:
         space = self.random.space
         if isinstance(action, Decision):
-            return replace(action, action=self._disturb(turn, action.action))
+            played = self._disturb(turn, action.action)
+            # The stored answer would no longer give the action.
+            return (
+                action
+                if np.array_equal(played, action.action)
+                else replace(action, action=played, messages=())
+            )
         if not isinstance(space, spaces.Box):
             return self.random.sample(turn) if turn.rng.random() < self.noise else action
         if np.size(action) != space.low.size:

@@ -6,22 +6,31 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from preflab.actors.basic import draw
-from preflab.actors.menus import CHOICE_MARKER, letter, menu_of, read_choice, write_menu
+from preflab.actors.agents.call_chains import Routine, complete, side_by_side
+from preflab.actors.basic import RandomActor, draw
+from preflab.actors.holding import FinalAnswer, Option, Undecided, is_held, settle, softmax
+from preflab.actors.menus import (
+    CHOICE_MARKER,
+    letter,
+    menu_of,
+    read_choice,
+    read_command,
+    takes_any_text,
+    write_menu,
+)
 from preflab.actors.prompt_files import Wording
 from preflab.errors import InputError, check_choice, check_range
 from preflab.files import StrPath
 from preflab.lm.backend import said, transcript
-from preflab.lm.reasoning import replies_of
 from preflab.protocols import Actor, Completion, Decision, LanguageModel, Prompt, Turn
 
-Score = Literal["logit", "log_likelihood"]
+Score = Literal["logit", "log_likelihood", "probability"]
 Exchange = list[dict[str, str]]
 
 
@@ -30,9 +39,10 @@ class LogitActor(Actor):
         check_choice("score", score, get_args(Score))
         check_range(0, action_temp=action_temp)
         self.wording, self.temperature = wording, action_temp
-        self._score = model.score if score == "log_likelihood" else getattr(model, "mean_logits", None)
+        self._score = getattr(model, "mean_logits", None) if score == "logit" else model.score
+        self._has_baseline = score != "probability"
         # Without a full stop, a label that begins another would always be the likelier.
-        self._ending = "." if score == "log_likelihood" else ""
+        self._ending = "" if score == "logit" else "."
         self._baselines: dict[tuple[str | None, ...], np.ndarray] = {}
 
     def act(self, turns: Sequence[Turn]) -> list[Decision]:
@@ -41,31 +51,34 @@ class LogitActor(Actor):
         menus = [menu_of(turn) for turn in turns]
         options = [[label + self._ending for label in menu] for menu in menus]
         keys = [(turn.rules, turn.goal, *menu) for turn, menu in zip(turns, menus, strict=True)]
-        if new := {key: index for index, key in enumerate(keys) if key not in self._baselines}:
+        new = {key: index for index, key in enumerate(keys) if key not in self._baselines}
+        if new and self._has_baseline:
             blind = [self._prompt(turns[index], "") for index in new.values()]
             self._baselines |= zip(new, self._score(blind, [options[i] for i in new.values()]), strict=True)
         prompts = [self._prompt(turn, turn.text or "") for turn in turns]
         decisions = []
         for index, scores in enumerate(self._score(prompts, options)):
-            chances = _chances(np.subtract(scores, self._baselines[keys[index]]), self.temperature)
+            turn, menu = turns[index], menus[index]
+            chances = softmax(np.subtract(scores, self._baselines.get(keys[index], 0)), self.temperature)
+            label = list(menu)[draw(chances, turn.rng)]
             decisions.append(
                 Decision(
-                    action=list(menus[index].values())[draw(chances, turns[index].rng)],
+                    action=menu[label],
                     prompt=transcript(prompts[index].messages),
-                    probabilities=dict(zip(menus[index], chances, strict=True)),
+                    probabilities=dict(zip(menu, chances, strict=True)),
+                    messages=logit_chat(self.wording, turn.rules, turn.goal, turn.text or "", label),
                 )
             )
         return decisions
 
     def _prompt(self, turn: Turn, observation: str) -> Prompt:
-        lines = [f"Task: {turn.goal or self.wording.goal}", *observation.splitlines(), self.wording.cue]
-        return Prompt(messages=said(system=turn.rules or self.wording.rules, user=" ".join(lines)))
+        return Prompt(messages=logit_chat(self.wording, turn.rules, turn.goal, observation, "")[:-1])
 
 
-def _chances(scores: np.ndarray, temperature: float) -> np.ndarray:
-    """A softmax. At temperature 0, the best actions share alike."""
-    weights = np.exp((scores - scores.max()) / temperature) if temperature else scores == scores.max()
-    return weights / weights.sum()
+def logit_chat(wording: Wording, rules: str | None, goal: str | None, text: str, label: str) -> Exchange:
+    """The `logit` actor's prompt, and the answer that stands for an action."""
+    lines = [f"Task: {goal or wording.goal}", *text.splitlines(), wording.cue]
+    return said(system=rules or wording.rules, user=" ".join(lines), assistant=f"{label}.")
 
 
 @dataclass
@@ -78,6 +91,7 @@ class ChatActor(Actor):
     action_temp: float
     max_new_tokens: int
     n_retries: int
+    holds: bool = False
     _recent: dict[int, deque[Exchange]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -92,48 +106,58 @@ class ChatActor(Actor):
         del self._recent[turn.episode]
 
     def act(self, turns: Sequence[Turn]) -> list[Decision]:
-        menus = [menu_of(turn) for turn in turns]
-        questions = [
-            _question(turn.goal or self.wording.goal, turn.text or "", list(menu))
-            for turn, menu in zip(turns, menus, strict=True)
-        ]
-        choices: dict[int, int] = {}
-        last: dict[int, tuple[Prompt, Completion]] = {}
-        for attempt in range(1 + self.n_retries):
-            reminder = f"\n{self.wording.reminder}" if attempt else ""
-            prompts = {
-                index: self._prompt(turn, questions[index] + reminder)
-                for index, turn in enumerate(turns)
-                if index not in choices
-            }
-            replies = replies_of(self.model, list(prompts.values())) if prompts else []
-            for index, reply in zip(prompts, replies, strict=True):
-                last[index] = prompts[index], reply
-                if (choice := read_choice(reply.text, list(menus[index]), reply.is_cut_off)) is not None:
-                    choices[index] = choice
-        decisions = []
-        for index, (turn, menu) in enumerate(zip(turns, menus, strict=True)):
-            (prompt, reply), is_invalid = last[index], index not in choices
-            choice = draw(turn.action_weights or [1] * len(menu), turn.rng) if is_invalid else choices[index]
+        decisions = complete(side_by_side([self._decide(turn) for turn in turns]), self.model)
+        settled = settle(self.model, decisions)
+        for turn, decision in zip(turns, settled, strict=True):
             # History holds what was played, so that a reply in the wrong form sets no example.
-            answer = reply.text if self.cot and not is_invalid else _answer(list(menu), choice)
-            self._recent[turn.episode].append(said(user=questions[index], assistant=answer))
-            action, shown = list(menu.values())[choice], transcript(prompt.messages)
-            decisions.append(
-                Decision(
-                    action=action,
-                    prompt=shown,
-                    reply=reply.text,
-                    is_invalid=is_invalid,
-                    reasoning=reply.reasoning,
-                )
+            answer = decision.messages[-1]["content"] if decision.messages else _played(turn, decision.action)
+            self._recent[turn.episode].append(said(user=self._question(turn), assistant=answer))
+        return settled
+
+    def _decide(self, turn: Turn) -> Routine[Decision | Undecided]:
+        is_free = takes_any_text(turn)
+        menu, holds = {} if is_free else menu_of(turn), self.holds and not is_free
+        prompt = first = self._prompt(turn, self._question(turn))
+        reminder = self.wording.command_reminder if is_free else self.wording.reminder
+        n_attempts = int(self.cot or getattr(self.model, "thinks", False)) if holds else 1 + self.n_retries
+        decision, reply = Decision(action=None, prompt=transcript(first.messages)), None
+        for attempt in range(n_attempts):
+            if attempt:
+                prompt = self._prompt(turn, f"{self._question(turn)}\n{reminder}")
+            (reply,) = yield [prompt]
+            decision = Decision(
+                action=_read(reply, turn, menu),
+                prompt=transcript(prompt.messages),
+                reply=reply.text,
+                reasoning=reply.reasoning,
             )
-        return decisions
+            if decision.action is not None:
+                answer = reply.text if self.cot else _played(turn, decision.action)
+                return replace(decision, messages=[*first.messages, *said(assistant=answer)])
+        if holds:
+            options = [
+                Option(label, action, f"{CHOICE_MARKER} {letter(place)}", _answer(list(menu), place))
+                for place, (label, action) in enumerate(menu.items())
+            ]
+            asked = {"attempt": reply, "request": reminder, "temperature": self.action_temp, "rng": turn.rng}
+            return Undecided(decision=decision, chat=first.messages, options=options, **asked)  # type: ignore[arg-type]
+        if is_free:
+            stand_in = RandomActor(turn.action_space).sample(turn)  # type: ignore[arg-type]
+        else:
+            stand_in = list(menu.values())[draw(turn.action_weights or [1] * len(menu), turn.rng)]
+        return replace(decision, action=stand_in, is_invalid=True)
+
+    def _question(self, turn: Turn) -> str:
+        goal, text = turn.goal or self.wording.goal, turn.text or ""
+        if takes_any_text(turn):
+            return f"Task: {goal}\n{text}\n{turn.action_help or ''}".strip()
+        return _question(goal, text, list(menu_of(turn)))
 
     def _prompt(self, turn: Turn, question: str) -> Prompt:
-        form = self.wording.reasoned if self.cot else self.wording.direct
-        messages = said(system=form)
-        for example in self.wording.examples[: self.fewshot]:
+        wording, is_free = self.wording, takes_any_text(turn)
+        forms = (wording.command, wording.reasoned_command) if is_free else (wording.direct, wording.reasoned)
+        messages = said(system=forms[self.cot])
+        for example in wording.examples[: 0 if is_free else self.fewshot]:  # they choose from menus
             answer = _answer(example.actions, example.actions.index(example.choice))
             answer = f"{example.reason}\n{answer}" if self.cot else answer
             messages += said(user=_question(example.goal, example.text, example.actions), assistant=answer)
@@ -157,6 +181,20 @@ def _answer(labels: Sequence[str], choice: int) -> str:
     return f"{CHOICE_MARKER} {letter(choice)}) {labels[choice]}"
 
 
+def _played(turn: Turn, action: Any) -> str:
+    if takes_any_text(turn):
+        return f"{CHOICE_MARKER} {action}"
+    menu = menu_of(turn)
+    return _answer(list(menu), list(menu.values()).index(action))
+
+
+def _read(reply: Completion, turn: Turn, menu: dict[str, Any]) -> Any:
+    if not menu:
+        return read_command(reply.text, turn.action_space, reply.is_cut_off)
+    choice = read_choice(reply.text, list(menu), reply.is_cut_off)
+    return None if choice is None else list(menu.values())[choice]
+
+
 def language_actors(
     open_model: Callable[[], LanguageModel],
     *,
@@ -167,6 +205,7 @@ def language_actors(
     history: int | None = None,
     max_new_tokens: int = 200,
     n_retries: int = 2,
+    final_answer: FinalAnswer = "auto",
     prompts: StrPath | None = None,
 ) -> dict[str, Callable[[], Actor]]:
     """For `make_mixture`'s `named`. Each actor is made once, so that all tasks share its batches."""
@@ -179,7 +218,7 @@ def language_actors(
     @cache
     def chat() -> Actor:
         wording, temperature = Wording.read(prompts), 0.7 if action_temp is None else action_temp
-        recent = history or 0
-        return ChatActor(open_model(), wording, fewshot, cot, recent, temperature, max_new_tokens, n_retries)
+        options = wording, fewshot, cot, history or 0, temperature, max_new_tokens, n_retries
+        return ChatActor(model := open_model(), *options, is_held(final_answer, model))
 
     return {"logit": logit, "chat": chat}

@@ -30,8 +30,29 @@ def menu_of(turn: Turn) -> dict[str, Any]:
     if actions is None and isinstance(turn.action_space, spaces.Discrete):
         actions = all_actions(turn.action_space)
     if actions is None or not len(actions):
-        raise InputError("Language actors need Discrete actions, or a list in info['admissible'].")
+        raise InputError(
+            "To choose from a menu, an actor needs Discrete actions, or a list in info['admissible']. "
+            "chat and the agents also write Text actions."
+        )
     return dict(zip(turn.action_labels or map(str, actions), actions, strict=True))
+
+
+def takes_any_text(turn: Turn) -> bool:
+    """Whether the player types a command, with no list to choose from."""
+    return isinstance(turn.action_space, spaces.Text) and turn.admissible is None and turn.text is not None
+
+
+def as_command(text: str, space: Any) -> str | None:
+    """As it was written, or without what a writer adds. None if the Text `space` has neither."""
+    bare = text.strip().strip("*`\"'").rstrip(".!")
+    return next((form for form in (bare, bare.lower()) if form and space.contains(form)), None)
+
+
+def read_command(reply: str, space: Any, is_cut_off: bool = False) -> str | None:
+    """The line after a reply's last marker, or a reply of one line."""
+    *before, rest = _MARKERS[0].split(reply.strip())
+    line, *more = rest.lstrip(":* \n").split("\n")
+    return None if (more and not before) or (is_cut_off and not more) else as_command(line, space)
 
 
 def letter(index: int) -> str:

@@ -9,7 +9,7 @@ from preflab.files import write_json
 from preflab.runs import Run
 from preflab.runs.folder import safe_name
 
-METRICS = ("return", "length", "success", "death", "invalid_action_rate")
+METRICS = ("return", "length", "success", "death", "invalid_action_rate", "held_rate")
 
 
 def outcomes(datasets: Sequence[Episodes]) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def outcomes(datasets: Sequence[Episodes]) -> pd.DataFrame:
         for episodes in datasets
         for index, episode in enumerate(episodes)
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).fillna({"held_rate": 0.0})
 
 
 def invalid_replies(datasets: Sequence[Episodes]) -> pd.DataFrame:
@@ -34,15 +34,22 @@ def invalid_replies(datasets: Sequence[Episodes]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["task", "episode", "step", "reply"])
 
 
+def record_outcomes(
+    run: Run, datasets: Sequence[Episodes], method: str, seed: int, metrics: Sequence[str] = METRICS
+) -> pd.DataFrame:
+    """Those of `metrics` that apply, by task and episode. Returns `outcomes`."""
+    table = outcomes(datasets)
+    rows = table.melt(["task", "unit"], [name for name in metrics if name in table], var_name="metric")
+    run.record_frame(rows.dropna().assign(method=method, seed=seed, step=None), fresh=True)
+    return table
+
+
 def save_rollouts(run: Run, datasets: Sequence[Episodes], method: str, seed: int) -> pd.DataFrame:
     """Write the datasets and the summary, and record the metrics. Returns `outcomes`."""
     for episodes in datasets:
         name = "dataset" if len(datasets) == 1 else f"datasets/{safe_name(episodes.task)}"
         save_episodes(run.path(name, fresh=True), episodes)
-    table = outcomes(datasets)
-    metrics = [name for name in METRICS if name in table]
-    rows = table.melt(["task", "unit"], metrics, var_name="metric").dropna()
-    run.record_frame(rows.assign(method=method, seed=seed, step=None), fresh=True)
+    table = record_outcomes(run, datasets, method, seed)
     means = table.rename(columns={"return": "reward"}).filter(["task", "reward", "success", "death"])
     by_task = means.groupby("task", sort=False).mean().iterrows()
     write_json(run.path("summary.json"), {task: row.dropna().to_dict() for task, row in by_task})
@@ -67,4 +74,6 @@ def _outcome(episode: Episode) -> dict[str, float]:
     row |= {name: float(episode.infos[name]) for name in ("success", "death") if name in episode.infos}
     if "invalid" in episode.infos or episode.texts is not None:
         row["invalid_action_rate"] = sum(episode.infos.get("invalid", ())) / len(episode)
+    if "held" in episode.infos:
+        row["held_rate"] = sum(episode.infos["held"]) / len(episode)
     return row

@@ -59,6 +59,9 @@ class Wording(PromptPart):
     direct: str
     reasoned: str
     reminder: str
+    command: str
+    reasoned_command: str
+    command_reminder: str
     examples: list[Example]
 
 

@@ -135,8 +135,7 @@ class EpisodeRecorder:
         infos: dict[str, Any] = {
             name: bool(self.info[key]) for key, name in _OUTCOMES.items() if key in self.info
         }
-        if self.turn.goal is not None:
-            infos["goal"] = self.turn.goal
+        infos |= {name: text for name in ("goal", "rules") if (text := getattr(self.turn, name)) is not None}
         if len(self.labels) == len(self.actions):
             infos["action_labels"] = self.labels
         if self.decisions:
@@ -145,6 +144,10 @@ class EpisodeRecorder:
             infos["replies"] = [_storable(step.reply) for step in steps]
             if any(step.reasoning for step in steps):
                 infos["reasoning"] = [_storable(step.reasoning) for step in steps]
+            if any(step.messages for step in steps):
+                infos["messages"] = [_as_chat(step.messages) for step in steps]
+            if any(step.is_held for step in steps):
+                infos["held"] = np.array([step.is_held for step in steps])
             infos["probabilities"] = [_as_json(step.probabilities) for step in steps]
             infos["invalid"] = np.array([step.is_invalid for step in steps], dtype=bool)
         return infos
@@ -161,6 +164,11 @@ def _text(value: Any) -> str | None:
 def _as_json(probabilities: Any) -> str:
     rounded = {label: round(float(p), 5) for label, p in (probabilities or {}).items()}
     return json.dumps(rounded) if rounded else ""
+
+
+def _as_chat(messages: Any) -> str:
+    chat = [{"role": x["role"], "content": x["content"]} for x in messages]
+    return _storable(json.dumps(chat, ensure_ascii=False)) if chat else ""
 
 
 def _storable(text: str) -> str:

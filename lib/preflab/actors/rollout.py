@@ -92,7 +92,7 @@ def roll_out_each(
                 setting = {"task": recipes[task].name, "trial": trial, "n_trials": n_trials}
                 env, member = envs.take(task), members[number]
                 playing.append(EpisodeRecorder(env, member, number, start, rng, store_frames, setting))
-            for recorder in _step_all(playing):
+            for recorder in step_all(playing):
                 finished.add(recorder)
                 envs.give_back(recorder.number // n_episodes, recorder.env)
                 bar.update()
@@ -106,7 +106,7 @@ def roll_out_each(
         ]
 
 
-def _step_all(recorders: list[EpisodeRecorder]) -> Iterator[EpisodeRecorder]:
+def step_all(recorders: list[EpisodeRecorder]) -> Iterator[EpisodeRecorder]:
     """Yields those whose episodes end."""
     by_actor = defaultdict(list)
     for recorder in recorders:

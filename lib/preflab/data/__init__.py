@@ -8,7 +8,7 @@ from preflab.data.labels.label_export import export_labels
 from preflab.data.labels.label_readers import load_labels
 from preflab.data.labels.label_store import LabelReader, LabelWriter, save_labels
 from preflab.data.labels.locator import Locator
-from preflab.data.text.chats import Chats, are_dialogues
+from preflab.data.text.chats import Chats, are_dialogues, are_segments
 from preflab.data.text.demo_replies import demo_reply_labels
 from preflab.data.text.few_shot import load_few_shot
 

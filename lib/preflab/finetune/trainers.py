@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ import torch
 import trl
 from datasets import Dataset
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer import SCALER_NAME
 
 from preflab.data.text.chats import Chat
@@ -106,13 +108,18 @@ class PairTrainer(_Ours, trl.DPOTrainer):
         config: TuningConfig,
     ) -> None:
         self._config, self._loss = config, pick_loss(config.loss)
-        args = trl.DPOConfig(max_length=None, precompute_ref_log_probs=True, **common)
-        columns = ("prompt_ids", "chosen_ids", "rejected_ids")
-        rows = [[dict(zip(columns, [x.prompt, *x.replies], strict=True)) for _, x in part] for part in parts]
-        self._start(network, tokenizer, args, rows)
+        args = trl.DPOConfig(
+            max_length=None, precompute_ref_log_probs=True, remove_unused_columns=False, **common
+        )
+        rows = [
+            [{"prompts": [x.prompt, x.rejected_prompt or x.prompt], "replies": x.replies} for _, x in part]
+            for part in parts
+        ]
+        self._start(network, tokenizer, args, rows, data_collator=partial(_collate, tokenizer.pad_token_id))
         if isinstance(network, peft.PeftModel):
             network.delete_adapter("ref")  # TRL's copy; `_add_reference` runs before anything changes
-        score_replies_only(_inner(network), are_pairs=True)
+        share_prompts = not any(x.rejected_prompt for part in parts for _, x in part)
+        score_replies_only(_inner(network), are_pairs=share_prompts)
         if config.algorithm == "dpo":
             self.train_dataset = self._add_reference(self.train_dataset, "train")
             self.eval_dataset = self.eval_dataset and self._add_reference(self.eval_dataset, "heldout")
@@ -132,8 +139,8 @@ class PairTrainer(_Ours, trl.DPOTrainer):
             with self.accelerator.autocast():
                 values += _reply_logps(self.model, batch)[0].T.tolist()
             if len(values) == len(rows) or len(values) % (size * self._config.checkpoint_interval) == 0:
-                with atomic(path) as partial:
-                    np.save(partial, values)
+                with atomic(path) as unfinished:
+                    np.save(unfinished, values)
         chosen, rejected = np.transpose(values).tolist()
         return dataset.add_column("ref_chosen_logps", chosen).add_column("ref_rejected_logps", rejected)
 
@@ -159,6 +166,17 @@ class PairTrainer(_Ours, trl.DPOTrainer):
         logged["rejected_logp"] += logps[1].tolist()
         if aux_loss is not None:
             logged["aux_loss"].append(aux_loss.item())
+
+
+def _collate(padding: int, rows: list[dict[str, Any]]) -> dict[str, Tensor]:
+    """As TRL does, but each side has its own prompt. The chosen sides come first."""
+    sides = [(row["prompts"][side], row["replies"][side]) for side in (0, 1) for row in rows]
+    ids = pad_sequence([torch.tensor(prompt + reply) for prompt, reply in sides], True, padding)
+    starts, stops = torch.tensor([[len(prompt), len(prompt + reply)] for prompt, reply in sides]).T[..., None]
+    places = torch.arange(ids.shape[1])
+    masks = {"attention_mask": places < stops, "completion_mask": (starts <= places) & (places < stops)}
+    references = {name: torch.tensor([row[name] for row in rows]) for name in rows[0] if "ref_" in name}
+    return {"input_ids": ids, **{name: mask.long() for name, mask in masks.items()}, **references}
 
 
 def _reply_logps(model: Any, batch: Any, with_aux_loss: bool = False) -> tuple[Tensor, Tensor, Tensor | None]:

@@ -61,7 +61,8 @@ class Tuner:
     def _as_needed(self, chats: Chats) -> Chats:
         algorithm = self._config.algorithm
         count = _N_REPLIES[algorithm]
-        items = [Chat(chat.prompt, chat.replies[:count]) for chat in chats if len(chat.replies) >= count]
+        items = [chat for chat in chats if len(chat.replies) >= count]
+        items = items if count == 2 else [Chat(x.prompt, x.replies[:count], group=x.group) for x in items]
         if count == 2 and not items:
             raise InputError(f"{algorithm} needs labels that compare replies, and {chats.name} has none.")
         if count == 0:

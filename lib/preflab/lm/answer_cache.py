@@ -153,6 +153,16 @@ class CachedModel:
     def __repr__(self) -> str:
         return f"<LanguageModel {self.name}>"
 
+    @property
+    def is_local(self) -> bool:
+        return hasattr(self.backend, "encoder")
+
+    @property
+    def thinks(self) -> bool:
+        """Whether it is known to reason before it replies."""
+        encoder = getattr(self.backend, "encoder", None)
+        return bool(encoder and encoder.template.thinks and encoder.thinking is not False)
+
     def generate(self, prompts: Sequence[Prompt]) -> list[Completion]:
         for prompt in prompts:
             check_range(1, max_new_tokens=prompt.max_new_tokens)

@@ -21,10 +21,11 @@ class Tokens:
     replies: list[list[int]]  # each with the end token
     is_shortened: bool
     is_folded: bool  # the system message went into the first user message
+    rejected_prompt: list[int] | None = None
 
     @property
     def length(self) -> int:
-        return len(self.prompt) + max(map(len, self.replies), default=0)
+        return max(len(self.prompt), len(self.rejected_prompt or ())) + max(map(len, self.replies), default=0)
 
 
 class TrainingEncoder:
@@ -43,9 +44,11 @@ class TrainingEncoder:
         replies = [self._reply(self._with_reasoning(x) if thinks else x) for x in chat.replies]
         room = max(self.max_length - max([reserved, *map(len, replies)]), MIN_PROMPT_TOKENS)
         encoder = ChatEncoder(self.tokenizer, self._config, room, template=self._template)
-        prompt = encoder.encode(chat.messages, 0, None if thinks else False)
-        remarks = set(prompt.remarks)
-        return Tokens(prompt.tokens, replies, bool(remarks & {"dropped", "cut"}), "folded" in remarks)
+        chats = [chat, *([Chat(chat.rejected_prompt, ())] if chat.rejected_prompt else [])]
+        prompt, *other = (encoder.encode(own.messages, 0, None if thinks else False) for own in chats)
+        remarks = {remark for own in (prompt, *other) for remark in own.remarks}
+        changes = bool(remarks & {"dropped", "cut"}), "folded" in remarks
+        return Tokens(prompt.tokens, replies, *changes, other[0].tokens if other else None)
 
     def encode_all(self, chats: Chats, reserved: int = 0) -> tuple[Chats, dict[Chat, Tokens]]:
         """The chats whose replies fit whole, and their tokens."""

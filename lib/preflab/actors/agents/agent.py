@@ -5,12 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+from gymnasium import spaces
+
 from preflab.actors.agents.agent_prompts import AgentWording, Style
 from preflab.actors.agents.call_chains import Routine, complete, side_by_side
 from preflab.actors.agents.choices import Choices
 from preflab.actors.agents.memory import Experience, Learner, Memory
 from preflab.actors.basic import RandomActor
 from preflab.actors.few_shot_examples import example_episodes
+from preflab.actors.holding import FinalAnswer, Undecided, is_held, settle
+from preflab.actors.menus import takes_any_text
 from preflab.data import EnvRecipe
 from preflab.envs.games.built_in import game_name
 from preflab.envs.games.text_game import OF_STEPS, TextStep, find_summarizer
@@ -33,6 +37,7 @@ class Agent(Actor):
     history: int
     max_new_tokens: int
     n_retries: int
+    holds: bool = False
     # By episode number, which the trials of one series share.
     _memories: dict[int, Memory] = field(default_factory=dict)
     _steps: dict[int, list[TextStep]] = field(default_factory=dict)
@@ -52,7 +57,7 @@ class Agent(Actor):
             self._memories[turn.episode] = memory
 
     def act(self, turns: Sequence[Turn]) -> list[Decision]:
-        return complete(side_by_side([self._decide(turn) for turn in turns]), self.model)
+        return settle(self.model, complete(side_by_side([self._decide(turn) for turn in turns]), self.model))
 
     def _note_outcome(self, turn: Turn) -> None:
         if turn.step:
@@ -61,49 +66,64 @@ class Agent(Actor):
             step = TextStep(state=state, action=action, reward=reward, attempt=turn.last_attempt or "")
             self._steps[turn.episode].append(step)
 
-    def _decide(self, turn: Turn) -> Routine[Decision]:
+    def _decide(self, turn: Turn) -> Routine[Decision | Undecided]:
         choices, memory, say = Choices(turn), self._memories[turn.episode], self.wording.say
         game = say("game", rules=turn.rules or say("no_rules"), goal=turn.goal or say("no_goal"))
         self._note_outcome(turn)
         if turn.step == 0:
             yield from self.learner.prepare(memory, game, turn.n_trials - turn.trial)
         chat = self._chat(turn, game, choices, memory)
-        replies = yield [self._prompt(chat, turn) for _ in range(self.style.n_samples)]
+        self._asked[turn.episode] = turn.text or "", choices
+        options = choices.options() if self.holds else []
+        must_write = not options or self.style.reasons or getattr(self.model, "thinks", False)
+        prompts = [self._prompt(chat, turn) for _ in range(self.style.n_samples)]
+        replies = (yield prompts) if must_write or isinstance(turn.action_space, spaces.Box) else []
         endings = ["\n".join(x.text.strip().splitlines()[-self.style.n_lines_read :]) for x in replies]
-        votes = Counter(choice for ending in endings if (choice := choices.read(ending)))
+        read = [choices.read(ending) for ending in endings]
+        votes = Counter(filter(None, read))
         probabilities = {choices.name(choices.action(c)): n / votes.total() for c, n in votes.items()}
 
-        repair = chat + said(assistant=replies[0].text)
-        for _ in range(0 if votes else self.n_retries):
-            repair = repair + said(user=say("repair", action_help=choices.help))
+        repair, request = chat, say("repair", action_help=choices.help, kind=choices.kind)
+        for attempt in range(0 if votes or options else self.n_retries):
+            repair = repair + said(assistant=replies[-1 if attempt else 0].text, user=request)
             (reply,) = yield [replace(self._prompt(repair, turn), max_new_tokens=REPAIR_TOKENS)]
-            repair, replies = repair + said(assistant=reply.text), [*replies, reply]
-            if choice := choices.read(reply.text):
-                votes[choice] = 1
+            replies, read = [*replies, reply], [*read, choices.read(reply.text)]
+            if read[-1]:
+                votes[read[-1]] = 1
                 break
 
-        assert turn.action_space is not None
-        winners = [choices.action(choice) for choice, _ in votes.most_common(1)]
-        action = winners[0] if winners else RandomActor(turn.action_space).sample(turn)
-        self._asked[turn.episode] = turn.text or "", choices
-        return Decision(
-            action=action,
+        decision = Decision(
+            action=None,
             prompt=transcript(chat),
             reply="\n---\n".join(reply.text for reply in replies),
             reasoning="\n---\n".join(reply.reasoning for reply in replies if reply.reasoning),
             probabilities=probabilities if self.style.n_samples > 1 else None,
-            is_invalid=not votes,
         )
+        for winner, _ in votes.most_common(1):
+            answer = said(assistant=replies[read.index(winner)].text)
+            return replace(decision, action=choices.action(winner), messages=chat + answer)
+        if options:
+            return Undecided(
+                decision=decision,
+                chat=chat,
+                options=options,
+                attempt=replies[0] if replies else None,
+                request=request,
+                temperature=self.style.temperature,
+                rng=turn.rng,
+            )
+        assert turn.action_space is not None
+        return replace(decision, action=RandomActor(turn.action_space).sample(turn), is_invalid=True)
 
     def _chat(self, turn: Turn, game: str, choices: Choices, memory: Memory) -> list[dict[str, str]]:
         """Examples, notes and recent steps are exchanges, so that a long prompt loses them in that order."""
         say, style = self.wording.say, self.style
-        chat = said(system=say("system", game=game, instruction=style.instruction))
+        chat = said(system=say("system", game=game, instruction=style.instruction, kind=choices.kind))
         if self.level == 5:
             for example in self.wording.examples_of(game_name(turn.task)):
                 question = say("question", state=example.state, outlook="", action_help=choices.help)
                 chat += said(user=question, assistant=style.word(example))
-        elif style.reply.count("$thoughts") + style.reply.count("$code"):
+        elif style.reasons and not takes_any_text(turn):  # they answer with numbers
             for other in self.wording.format_examples:
                 question = say("other_game", **other.model_dump(include={"goal", "state", "action_help"}))
                 chat += said(user=question, assistant=style.word(other))
@@ -138,6 +158,7 @@ def language_agents(
     prompt_budget: int = 5000,
     max_new_tokens: int = 200,
     n_retries: int = 2,
+    final_answer: FinalAnswer = "auto",
     prompts: StrPath | None = None,
     seed: int = 0,
 ) -> dict[str, Callable[[], Actor]]:
@@ -168,8 +189,7 @@ def language_agents(
                 if env.kwargs and not prompts:
                     warn(f"The examples of level 5 are of the plain {env.name}, without your env_kwargs.")
         learner = Learner(wording, style.memory, summarize, n_memories, prompt_budget, max_new_tokens)
-        return Agent(
-            open_model(), wording, style, learner, level, examples, history, max_new_tokens, n_retries
-        )
+        options = wording, style, learner, level, examples, history, max_new_tokens, n_retries
+        return Agent(model := open_model(), *options, is_held(final_answer, model))
 
     return {name: partial(make, name) for name in wording.agents}

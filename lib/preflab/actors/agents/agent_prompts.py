@@ -35,6 +35,10 @@ class Style(PromptPart):
     n_lines_read: int = Field(0, ge=0)  # from the end of a reply; 0 is all
     memory: Literal["summary", "reflection", "exploration"] = "summary"
 
+    @property
+    def reasons(self) -> bool:
+        return "$thoughts" in self.reply or "$code" in self.reply
+
     def word(self, example: Worked) -> str:
         pairs = example.thoughts.items()
         parts = [fill_template(self.thought, question=q, answer=a).strip() for q, a in pairs]

@@ -45,7 +45,7 @@ templates:
   game: "$rules\nYour goal: $goal"
   no_rules: You are playing a game.
   no_goal: Get as much reward as you can.
-  system: "$game\nEach turn you choose one action. $instruction End with it as JSON: {\"action\": number}"
+  system: "$game\nEach turn you choose one action. $instruction End with it as JSON: {\"action\": $kind}"
   question: "$state\n$outlook$action_help"
   other_game: "From another game, to show the form. $goal $state\n$action_help"
   recent: "Your last steps in this episode:\n$steps"
@@ -53,7 +53,7 @@ templates:
   notes: "Your notes on earlier episodes:\n$notes"
   insight: "What you have learned: $insight\nAdvice for this episode: $advice"
   noted: Noted.
-  repair: "That names no valid action. $action_help Reply with nothing but JSON: {\"action\": number}"
+  repair: "That names no valid action. $action_help Reply with nothing but JSON: {\"action\": $kind}"
 
   # To learn from an episode.
   episode: "Steps of an episode:\n$steps\n$outcome"

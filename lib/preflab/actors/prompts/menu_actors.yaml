@@ -12,6 +12,11 @@ reasoned: >-
   "Action: letter) action".
 reminder: 'Your reply must end with "Action:" and the letter of one of these actions.'
 
+# Where the player types a command, with no list to choose from.
+command: 'Type one command. Reply in the form "Action: command".'
+reasoned_command: 'Type one command. Give your reason in a sentence, then end with a line in the form "Action: command".'
+command_reminder: 'Your reply must end with "Action:" and one short command.'
+
 examples:
   - goal: Reach the staircase down.
     text: |-

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from preflab.data.containers import find_source, is_dataset_folder
 from preflab.data.labels.choice_codes import THUMBS, Choices, check_choices
-from preflab.data.labels.label import Dialogue, Label, Labels, Message, Query
+from preflab.data.labels.label import Dialogue, Label, Labels, Message, Query, Segment
 from preflab.data.labels.text_labels import Verdicts
 from preflab.data.text.columns import Columns, check_columns
 from preflab.data.text.messages import Findings, read_messages
@@ -20,7 +20,7 @@ from preflab.seeds import derive_seed, stream
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Chat", "Chats", "are_dialogues"]
+__all__ = ["Chat", "Chats", "are_dialogues", "are_segments"]
 
 IMMEDIATE = "base"  # the name that Liang et al. give to feedback with nothing revealed
 
@@ -29,6 +29,8 @@ IMMEDIATE = "base"  # the name that Liang et al. give to feedback with nothing r
 class Chat:
     prompt: tuple[Message, ...]
     replies: tuple[str, ...]  # the chosen one first
+    rejected_prompt: tuple[Message, ...] | None = None  # where the two are turns of different games or talks
+    group: str = field(default="", compare=False)  # such as an episode, which is held out whole
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -61,8 +63,13 @@ class Chats:
         return iter(self.items)
 
     @classmethod
-    def from_labels(cls, shards: Labels | Sequence[Labels], revealed: str | None = None) -> Self:
-        """A chosen and a rejected reply for each comparison that was made knowing `revealed`."""
+    def from_labels(
+        cls, shards: Labels | Sequence[Labels], revealed: str | None = None, *, by_turns: bool = False
+    ) -> Self:
+        """A chosen and a rejected reply for each comparison that was made knowing `revealed`.
+
+        With `by_turns`, dialogues that differ before their last message give their `paired_turns`.
+        """
         shards = [shards] if isinstance(shards, Labels) else shards
         name = _name_of([shard.name for shard in shards])
         modes = revealed_values(label for shard in shards for label in shard)
@@ -78,12 +85,14 @@ class Chats:
             for label in shard:
                 if revealed is not None and label.revealed != revealed:
                     continue
-                found = _pair(label, shard.queries.get(label.query_id))
+                found = _pairs(label, shard.queries.get(label.query_id), by_turns)
                 if isinstance(found, str):
                     left_out[found] += 1
-                else:
-                    key = found.prompt, frozenset(found.replies), label.question
-                    votes[key].append(_Vote(index, found, label.value == "tie"))
+                    continue
+                for chat in found:
+                    prompts = frozenset([chat.prompt, chat.rejected_prompt or chat.prompt])
+                    key = prompts, frozenset(chat.replies), label.question
+                    votes[key].append(_Vote(index, chat, label.value == "tie"))
         kept = [vote for own in votes.values() for vote in _across_shards(own, left_out)]
         items, ties = [x.chat for x in kept if not x.is_tie], [x.chat for x in kept if x.is_tie]
         left_out += Counter(ties=len(ties))
@@ -108,6 +117,10 @@ class Chats:
 
     def best_worst(self, seed: int) -> Self:
         """For each prompt, the reply with the best record against that with the worst. A tie is a draw."""
+        if any(chat.rejected_prompt for chat in self):
+            raise InputError(
+                f"best_worst needs replies to one prompt, and {self.name} compares whole dialogues."
+            )
         outcomes: dict[tuple[Message, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for chats, gain in [(self.items, 1), (self.ties, 0)]:
             for chat in chats:
@@ -127,13 +140,16 @@ class Chats:
         return extremes.keeping(upheld, "prompts whose best reply lost to their worst")
 
     def split(self, heldout_share: float, seed: int) -> tuple[list[Chat], list[Chat]]:
-        """Training chats and held-out ones, both shuffled. No prompt is on both sides."""
+        """Training chats and held-out ones, both shuffled. No group, or else no prompt, is on both sides."""
         check_range(0, 0.9, heldout_share=heldout_share)
-        distinct = {chat.prompt for chat in self}
+        distinct = {chat.group or chat.prompt for chat in self}
         prompts = sorted(distinct, key=lambda x: (derive_seed(seed, ascii(x)), ascii(x)))
         heldout = set(prompts[: min(round(heldout_share * len(prompts)), len(prompts) - 1)])
         shuffled = [self.items[index] for index in stream(seed, "order").permutation(len(self))]
-        return [x for x in shuffled if x.prompt not in heldout], [x for x in shuffled if x.prompt in heldout]
+        train, test = (
+            [x for x in shuffled if ((x.group or x.prompt) in heldout) == y] for y in (False, True)
+        )
+        return train, test
 
     def describe(self) -> str:
         kind = "pairs" if len(self.items[0].replies) == 2 else "chats"
@@ -179,6 +195,10 @@ def are_dialogues(labels: Labels) -> bool:
     return bool(items) and all(isinstance(item, Dialogue) for item in items)
 
 
+def are_segments(labels: Labels) -> bool:
+    return any(isinstance(item, Segment) for query in labels.queries.values() for item in query.items)
+
+
 def _name_of(names: Sequence[str]) -> str:
     if not names:
         raise InputError("The list of inputs is empty.")
@@ -197,8 +217,27 @@ def _across_shards(votes: list[_Vote], left_out: Counter[str]) -> list[_Vote]:
     return first
 
 
-def _pair(label: Label, query: Query | None) -> Chat | str:
-    """The pair, or why there is none."""
+def paired_turns(chosen: Sequence[Chat], rejected: Sequence[Chat]) -> list[Chat]:
+    """The turns of the shorter side, each with the turn that lies as far into the other.
+
+    The mean loss of such pairs stands in for that of the whole sides, as in Wallace et al. (2023).
+    """
+    count, pairs = min(len(chosen), len(rejected)), []
+    for place in range(count):
+        won, lost = (side[place * len(side) // count] for side in (chosen, rejected))
+        if won != lost:
+            other = None if lost.prompt == won.prompt else lost.prompt
+            pairs.append(Chat(won.prompt, won.replies + lost.replies, other, won.group))
+    return pairs
+
+
+def _turns(messages: tuple[Message, ...], group: str) -> list[Chat]:
+    places = [place for place, message in enumerate(messages) if place and message.role == "assistant"]
+    return [Chat(messages[:place], (messages[place].content,), group=group) for place in places]
+
+
+def _pairs(label: Label, query: Query | None, by_turns: bool) -> list[Chat] | str:
+    """Or why there are none."""
     if label.feedback_type != "comparative":
         return f"{label.feedback_type} feedback"
     if label.value == "skip":
@@ -212,8 +251,9 @@ def _pair(label: Label, query: Query | None) -> Chat | str:
     if any(len(side) < 2 or side[-1].role != "assistant" for side in sides):
         return "dialogues that are not a prompt and an assistant's reply"
     if chosen[:-1] != rejected[:-1]:
-        return "dialogues that differ before their last message"
-    return Chat(chosen[:-1], (chosen[-1].content, rejected[-1].content))
+        turns = by_turns and paired_turns(_turns(chosen, label.query_id), _turns(rejected, ""))
+        return turns or "dialogues that differ before their last message"
+    return [Chat(chosen[:-1], (chosen[-1].content, rejected[-1].content))]
 
 
 def _read_chats(
