@@ -29,3 +29,11 @@ def test_a_judge_teaches_a_game_that_has_words(tiny_model, tmp_path):
     options = TINY | {"env": "Blackjack", "len_query": 1, "clips": False}
     papermill("online_rl", tmp_path, teacher="judge", model=tiny_model(), **options)
     assert [label.source for label in preflab.load_labels(tmp_path)] == ["model"] * 6
+
+
+def test_one_policy_learns_several_minihack_tasks(tmp_path):
+    tiny = {"num_query": 4, "n_steps": 200, "n_rounds": 1, "n_episodes": 1, "n_curve_episodes": 1}
+    run("online_rl", tmp_path, env=["Room-5x5", "Eat"], max_episode_steps=3, clips=False, **tiny)
+    rows = read_results(tmp_path).query("metric == 'success'")
+    assert set(rows.loc[rows["step"].isna(), "task"]) == {"MiniHack-Room-5x5-v0", "MiniHack-Eat-v0"}
+    assert rows["step"].max() >= 200

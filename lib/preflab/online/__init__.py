@@ -2,5 +2,6 @@
 
 from preflab.online.live_loop import LiveLoop
 from preflab.online.online_config import OnlineConfig
+from preflab.online.word_loop import WordLoop, needs_words
 
-__all__ = ["LiveLoop", "OnlineConfig"]
+__all__ = ["LiveLoop", "OnlineConfig", "WordLoop", "needs_words"]

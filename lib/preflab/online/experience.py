@@ -15,12 +15,13 @@ class Experience:
     def __init__(self, config: OnlineConfig, given: list[Episode]) -> None:
         self._config, self.episodes, self.n_given = config, given, len(given)
         self.rewards: list[np.ndarray] = []  # of each episode, as the learner has them
-        self._reward_of: Callable[[Episode], np.ndarray]
+        self.reward_of: Callable[[Episode], np.ndarray]
+        self.n_forgotten = 0  # steps that were played, and not kept
 
     @property
     def n_steps(self) -> int:
         """Of the agent's own play."""
-        return sum(map(len, self.episodes[self.n_given :]))
+        return sum(map(len, self.episodes[self.n_given :])) + self.n_forgotten
 
     def relabel(self, reward_model: RewardModel | None) -> None:
         """Take up a new reward, scaled so that the steps so far have a root mean square of 1."""
@@ -43,10 +44,10 @@ class Experience:
 
         kept = [] if config.relabel else self.rewards
         self.rewards = kept + list(map(scaled, raw[len(kept) :]))
-        self._reward_of = lambda episode: scaled(self._raw_rewards(episode, reward_model))
+        self.reward_of = lambda episode: scaled(self._raw_rewards(episode, reward_model))
 
     def reward_last(self) -> np.ndarray:
-        self.rewards.append(self._reward_of(self.episodes[-1]))
+        self.rewards.append(self.reward_of(self.episodes[-1]))
         return self.rewards[-1]
 
     def _raw_rewards(self, episode: Episode, reward_model: RewardModel | None) -> np.ndarray:

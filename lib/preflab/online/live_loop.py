@@ -1,12 +1,13 @@
 """Online RL from preferences (Christiano et al., 2017), with PEBBLE's relabelling (Lee et al., 2021)."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 
@@ -32,7 +33,6 @@ from preflab.online.experience import Experience
 from preflab.online.online_config import OnlineConfig
 from preflab.online.questioning import choose, refit
 from preflab.policies.online.sb3_learners import Learner, find_algorithm
-from preflab.policies.online.sb3_policy import SB3Policy
 from preflab.rewards import RewardConfig, warn_of_variable_horizon
 from preflab.seeds import derive_seed
 
@@ -43,11 +43,11 @@ POLL_SECONDS = 0.25  # between looks for people's answers
 class Taught:
     """Where the loop stood between two rounds. Further training changes none of it."""
 
-    policy: SB3Policy
+    policy: Any
     reward_model: Any  # None while no answer prefers a side
     episodes: Episodes
     labels: Labels
-    history: pd.DataFrame  # after each round: step, n_labels, unit and return
+    history: pd.DataFrame  # after each round: step, n_labels, unit, return and, where it is known, success
     n_steps: int
     is_finished: bool = False
 
@@ -81,7 +81,7 @@ class LiveLoop:
             raise InputError("With no dataset to start from, n_exploration_steps must be at least 1.")
         if config.reward == "learned" and not (config.num_query or labels):
             raise InputError("reward is 'learned', so it needs num_query above 0, or earlier labels.")
-        self.env, self._reward_config = env, reward_config
+        self.env, self.config, self._reward_config = env, config, reward_config
         self._dataset, self._given_labels = dataset, labels or Labels()
         self._explorer, self._checkpoints = explorer, checkpoints
         self.folder = teacher if isinstance(teacher, Path) else None
@@ -90,8 +90,7 @@ class LiveLoop:
         self._stop: threading.Event | None = None
         with make_env(env) as example:
             self._spaces = example.observation_space, example.action_space
-            self._step_limit = example.get_wrapper_attr("_max_episode_steps")
-        self.config = config.for_step_limit(self._step_limit)
+            self._look_at(example)
         reward_config.modality_for(self._spaces[0])  # so that it refuses before anybody has answered
         self._begin()
 
@@ -106,17 +105,25 @@ class LiveLoop:
             self._run()
         return self.taught
 
-    def _begin(self) -> None:
-        config, given = self.config, self._dataset
+    def _look_at(self, example: gym.Env) -> None:
+        if not example.has_wrapper_attr("_max_episode_steps"):
+            raise InputError(f"{self.env.name} lists its admissible actions, and needs algorithm 'words'.")
+        self._step_limit = example.get_wrapper_attr("_max_episode_steps")
+        self.config = self.config.for_step_limit(self._step_limit)
+
+    def _make_learner(self) -> Any:
+        config = self.config
         # Networks this small are slower on a GPU.
         device = "cpu" if config.device == "auto" else pick_device(config.device)
         settings = {"gamma": config.discount, "device": device, **config.algorithm_kwargs}
         kind = find_algorithm(config.algorithm, self._spaces[1])
-        capacity = (given.n_steps if given else 0) + config.n_steps
+        capacity = (self._dataset.n_steps if self._dataset else 0) + config.n_steps
+        return Learner(kind, self._spaces, settings, config.policy_hidden_sizes, capacity, config.hold_chance)
+
+    def _begin(self) -> None:
+        config, given = self.config, self._dataset
         with seeded(derive_seed(config.seed, "policy weights")):
-            self._learner = Learner(
-                kind, self._spaces, settings, config.policy_hidden_sizes, capacity, config.hold_chance
-            )
+            self._learner = self._make_learner()
         if given:
             self._learner.policy.check_spaces(given.observation_space, given.action_space, given.name)
         self._experience = Experience(config, list(given or []))
@@ -126,9 +133,7 @@ class LiveLoop:
 
     def _run(self) -> None:
         config, stops, experience = self.config, self.config.stops, self._experience
-        while experience.n_steps < config.n_explored:
-            self._play(self._explorer)
-        self._learner.begin(experience.episodes, self._explorer)
+        self._explore()
         if config.reward == "learned":
             self._reward_model = self._refit()
             if not config.allow_variable_horizon:
@@ -141,6 +146,7 @@ class LiveLoop:
         for stop in (stop for stop in stops if stop <= loop.done):
             self._restore_round(stop)
         if loop.done:
+            experience.n_forgotten = loop.history[-1][0] - experience.n_steps
             self._reward_model = self._refit()
         self._take_stock(loop.history)
         self._watch()
@@ -153,17 +159,12 @@ class LiveLoop:
             self._take_answers(self._batches[: -1 if is_ahead else None])
             experience.relabel(self._reward_model)
             self._learner.remember_only(experience.episodes, experience.rewards)
-            self._learner.model.set_random_seed(derive_seed(config.seed, "learner", stop))
-            while experience.n_steps < stop:
-                loop.advance(self._play_and_learn(stop))
+            self._play_round(stop, loop.advance)
             self._choose_batch()
             self._save_round(stop, n_before)
-            loop.history += self._score()
+            loop.history += (scores := self._score())
             self._take_stock(loop.history)
-            loop.draw(
-                experience.n_steps,
-                {"return": self.taught.history["return"][-config.n_curve_episodes :].mean()},
-            )
+            loop.draw(experience.n_steps, {"return": float(np.mean([row[3] for row in scores]))})
             self._watch()
 
         self._take_answers(self._batches)
@@ -176,10 +177,22 @@ class LiveLoop:
     def _episodes(self) -> Episodes:
         return Episodes(list(self._experience.episodes), *self._spaces, env=self.env, name="the agent's play")
 
-    def _play(self, actor: Any) -> Episode:
-        """One whole episode, unless the budget ends first."""
+    @property
+    def _asking(self) -> OnlineConfig:
+        return self.config
+
+    def _check_stop(self) -> None:
         if self._stop and self._stop.is_set():
             raise _Paused
+
+    def _explore(self) -> None:
+        while self._experience.n_steps < self.config.n_explored:
+            self._play(self._explorer)
+        self._learner.begin(self._experience.episodes, self._explorer)
+
+    def _play(self, actor: Any) -> Episode:
+        """One whole episode, unless the budget ends first."""
+        self._check_stop()
         left, played = self.config.n_steps - self._experience.n_steps, self._experience.episodes
         env = replace(self.env, max_episode_steps=min(self._step_limit, left))
         played += roll_out(
@@ -187,17 +200,25 @@ class LiveLoop:
         )
         return played[-1]
 
-    def _play_and_learn(self, stop: int) -> int:
-        config, experience, played = self.config, self._experience, []
-        start = experience.n_steps
-        while experience.n_steps < min(start + self._learner.steps_per_update, config.n_steps):
-            played.append((self._play(self._learner), experience.reward_last()))
-        self._learner.learn(played, config.updates_per_step, experience.n_steps / config.n_steps)
-        return min(experience.n_steps, stop) - start
+    def _play_round(self, stop: int, advance: Callable[[int], None]) -> None:
+        config, experience, learner = self.config, self._experience, self._learner
+        learner.model.set_random_seed(derive_seed(config.seed, "learner", stop))
+        while (start := experience.n_steps) < stop:
+            played = []
+            while experience.n_steps < min(start + learner.steps_per_update, config.n_steps):
+                played.append((self._play(learner), experience.reward_last()))
+            learner.learn(played, config.updates_per_step, experience.n_steps / config.n_steps)
+            advance(min(experience.n_steps, stop) - start)
+
+    def _play_for_curve(self) -> Sequence[Episode]:
+        config = self.config
+        return roll_out(
+            self.env, self._learner.policy, config.n_curve_episodes, seed=config.seed, purpose="curve"
+        )
 
     def _choose_batch(self) -> None:
         """The next round's queries."""
-        config, asked = self.config, [query for batch in self._batches for query in batch]
+        config, asked = self._asking, [query for batch in self._batches for query in batch]
         count = config.n_asked[min(len(self._batches), config.n_rounds - 1)] - len(asked)
         so_far = Labels([], [*self._given_labels.queries.values(), *asked])
         is_asking = config.reward == "learned" and count > 0
@@ -225,14 +246,14 @@ class LiveLoop:
         return refit(self._episodes, self._labels, self._reward_config, self.config.n_crops)
 
     def _score(self) -> list[tuple[float, ...]]:
-        config, stand = self.config, (self._experience.n_steps, len(self._labels))
-        played = roll_out(
-            self.env, self._learner.policy, config.n_curve_episodes, seed=config.seed, purpose="curve"
-        )
-        return [(*stand, unit, float(x.rewards.sum())) for unit, x in enumerate(played)]  # type: ignore[union-attr]
+        stand = self._experience.n_steps, len(self._labels)
+        return [
+            (*stand, unit, float(x.rewards.sum()), float(x.infos.get("success", np.nan)))  # type: ignore[union-attr]
+            for unit, x in enumerate(self._play_for_curve())
+        ]
 
     def _take_stock(self, history: list[Any], is_finished: bool = False) -> None:
-        table = pd.DataFrame(history, columns=["step", "n_labels", "unit", "return"])
+        table = pd.DataFrame(history, columns=["step", "n_labels", "unit", "return", "success"])
         # A round that found its steps played already repeats the one before.
         table = table.drop_duplicates(["step", "unit"])
         parts = self._learner.policy.copy(), self._reward_model, self._episodes, self._labels

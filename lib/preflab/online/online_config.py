@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from preflab.errors import InputError, check_choice, check_range
-from preflab.feedback.samplers import MAX_QUERIES, pick_sampler
+from preflab.feedback.samplers import MAX_QUERIES, Length, check_length, pick_sampler
 from preflab.protocols import Part
 
 FIRST_ROUND_SHARE = 0.1  # of n_steps, by default: exploration
@@ -26,7 +26,7 @@ class OnlineConfig:
     query_share: float = 0.9  # of the rounds, from the start, that ask
     query_schedule: Literal["constant", "decay"] = "decay"
     sampler: Part = "auto"  # information_gain for a linear reward, or else disagreement
-    len_query: int | Literal["auto"] = "auto"  # see `for_step_limit`
+    len_query: Length | Literal["auto"] = "auto"  # see `for_step_limit`. For words: episode
     include_ends: bool = True
     only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
     n_recent_episodes: int | None = 30  # that queries come from. None: all
@@ -50,7 +50,7 @@ class OnlineConfig:
         check_choice("query_schedule", self.query_schedule, ("constant", "decay"))
         check_range(1, n_steps=self.n_steps, n_rounds=self.n_rounds)
         if self.len_query != "auto":
-            check_range(1, len_query=self.len_query)
+            check_length(self.len_query)
         check_range(1, n_recent_episodes=self.n_recent_episodes, n_curve_episodes=self.n_curve_episodes)
         check_range(0, MAX_QUERIES, num_query=self.num_query)
         check_range(0, n_crops=self.n_crops, updates_per_step=self.updates_per_step)
@@ -71,8 +71,8 @@ class OnlineConfig:
         return replace(self, len_query=usual) if self.len_query == "auto" else self
 
     def unused(self) -> dict[str, str]:
-        names = ("updates_per_step", "hold_chance", "relabel") if self.algorithm == "ppo" else ()
-        return dict.fromkeys(names, "algorithm 'ppo' has no replay buffer")
+        names = ("updates_per_step", "hold_chance", "relabel") if self.algorithm in ("ppo", "words") else ()
+        return dict.fromkeys(names, f"algorithm {self.algorithm!r} has no replay buffer")
 
     @property
     def n_explored(self) -> int:

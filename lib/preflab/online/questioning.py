@@ -34,7 +34,8 @@ def choose(
 
     def among(some: Episodes) -> list[Query]:
         some = without_rewards(some)
-        some.folds = np.zeros(len(some), dtype=int)  # nothing is held out, so any two may be paired
+        # Nothing is held out, so any two of one task may be paired.
+        some.folds = np.unique([episode.infos.get("task", "") for episode in some], return_inverse=True)[1]
         chooser = QueryChooser(episodes=some, **{name: getattr(config, name) for name in names})
         return chooser.choose(count, so_far, reward_model)
 

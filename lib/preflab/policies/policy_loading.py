@@ -12,6 +12,7 @@ _KINDS = {
     "PPO policy": "preflab.policies.online.numeric_ppo:NumericPolicy",
     "stable-baselines3 policy": "preflab.policies.online.sb3_policy:SB3Policy",
     "text PPO policy": "preflab.policies.online.text_policy:TextPolicy",
+    "word policy": "preflab.policies.online.word_policy:WordPolicy",
 }
 
 

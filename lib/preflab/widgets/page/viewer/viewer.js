@@ -24,7 +24,7 @@ class Viewer {
     const [previous, next] = [turn("ArrowUp", -1), turn("ArrowDown", 1)];
     this.#tasks.append(...tasks.map(({ name }) => new Option(name)));
     this.#tasks.addEventListener("change", () => {
-      this.#open(this.#tasks.selectedIndex, 0);
+      this.#open(this.#tasks.selectedIndex, this.#episode);
       this.root.focus({ preventScroll: true });
     });
     this.#number.addEventListener("change", () => this.#open(this.#task, Math.round(this.#number.value)));
