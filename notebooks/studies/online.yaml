@@ -3,7 +3,7 @@ description: A pendulum and a lander are taught live, with 30 and 300 comparison
 
 parameters:
   seeds: [5, 6, 7, 8, 9]  # the defaults were chosen on seeds below 5 and from 100 up
-  lander_seeds: [5, 6, 7]
+  lander_seeds: [8, 9, 10]  # the lander's also on 5 to 7
   num_query: 30
   lander_num_query: 300
   n_episodes: 30

@@ -36,7 +36,10 @@ class Experience:
         level = 0.0 if any(ended) else usual.mean()
         size = np.sqrt(np.mean((usual - level) ** 2))
         # An agent that pays in full for its first crashes shuns the ground, and never learns to land.
-        left = max(1 - self.n_steps / config.n_steps, 1e-3)
+        # So the cap lifts with the steps of episodes that ended by themselves, and at last with all steps.
+        n_ended = sum(len(episode) for episode in episodes[self.n_given :] if episode.terminations[-1])
+        progress = max(n_ended / config.n_steps, (self.n_steps / config.n_steps) ** 4)
+        left = max(1 - progress, 1e-3)
         floor = -np.inf if config.first_max_cost is None else -config.first_max_cost / left**3
 
         def scaled(rewards: np.ndarray) -> np.ndarray:
