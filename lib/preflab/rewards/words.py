@@ -4,7 +4,7 @@ A step says its action, the phrases that it brings into the text, and at an endi
 Few of these matter, so the weights have a sparse prior (the lasso; Tibshirani, 1996).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -23,7 +23,7 @@ from preflab.rewards.step_reward import PairLoss, StepReward
 from preflab.seeds import stream
 
 N_MEMBERS = 4  # each draws its own labels
-LASSO = 0.3  # the cost of a weight of one logit, in the loss's summed nats
+LASSO = 0.1  # the cost of a weight of one logit, in nats for each square root of the number of pairs
 N_ITERATIONS = 150
 
 
@@ -52,7 +52,7 @@ class WordReward(StepReward):
             raise InputError("structure 'words' needs an environment in words, with info['text'].")
         bags = []
         for step, (before, after) in enumerate(pairwise(set(phrases_of(text)) for text in texts)):
-            parts = [features_of("step", "", "")]
+            parts = [features_of("step", "", "")] + [features_of("nothing new", "", "")] * (after <= before)
             parts += [features_of("new", x.heading, x.text) for x in after - before]
             if self.settings["use_action"]:
                 parts.append(features_of("action", "", action_in_words(episode, step)))
@@ -80,15 +80,19 @@ class WordReward(StepReward):
         used = np.unique(sums.indices)
         draws = torch.from_numpy(stream(self._seed, "bootstrap").exponential(size=(N_MEMBERS, len(pairs))))
         sums, places = sums[:, used], torch.from_numpy(sides.reshape(-1, 2).T)
-        self.weights[used] = lasso(sums, lambda x: (loss(*x.T[:, places].unbind(1)) * draws).sum()).float()
+        self.weights[used] = lasso(
+            sums, LASSO * len(pairs) ** 0.5, lambda x: (loss(*x.T[:, places].unbind(1)) * draws).sum()
+        ).float()
         mean = torch.from_numpy(sums @ self.weights[used].mean(dim=1).numpy())
         return loss(*mean[places]).mean().item()
 
 
-def lasso(sums: sparse.csr_array, loss_of_scores: Any) -> Tensor:
+def lasso(sums: sparse.csr_array, cost: float, loss_of_scores: Callable[[Tensor], Tensor]) -> Tensor:
     """Each weight is a product of two with a ridge, which is the lasso made smooth (Hoff, 2017)."""
-    # Frequent features take short steps, or they would set the pace for all.
-    pace = torch.from_numpy(sums.power(2).sum(axis=0) + 10.0)[:, None] ** -0.25
+    squares = torch.from_numpy(sums.power(2).sum(axis=0))[:, None]
+    # What recurs within a segment costs more. Its weight may be small, and a policy could repeat it for ever.
+    costs = cost * (squares / torch.from_numpy(sums.count_nonzero(axis=0))[:, None]).sqrt()
+    pace = (squares + 10) ** -0.25  # or frequent features would set it for all
     factors = torch.zeros(2, sums.shape[1], N_MEMBERS, dtype=torch.float64)
     factors[0] = 1.0
     optimizer = torch.optim.LBFGS(
@@ -99,8 +103,8 @@ def lasso(sums: sparse.csr_array, loss_of_scores: Any) -> Tensor:
         both = factors * pace
         scores = torch.from_numpy(sums @ both.prod(dim=0).numpy()).requires_grad_()
         (slopes,) = torch.autograd.grad(value := loss_of_scores(scores), scores)
-        factors.grad = (torch.from_numpy(sums.T @ slopes.numpy()) * both.flip(0) + LASSO * both) * pace
-        return value.detach() + LASSO * both.square().sum() / 2
+        factors.grad = (torch.from_numpy(sums.T @ slopes.numpy()) * both.flip(0) + costs * both) * pace
+        return value.detach() + (costs * both.square()).sum() / 2
 
     optimizer.step(objective)
     return (factors * pace).prod(dim=0)
