@@ -52,6 +52,7 @@ def test_a_readable_reply_stands():
     [
         ("chat", "Action: go to the hall.", "go to the hall"),
         ("chat", "It must be there.\n**Action:** `take book`\nThen I go.", "take book"),
+        ("chat", 'Action: "go hall".', "go hall"),
         ("chat", "go hall", "go hall"),
         ("chat", "I wonder.\nWhat now?", None),
         ("naive", '{"action": "drop spoon"}', "drop spoon"),

@@ -139,15 +139,19 @@ class Pays:
         return np.where(episodes[0].terminations, -700.0, 7.0)[:, None]
 
 
-@pytest.mark.parametrize(("share_played", "cost"), [(0, 10), (0.5, 80), (1, 100)])
-def test_the_level_stays_where_episodes_end_and_a_crash_costs_less_at_first(share_played, cost):
-    episodes = list(roll_out("CartPole-v1", "random", 4))
+@pytest.mark.parametrize(
+    ("share_played", "n_timeouts", "cost"),
+    [(0, 0, 10), (0.5, 0, 80), (1, 0, 100), (0.5, 16, 10 / 0.9**3), (1, 16, 100)],
+)
+def test_a_crash_costs_less_until_episodes_end_by_themselves(share_played, n_timeouts, cost):
+    (crash,) = roll_out("CartPole-v1", "random", 1)
+    episodes = [crash] * 4 + [replace(crash, terminations=np.zeros(len(crash), bool))] * n_timeouts
     n_steps = round(sum(map(len, episodes)) / (share_played or 1e-9))
     experience = Experience(OnlineConfig(n_steps=n_steps), [])
     experience.episodes += episodes
     experience.relabel(Pays())
     assert np.concatenate([own[:-1] for own in experience.rewards]) == pytest.approx(1)
-    assert [own[-1] for own in experience.rewards] == pytest.approx([-cost] * 4)
+    assert [own[-1] for own in experience.rewards[:4]] == pytest.approx([-cost] * 4)
 
 
 @pytest.mark.parametrize("algorithm", ["sac", "dqn"])

@@ -10,7 +10,7 @@ from preflab import load_policy, load_reward
 from preflab.actors import roll_out
 from preflab.data import EnvRecipe, Locator
 from preflab.data.labels.comparisons import Comparisons
-from preflab.envs import env_recipe
+from preflab.envs import env_recipe, make_env
 from preflab.errors import InputError
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.nn.phrases import Phrase, phrases_of
@@ -18,7 +18,7 @@ from preflab.online import LiveLoop, OnlineConfig, WordLoop, needs_words
 from preflab.policies.online.word_policy import Reader
 from preflab.policies.online.word_ppo import WordPPO
 from preflab.protocols import Turn
-from preflab.rewards import RewardConfig, fit_reward
+from preflab.rewards import RewardConfig, RewardWrapper, fit_reward
 
 WORDS = RewardConfig(structure="words", device="cpu")
 COTTAGE = env_recipe("Cottage", {"hints": True})
@@ -102,9 +102,20 @@ def test_a_killed_run_resumes_to_the_same_policy(tmp_path, monkeypatch):
 def test_a_reward_from_words_finds_the_step_that_pays(tmp_path):
     episodes, fresh = (roll_out(COTTAGE, "random", 300, seed=seed) for seed in (0, 1))
     labels = ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, 300, "episode"))
-    fit_reward(Comparisons.of(episodes, labels), WORDS)[0].save(tmp_path / "reward")
+    fit_reward(Comparisons.of(episodes, labels), RewardConfig(device="cpu"))[0].save(tmp_path / "reward")
     rewards = load_reward(tmp_path / "reward").predict(fresh).mean(axis=1)
     assert rewards[fresh.rewards == 1].min() > 3 * np.abs(rewards[fresh.rewards == 0]).max()
+
+
+def test_the_wrapper_pays_what_the_reward_predicts():
+    episodes = roll_out(game := env_recipe("Blackjack", {}), "random", 200)
+    labels = ask(ScriptedTeacher(episodes=episodes), sample_queries(episodes, 200, "episode"))
+    model = fit_reward(Comparisons.of(episodes, labels), WORDS)[0]
+    env = RewardWrapper(make_env(game), model)
+    for episode in episodes[:10]:
+        env.reset(seed=episode.seed)
+        paid = [env.step(action)[1] for action in episode.actions]
+        assert paid == pytest.approx(model.predict([episode]).mean(axis=1), abs=1e-5)
 
 
 def test_games_that_do_not_fit_are_refused():

@@ -173,6 +173,7 @@ def test_the_notebooks_from_a_weak_policy_to_an_agent_that_studies_it(tiny_model
         max_episode_steps=2,
         level=4,
         few_shot=tmp_path / "examples",
+        final_answer="free",
         **agent,
     )
     assert final(out)["invalid_action_rate"] == 1 and final(out)["requests"] == 2 + 2

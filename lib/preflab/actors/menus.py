@@ -43,8 +43,8 @@ def takes_any_text(turn: Turn) -> bool:
 
 
 def as_command(text: str, space: Any) -> str | None:
-    """As it was written, or without what a writer adds. None if the Text `space` has neither."""
-    bare = text.strip().strip("*`\"'").rstrip(".!")
+    """Without the full stop and the quotes that a writer adds. None if the Text `space` lacks it."""
+    bare = re.sub(r"""^(\*+|[`"'])(.*)\1$""", r"\2", text.strip().rstrip(".!")).rstrip(".!")
     return next((form for form in (bare, bare.lower()) if form and space.contains(form)), None)
 
 

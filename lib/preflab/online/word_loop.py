@@ -14,7 +14,7 @@ from preflab.actors.mixture import Member
 from preflab.data import EnvRecipe, Episode, Episodes
 from preflab.data.episodes.space_matching import outline
 from preflab.envs import make_env
-from preflab.errors import InputError
+from preflab.errors import InputError, warn
 from preflab.nn.devices import pick_device
 from preflab.online.live_loop import LiveLoop
 from preflab.online.online_config import OnlineConfig
@@ -23,6 +23,7 @@ from preflab.policies.online.word_ppo import PPOSettings, WordPPO
 from preflab.protocols import check_call
 
 EPISODES_IN_A_SEAT = 2  # between two updates
+FEWEST_UPDATES = 10
 
 
 def needs_words(env: EnvRecipe) -> bool:
@@ -64,12 +65,13 @@ class WordLoop(LiveLoop):
 
     def _run(self) -> None:
         with Arena(self.envs) as self._arena:
-            for recipe, env in zip(self._arena.seats, self._arena.envs, strict=True):
-                if list(map(outline, (env.observation_space, env.action_space))) != list(
-                    map(outline, self._spaces)
-                ):
+            others: dict[str, Any] = {self._dataset.name: self._dataset} if self._dataset else {}
+            others |= zip((seat.name for seat in self._arena.seats), self._arena.envs, strict=True)
+            for name, other in others.items():
+                theirs = other.observation_space, other.action_space
+                if list(map(outline, theirs)) != list(map(outline, self._spaces)):
                     raise InputError(
-                        f"{self.env.name} and {recipe.name} cannot share a dataset: their spaces differ."
+                        f"{self.env.name} and {name} cannot share a dataset: their spaces differ."
                     )
             super()._run()
 
@@ -78,8 +80,16 @@ class WordLoop(LiveLoop):
         if isinstance(self._explorer, WordPolicy) and self._explorer.settings == policy.settings:
             policy.load_state_dict(self._explorer.state_dict())
         (explorer,) = make_mixture(self._explorer, self.env).members
+        n_batches = 0
         while experience.n_steps < config.n_explored or len(experience.episodes) < self._n_to_keep(0):
             experience.episodes += self._play_batch(explorer)
+            n_batches += 1
+        per_batch = experience.n_steps / n_batches if n_batches else 0
+        if config.n_steps - experience.n_steps < FEWEST_UPDATES * per_batch:
+            warn(
+                f"The policy learns once in about {per_batch:,.0f} steps, so n_steps of {config.n_steps:,} "
+                f"allows fewer than {FEWEST_UPDATES} updates. Raise it, or lower max_episode_steps."
+            )
         self._n_recent: int | None = len(experience.episodes)
 
     def _play_round(self, stop: int, advance: Callable[[int], None]) -> None:

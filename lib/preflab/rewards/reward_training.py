@@ -1,11 +1,13 @@
 """Fitting a reward to feedback of any types at once: labels, steps, rewards, scores, losses, an update."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from gymnasium.spaces import Text
 from torch import Tensor, nn
 
 from preflab.data.labels.comparisons import Comparisons, Spans
@@ -34,6 +36,8 @@ def fit_reward(
     comparisons: Comparisons | Feedback, config: RewardConfig, *, checkpoint: Path | None = None
 ) -> tuple[StepReward, list[float]]:
     """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
+    if config.structure == "auto" and isinstance(comparisons.episodes.action_space, Text):
+        config = replace(config, structure="words")  # no other can read a command
     if not config.ensemble_class().is_trained:
         return _solve(Feedback.wrap(comparisons).used_by(config), config)
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")

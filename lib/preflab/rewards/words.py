@@ -91,7 +91,7 @@ def lasso(sums: sparse.csr_array, cost: float, loss_of_scores: Callable[[Tensor]
     """Each weight is a product of two with a ridge, which is the lasso made smooth (Hoff, 2017)."""
     squares = torch.from_numpy(sums.power(2).sum(axis=0))[:, None]
     # What recurs within a segment costs more. Its weight may be small, and a policy could repeat it for ever.
-    costs = cost * (squares / torch.from_numpy(sums.count_nonzero(axis=0))[:, None]).sqrt()
+    costs = cost * (squares / torch.from_numpy(np.bincount(sums.indices))[:, None]).sqrt()
     pace = (squares + 10) ** -0.25  # or frequent features would set it for all
     factors = torch.zeros(2, sums.shape[1], N_MEMBERS, dtype=torch.float64)
     factors[0] = 1.0

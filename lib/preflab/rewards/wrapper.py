@@ -2,6 +2,7 @@
 
 import copy
 from collections import deque
+from itertools import count
 from typing import Any
 
 import gymnasium as gym
@@ -46,6 +47,7 @@ class RewardWrapper(gym.Wrapper):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         observation, true_reward, terminated, truncated, info = self.env.step(action)
         self._actions.append(copy.deepcopy(action))
+        label = self._labels.get(action) if np.isscalar(action) else None
         self._see(observation, info)
         observations, texts, frames = zip(*self._seen, strict=True)
         is_last = np.arange(len(self._actions)) == len(self._actions) - 1
@@ -56,10 +58,14 @@ class RewardWrapper(gym.Wrapper):
             truncations=is_last & bool(truncated),
             texts=None if None in texts else texts,
             frames=np.stack(frames) if self._draws else None,
+            infos={"action_labels": [label]} if label and len(self._actions) == 1 else {},
         )
         reward = float(np.mean(self.reward_model.predict([recent])[-1]))
         return observation, reward, terminated, truncated, info | {"true_reward": float(true_reward)}
 
     def _see(self, observation: Any, info: dict) -> None:
+        labels = info.get("action_labels")
+        actions = info.get("admissible", count(getattr(self.action_space, "start", 0)))
+        self._labels = {} if labels is None or actions is None else dict(zip(actions, labels, strict=False))
         frame = np.array(self.env.render()) if self._draws else None
         self._seen.append((copy.deepcopy(observation), info.get("text"), frame))

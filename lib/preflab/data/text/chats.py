@@ -68,13 +68,15 @@ class Chats:
     ) -> Self:
         """A chosen and a rejected reply for each comparison that was made knowing `revealed`.
 
-        With `by_turns`, dialogues that differ before their last message give their `paired_turns`.
+        With `by_turns`, a set in which most dialogues differ before their last message, such as an export of
+        episodes, gives their `paired_turns`.
         """
         shards = [shards] if isinstance(shards, Labels) else shards
         name = _name_of([shard.name for shard in shards])
         modes = revealed_values(label for shard in shards for label in shard)
         if len(modes) > 1 or (modes and revealed is not None):
             revealed = pick_revealed(revealed, modes, name)
+        by_turns = by_turns and _mostly_diverge([x for shard in shards for x in shard.queries.values()])
         left_out: Counter[str] = Counter()
         votes: dict[tuple, list[_Vote]] = defaultdict(list)
         for index, shard in enumerate(shards):
@@ -229,6 +231,11 @@ def paired_turns(chosen: Sequence[Chat], rejected: Sequence[Chat]) -> list[Chat]
             other = None if lost.prompt == won.prompt else lost.prompt
             pairs.append(Chat(won.prompt, won.replies + lost.replies, other, won.group))
     return pairs
+
+
+def _mostly_diverge(queries: Sequence[Query]) -> bool:
+    openings = [{x.messages[:-1] for x in query.items if isinstance(x, Dialogue)} for query in queries]
+    return 2 * sum(len(own) > 1 for own in openings) > len(openings)
 
 
 def _turns(messages: tuple[Message, ...], group: str) -> list[Chat]:

@@ -76,9 +76,10 @@ class Cottage(gym.Env):
             "text": text,
             "goal": self._goal,
             "rules": "You run errands in a cottage, by typing commands.",
-            "action_help": "Type go and a room, take and a thing, or drop and a thing.",
         }
-        return text, info | dict.fromkeys(("admissible", "action_labels") * self._hints, self._commands())
+        if self._hints:
+            return text, info | dict.fromkeys(("admissible", "action_labels"), self._commands())
+        return text, info | {"action_help": "Type go and a room, take and a thing, or drop and a thing."}
 
 
 gym.register("Cottage-v0", f"{__name__}:Cottage", max_episode_steps=12)

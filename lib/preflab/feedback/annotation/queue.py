@@ -71,9 +71,7 @@ def fill_queue(
                 )
         _warn_of_others(folder, len(lengths.keys() - {query.id for query in new}), "besides those given")
     elif chooser:
-        shortest = shortest_segment(chooser.len_query, chooser.include_ends)
-        longest = chooser.episodes.lengths.max() if chooser.len_query == "episode" else chooser.len_query
-        alike = {query_id for query_id, length in lengths.items() if shortest <= length <= longest}
+        alike = {query.id for query in clips if query.id in lengths and _is_like(query, chooser)}
         _warn_of_others(folder, len(lengths) - len(alike), "made with another len_query")
         missing = num_query - len(alike - {label.query_id for label in stored if label.annotator == gold})
         new = chooser.choose(missing, stored) if missing > 0 else []
@@ -148,3 +146,14 @@ def _answers(task: LabelingTask, labels: Labels, annotator: str) -> dict[str, tu
         for query_id, given in values.items()
         if len(given) == len(task.asked) and query_id in labels.queries
     }
+
+
+def _is_like(query: Query, chooser: QueryChooser) -> bool:
+    """Whether its segments are as long as those that `chooser` would choose."""
+    segment: Any = query.items[0]
+    if chooser.len_query != "episode":
+        return (
+            shortest_segment(chooser.len_query, chooser.include_ends) <= segment.length <= chooser.len_query
+        )
+    index = Locator(chooser.episodes).find(segment)
+    return index is not None and segment.length == chooser.episodes.lengths[index]
