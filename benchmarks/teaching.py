@@ -29,6 +29,7 @@ def main(n_answers: int = 150, pace: float = 1.5):
         lab.run(START)
         times = {"learning": [], "waiting": []}
         for _ in range(n_answers):
+            lab.page.wait_for_selector(".pl-root[data-status=shown]")  # between rounds there is no pair
             time.sleep(pace)
             state = "learning" if lab.page.get_by_text("Learning.", exact=True).count() else "waiting"
             lab.advance("1")

@@ -89,3 +89,11 @@ def test_the_action_counts_on_a_step_that_terminates():
 def test_it_is_the_usual_choice_only_for_short_vectors():
     given = [spaces.Box(0, 1, (128,)), spaces.Box(0, 1, (129,)), spaces.Box(0, 1, (4, 4)), spaces.Text(9)]
     assert list(map(structure_for_few_labels, given)) == ["linear", "auto", "auto", "auto"]
+
+
+def test_where_only_lasting_counts_every_step_that_goes_on_is_worth_the_same():
+    episodes = roll_out(EnvRecipe("CartPole-v1"), "random", 40)
+    queries = sample_queries(episodes, 30, 25, include_ends=True)
+    model, _ = fit_reward(Comparisons.of(episodes, ask(ScriptedTeacher(episodes=episodes), queries)), LINEAR)
+    going_on = model.predict(episodes).mean(axis=1)[~np.concatenate([x.terminations for x in episodes])]
+    assert going_on.std() < 0.05 * going_on.mean()

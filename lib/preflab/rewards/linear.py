@@ -26,6 +26,7 @@ MAX_OBSERVED = 128  # numbers. A fit's time grows with the cube of this
 PRIORS = (
     (0.2, 0.05, 0.1, 0.2, 2.0, 30.0),  # the teacher cares where the agent is
     (0.01, 0.05, 0.1, 2.0, 2.0, 30.0),  # or about its progress
+    (0.003, 0.003, 1.0, 0.003, 0.03, 1.0),  # or, where episodes end by themselves, only how long they last
 )
 AT_REST = 0.1  # no number changes by more than this share of its usual change
 N_RELEVANCE_ROUNDS, RELEVANCE_ANCHOR = 5, 0.3
@@ -84,12 +85,13 @@ class LinearReward(StepReward):
 
         Each prior gets a share of the members by how well it predicts the labels (Bayesian model averaging).
         """
-        first = [laplace(sums, loss, prior.square(), torch.zeros_like(prior)) for prior in self._priors]
+        priors = self._priors if sums[..., -2:].any() else self._priors[:-1]  # those features mark endings
+        first = [laplace(sums, loss, prior.square(), torch.zeros_like(prior)) for prior in priors]
         shares = torch.stack([posterior.log_evidence for posterior in first]).softmax(dim=0)
         ends = (N_MEMBERS * shares.cumsum(dim=0)).round().long()[:-1].tolist()
         generator = torch.Generator().manual_seed(self._seed)
         groups = self.weights.tensor_split(ends)
-        for members, prior, posterior in zip(groups, self._priors, first, strict=True):
+        for members, prior, posterior in zip(groups, priors, first, strict=True):
             if len(members):
                 members.copy_(_with_relevance(sums, loss, prior, posterior).draw(len(members), generator))
         return loss(*(sums @ self.weights.mean(dim=0).double()).T).mean().item()

@@ -67,7 +67,7 @@ class WordReward(StepReward):
 
     def solve(self, pairs: Spans, loss: PairLoss) -> float:
         episodes, shown = pairs.episodes, pairs.shown_episodes()
-        all_rows = np.concatenate([episodes.first_rows[i] + np.arange(episodes.lengths[i]) for i in shown])
+        all_rows = np.flatnonzero(np.isin(np.arange(len(episodes)), shown).repeat(episodes.lengths))
         steps = self.features(episodes[shown])[np.searchsorted(all_rows, pairs.rows)]
         spans, sides = np.unique(
             np.c_[pairs.starts.ravel(), pairs.stops.ravel()], axis=0, return_inverse=True
