@@ -139,3 +139,55 @@ scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False)
 )
 def test_injected_source_is_the_value(value):
     assert repr(ast.literal_eval(as_source(value))) == repr(value)
+
+
+ROUNDS = """\
+parameters: {n: 3}
+stages:
+  last: {stage: toy, inputs: {source: tuned}, grid: {round: $n}}
+  asked: {stage: toy, inputs: {source: start}}
+  tuned: {stage: toy, inputs: {other: asked}, grid: {round: {2: {rate: 5}}}}
+  start: {stage: toy, grid: {seed: [0, 1]}}
+  each: {stage: toy, inputs: {source: tuned}}
+rounds:
+  loop: {steps: [asked, tuned], count: $n, feed: {asked.source: tuned, tuned.source: tuned}}
+"""
+
+
+def test_each_round_feeds_the_next_of_its_own_seed(project):
+    runs = plan(project, ROUNDS, {"tuned.source": "mine"})
+    assert len(runs) == 2 + 6 + 6 + 6 + 2
+    assert all(list(runs).index(need) < place for place, x in enumerate(runs.values()) for need in x.needs)
+    sources = {name: run.job.values["source"] for name, run in runs.items() if "source" in run.job.values}
+    assert sources["asked-round=1-seed=1"] == "out/start-seed=1"
+    assert sources["tuned-round=1-seed=1"] == "mine"
+    assert sources["asked-round=3-seed=1"] == sources["tuned-round=3-seed=1"] == "out/tuned-round=2-seed=1"
+    assert sources["last-round=3-seed=0"] == sources["each-round=3-seed=0"] == "out/tuned-round=3-seed=0"
+    assert runs["tuned-round=2-seed=0"].job.values["other"] == "out/asked-round=2-seed=0"
+    assert [runs[f"tuned-round={n}-seed=0"].job.values.get("rate") for n in (1, 2, 3)] == [None, 5, None]
+    assert "last-round=2-seed=0" in plan(project, ROUNDS, {"n": "2"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("count: $n", "count: 0", r"rounds.loop.count\): This must be a whole number"),
+        ("count: $n", "cont: 2", "Did you mean 'count'"),
+        ("count: $n", "count: 1", "round=2, but there is no such round"),
+        ("round: $n", "round: 4", "round=4, but no run"),
+        ("asked.source:", "asked.sorce:", "Did you mean 'source'"),
+        ("asked.source: tuned", "asked.source: start", "two of the group's steps"),
+        ("steps: [asked, tuned]", "steps: [asked, tund]", "Did you mean 'tuned'"),
+    ],
+)
+def test_faulty_rounds_are_refused(project, old, new, message):
+    with pytest.raises(InputError, match=message):
+        plan(project, ROUNDS.replace(old, new))
+
+
+def test_a_step_between_those_of_a_group_must_be_in_it(project):
+    with pytest.raises(InputError, match="must be in that group"):
+        plan(
+            project,
+            ROUNDS.split("rounds:")[0] + "rounds: {loop: {steps: [start, tuned], count: 3, feed: {}}}",
+        )

@@ -1,9 +1,10 @@
 """A study's runs: every grid point of every step, with its folder, its values and what it waits for."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from preflab.errors import InputError
 from preflab.runner.job import Job
 from preflab.runner.saved_edits import saved_edits
 from preflab.runner.settings import MAX_RUNS, Point, Settings, resolve_settings
-from preflab.runner.study_file import Study, read_study
+from preflab.runner.study_file import ROUND, Study, read_study
 from preflab.runs.folder import choose_folder, safe_name, short_hash
 from preflab.runs.parameters import check_values
 from preflab.runs.results import as_label
@@ -69,34 +70,77 @@ class _Combination:
 def plan_study(study: Study, overrides: Mapping[str, str], folder: Path) -> list[PlannedRun]:
     """All runs, checked, each after those that it needs. Nothing is written."""
     settings = resolve_settings(study, overrides)
-    planned: dict[str, list[PlannedRun]] = {}
+    planned: dict[str, list[PlannedRun]] = defaultdict(list)
+    runs: list[PlannedRun] = []
     taken: set[str] = set()
-    for step in study.stages:
+    for step, round_ in _turns(study, settings):
         with study.places.at("stages", step):
-            combinations = _combine(study, step, settings[step], planned, MAX_RUNS - len(taken))
-            planned[step] = _make_runs(study, step, settings[step], combinations, planned, folder, taken)
+            own = settings[step]
+            combinations = _combine(study, step, round_, own, planned, MAX_RUNS - len(taken))
+            made = _make_runs(
+                study, step, _in_round(study, step, round_, own), combinations, planned, folder, taken
+            )
+        planned[step] += made
+        runs += made
     report = study.content.report
     if report is not None and len(planned[report]) != 1:
         raise study.places.error(("report",), f"{report} must be one run, but is {len(planned[report])}.")
-    return [run for runs in planned.values() for run in runs]
+    return runs
+
+
+def _turns(study: Study, settings: Mapping[str, Settings]) -> Iterator[tuple[str, int | None]]:
+    """Each step, and those of a group once in each round."""
+    for _, members in groupby(study.stages, study.content.group_of):
+        steps = list(members)
+        n_rounds = settings[steps[0]].n_rounds
+        for round_ in range(1, n_rounds + 1) if n_rounds else [None]:
+            yield from ((step, round_) for step in steps)
+
+
+def _fed(study: Study, step: str, round_: int | None) -> dict[str, str]:
+    group = study.content.group_of(step)
+    return study.content.rounds[group].fed(step) if group and round_ != 1 else {}
+
+
+def _in_round(study: Study, step: str, round_: int | None, settings: Settings) -> Settings:
+    """`-p` sets where the first round starts, and does not cut the later ones off from it."""
+    fed = _fed(study, step, round_)
+    return replace(settings, forced={name: x for name, x in settings.forced.items() if name not in fed})
 
 
 def _combine(
-    study: Study, step: str, settings: Settings, planned: Mapping[str, list[PlannedRun]], room: int
+    study: Study,
+    step: str,
+    round_: int | None,
+    settings: Settings,
+    planned: Mapping[str, list[PlannedRun]],
+    room: int,
 ) -> list[_Combination]:
-    combinations = [_Combination()]
+    now = {} if round_ is None else {ROUND: round_}
+    combinations = [_Combination(now)]
+
+    def join(
+        parameter: str, source: str, runs: list[PlannedRun], moved: dict[str, int]
+    ) -> list[_Combination]:
+        options = [_Combination(x.varied | moved, {parameter: str(x.job.folder)}, (x.name,)) for x in runs]
+        if joined := _join(combinations, options, room):
+            return joined
+        raise InputError(f"No run of {source} agrees with the other inputs on the axes that they share.")
+
     for parameter, source in study.content.stages[step].inputs.items():
-        options = [
-            _Combination(run.varied, {parameter: str(run.job.folder)}, (run.name,)) for run in planned[source]
-        ]
-        combinations = _join(combinations, options, room)
-        if not combinations:
-            raise InputError(f"No run of {source} agrees with the other inputs on the axes that they share.")
+        combinations = join(parameter, source, planned[source], {})
     for name, axis in settings.axes.items():
+        if name == ROUND and now:  # variants for some of the rounds
+            if unmatched := [x for x in axis if x not in map(str, range(1, (settings.n_rounds or 0) + 1))]:
+                raise InputError(f"The grid has {name}={unmatched[0]}, but there is no such round.")
+            axis = {str(round_): axis.get(str(round_), Point(round_, {}))}
         combinations = _join(combinations, [_at(name, point) for point in axis.values()], room)
         reached = {as_label(combination.varied[name]) for combination in combinations}
         if unmatched := [label for label in axis if label not in reached]:
             raise InputError(f"The grid has {name}={unmatched[0]}, but no run of the inputs has.")
+    for parameter, source in _fed(study, step, round_).items():
+        before = [run for run in planned[source] if int(run.varied[ROUND]) + 1 == round_]
+        combinations = join(parameter, source, before, now)
     _check_size(len(combinations), room)
     return combinations
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from preflab.errors import InputError, suggest
 from preflab.runner.catalog import Stage
-from preflab.runner.study_file import Study, check_step
+from preflab.runner.study_file import ROUND, Study, check_step
 from preflab.runs.parameters import Typed, check_names, check_values, to_json
 from preflab.runs.results import as_label
 from preflab.runs.yaml_text import read_value
@@ -34,6 +34,7 @@ class Settings:
     parameters: dict[str, Any] = field(default_factory=dict)
     axes: dict[str, Axis] = field(default_factory=dict)
     forced: dict[str, Any] = field(default_factory=dict)  # by -p, which wins over the file
+    n_rounds: int | None = None  # of a step that is repeated
 
 
 def resolve_settings(study: Study, overrides: Mapping[str, str]) -> dict[str, Settings]:
@@ -68,9 +69,27 @@ def _read_step(study: Study, name: str, shared: Mapping[str, Any]) -> Settings:
                 claim([key], "parameters")
     for key, value in step.grid.items():
         with study.places.at("stages", name, "grid", key):
-            axis = settings.axes[key] = _read_axis(key, _substitute(value, shared), stage)
+            given = _substitute(value, shared)
+            picks_rounds = key == ROUND and study.content.rounds and not isinstance(given, dict)
+            axis = settings.axes[key] = _read_axis(key, _as_variants(given) if picks_rounds else given, stage)
             claim((parameter for point in axis.values() for parameter in point.sets), f"the axis {key}")
+    if group := study.content.group_of(name):
+        with study.places.at("rounds", group, "count"):
+            count = _as_read(_substitute(study.content.rounds[group].count, shared))
+            if type(count) is not int or not 1 <= count <= MAX_RUNS:
+                raise InputError(f"This must be a whole number from 1 to {MAX_RUNS:,}, not {count!r}.")
+            settings.n_rounds = count
     return settings
+
+
+def _as_read(value: Any) -> Any:
+    return read_value(str(value)) if isinstance(value, Typed) else value
+
+
+def _as_variants(rounds: Any) -> dict[str, None]:
+    """The numbers of rounds are no parameter's values, and set nothing."""
+    numbers = _as_read(rounds)
+    return dict.fromkeys(map(str, numbers if isinstance(numbers, list) else [numbers]))
 
 
 def _substitute(value: Any, shared: Mapping[str, Any], is_nested: bool = False) -> Any:
@@ -86,7 +105,7 @@ def _substitute(value: Any, shared: Mapping[str, Any], is_nested: bool = False) 
     if name not in shared:
         advice = suggest(name, shared) if shared else "Declare it under parameters."
         raise InputError(f"The study has no parameter {name!r}. {advice}")
-    return read_value(str(shared[name])) if is_nested and isinstance(shared[name], Typed) else shared[name]
+    return _as_read(shared[name]) if is_nested else shared[name]
 
 
 def _check(values: Mapping[str, Any], stage: Stage) -> dict[str, Any]:
@@ -96,7 +115,7 @@ def _check(values: Mapping[str, Any], stage: Stage) -> dict[str, Any]:
 
 
 def _read_axis(name: str, given: Any, stage: Stage) -> Axis:
-    content = read_value(str(given)) if isinstance(given, Typed) else given
+    content = _as_read(given)
     if isinstance(content, list | dict) and not 0 < len(content) <= MAX_RUNS:
         raise InputError(f"An axis needs from 1 to {MAX_RUNS:,} values, not {len(content):,}.")
     if isinstance(content, dict):

@@ -21,6 +21,7 @@ from preflab.runs.yaml_text import line_of, read_document
 
 VERSION = 1
 SMALLEST_SHARE = 0.01
+ROUND = "round"  # the axis of a step that is repeated
 
 _STEP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}")
 _Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -46,12 +47,26 @@ class Step(BaseModel, extra="forbid", strict=True):
         return [name for names in self.collect.values() for name in names]
 
 
+class Rounds(BaseModel, extra="forbid", strict=True):
+    steps: _Names
+    count: int | str  # or $name
+    feed: dict[str, str]  # by step.parameter, the step whose run of the round before it gets
+
+    def fed(self, step: str) -> dict[str, str]:
+        targets = {tuple(target.partition(".")[::2]): source for target, source in self.feed.items()}
+        return {parameter: source for (own, parameter), source in targets.items() if own == step}
+
+
 class Content(BaseModel, extra="forbid", strict=True):
     version: int
     description: str = ""
     parameters: dict[str, Any] = {}
     stages: dict[str, Step]
+    rounds: dict[str, Rounds] = {}
     report: str | None = None
+
+    def group_of(self, step: str) -> str | None:
+        return next((name for name, group in self.rounds.items() if step in group.steps), None)
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,7 @@ class Places:
 class Study:
     name: str
     content: Content
-    stages: dict[str, Stage]  # by step, each after those that it needs
+    stages: dict[str, Stage]  # by step, each after those that it needs, and a group's together
     notebooks: dict[str, Path]  # by step
     places: Places
 
@@ -101,7 +116,8 @@ def read_content(path: Path) -> tuple[Content, Places]:
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         keys, message = problem["loc"], f"{problem['msg'].removeprefix('Value error, ')}."
         if problem["type"] == "extra_forbidden":
-            message = f"Unknown key. {suggest(str(keys[-1]), (Step if keys[1:] else Content).model_fields)}"
+            owner = Content if len(keys) == 1 else Rounds if keys[0] == "rounds" else Step
+            message = f"Unknown key. {suggest(str(keys[-1]), owner.model_fields)}"
         elif problem["type"] in ("model_type", "dict_type"):
             message = "This must be a mapping, as in {key: value}."
         raise places.error(keys, message) from error
@@ -126,13 +142,48 @@ def read_study(path: Path) -> Study:
     if content.report is not None:
         with places.at("report"):
             check_step(content.report, steps)
-    needs = {name: [*step.inputs.values(), *step.collected] for name, step in steps.items()}
+    for name in content.rounds:
+        _check_group(name, content, stages, places)
+    return Study(path.stem, content, {x: stages[x] for x in _in_order(content, places)}, notebooks, places)
+
+
+def _in_order(content: Content, places: Places) -> list[str]:
+    needs = {name: [*step.inputs.values(), *step.collected] for name, step in content.stages.items()}
+    order = _sorted(needs, places, "The steps form a cycle")
+    if not content.rounds:
+        return order
+    # A group stands in the order as its first step.
+    head = {x: content.rounds[name].steps[0] if (name := content.group_of(x)) else x for x in order}
+    between: dict[str, list[str]] = {x: [] for x in head.values()}
+    for name in order:
+        between[head[name]] += [head[x] for x in needs[name] if head[x] != head[name]]
+    heads = _sorted(between, places, "A step between those of a group of rounds must be in that group")
+    return sorted(order, key=lambda name: heads.index(head[name]))
+
+
+def _sorted(needs: dict[str, list[str]], places: Places, fault: str) -> list[str]:
     try:
-        order = list(TopologicalSorter(needs).static_order())
+        return list(TopologicalSorter(needs).static_order())
     except CycleError as error:
         cycle = error.args[1]
-        raise places.error(("stages", cycle[0]), f"The steps form a cycle: {' -> '.join(cycle)}.") from error
-    return Study(path.stem, content, {name: stages[name] for name in order}, notebooks, places)
+        raise places.error(("stages", cycle[0]), f"{fault}: {' -> '.join(cycle)}.") from error
+
+
+def _check_group(name: str, content: Content, stages: dict[str, Stage], places: Places) -> None:
+    group = content.rounds[name]
+    with places.at("rounds", name, "steps"):
+        if not group.steps:
+            raise InputError("A group needs at least one step.")
+        for step in group.steps:
+            check_step(step, stages)
+            if content.group_of(step) != name:
+                raise InputError(f"{step} is in the group {content.group_of(step)} too.")
+    for target, source in group.feed.items():
+        with places.at("rounds", name, "feed", target):
+            step, _, parameter = target.partition(".")
+            if not parameter or not {step, source} <= set(group.steps):
+                raise InputError("This must read step.parameter: step, with two of the group's steps.")
+            check_names([parameter], stages[step].parameters, stages[step].name)
 
 
 def check_step(name: str, steps: Collection[str]) -> None:
