@@ -13,6 +13,7 @@ from small_tuning import BAD, GOOD, PAIRS, count_vowels, logps, tune
 from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError, InputWarning
 from preflab.finetune import Tuner, TuningConfig
+from preflab.finetune.online_trainers import estimate_advantages
 from preflab.finetune.tuner import ProgressCallback
 from preflab.nn import bradley_terry
 
@@ -83,23 +84,43 @@ def test_pairs_move_the_policy(small_model, tmp_path, options):
     assert {weight.dtype for weight in weights.values()} == {torch.float32}
 
 
-@pytest.mark.parametrize("lora_rank", [8, 0])
-def test_rloo_climbs_the_reward_from_a_kl_of_zero(supervised, tmp_path, lora_rank):
+def test_ipo_starts_at_a_quarter_and_settles_at_a_margin_of_one_half(small_model, tmp_path):
+    curves = tune(tmp_path, small_model(), algorithm="ipo", n_updates=30, learning_rate=0.005)
+    assert curves["train_loss"][0] == pytest.approx(0.25, abs=1e-4)
+    assert curves["train_margin"][-1] == pytest.approx(0.5, abs=0.1)
+
+
+def test_kto_raises_the_good_reply_and_lowers_the_bad_however_many_of_each(small_model, tmp_path):
+    chats = [Chat(x.prompt, (x.replies[n % 5 == 0],), is_good=n % 5 > 0) for n, x in enumerate(PAIRS)]
+    curves = tune(tmp_path, small_model(), Chats(chats), algorithm="kto", batch_size=10, heldout_share=0)
+    assert curves["train_loss"][0] == pytest.approx(0.5, abs=1e-4)
+    good, bad = logps(tmp_path / "model") - logps(small_model())
+    assert good > 1 and bad < -1
+
+
+def test_advantages_run_from_the_next_value_to_the_whole_return():
+    rewards, values = torch.tensor([[0.0, -1, 4, 0]]), torch.tensor([[1.0, 2, 3, 0]])
+    found = [estimate_advantages(rewards, values, x)[0].tolist() for x in (0, 0.5, 1)]
+    assert found == [[1, 0, 1, 0], [1.25, 0.5, 1, 0], [2, 1, 1, 0]]
+
+
+@pytest.mark.parametrize(("algorithm", "lora_rank"), [("rloo", 8), ("rloo", 0), ("grpo", 8), ("ppo", 0)])
+def test_sampling_climbs_the_reward_from_a_kl_of_zero(supervised, tmp_path, algorithm, lora_rank):
     options = {"n_updates": 25, "num_generations": 16, "beta": 0.01, "lora_rank": lora_rank}
-    curves = tune(tmp_path, supervised, reward=count_vowels, algorithm="rloo", **options)
+    curves = tune(tmp_path, supervised, reward=count_vowels, algorithm=algorithm, **options)
     assert curves["train_kl"][0] == pytest.approx(0, abs=1e-4)
     assert curves["train_kl"][-1] > 0.05
     assert curves["heldout_reward"][0] > curves["train_reward"][0] + 0.4
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "lora_rank", "last_saved"), [("dpo", 8, 3), ("dpo", 0, 7), ("rloo", 8, 3)]
+    ("algorithm", "lora_rank", "last_saved"), [("dpo", 8, 3), ("dpo", 0, 7), ("rloo", 8, 3), ("ppo", 8, 3)]
 )
 def test_a_killed_run_resumes_to_the_same_result(
     supervised, tmp_path, monkeypatch, algorithm, lora_rank, last_saved
 ):
     options = {"algorithm": algorithm, "lora_rank": lora_rank, "n_updates": 7, "checkpoint_interval": 3}
-    options |= {"reward": count_vowels}
+    options |= {"reward": count_vowels, "num_iterations": 3}
     whole = tune(tmp_path / "whole", supervised, **options)
     on_save, saves = ProgressCallback.on_save, []
 
@@ -157,8 +178,10 @@ def test_budgets_and_losses_are_counted(small_model):
         ({"lora_rank": 0, "load_in_4bit": True}, "lora_rank"),
         ({"beta": 0}, "beta"),
         ({"n_updates": 0}, "n_updates"),
-        ({"algorithm": "ppo"}, "unknown"),
+        ({"algorithm": "orpo"}, "unknown"),
         ({"algorithm": "rloo"}, "reward_model_path"),
+        ({"algorithm": "kto"}, "kto needs labels that rate"),
+        ({"algorithm": "ppo", "checkpoint_interval": 5}, "multiple of num_iterations"),
     ],
 )
 def test_bad_settings_are_refused(small_model, tmp_path, options, message):
@@ -177,5 +200,5 @@ def test_a_loss_gets_the_scaled_log_ratios_and_decides_what_is_learned(small_mod
     assert leads[-8:] == pytest.approx(curves["train_margin"], abs=1e-5)
     gains = logps(tmp_path / "model") - logps(small_model())
     assert gains[1] > gains[0] + 1
-    with pytest.raises(InputError, match="sft compares no replies"):
+    with pytest.raises(InputError, match="sft would ignore it"):
         TuningConfig(algorithm="sft", loss="ipo")

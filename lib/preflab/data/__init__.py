@@ -11,5 +11,7 @@ from preflab.data.labels.locator import Locator
 from preflab.data.text.chats import Chats, are_dialogues, are_segments
 from preflab.data.text.demo_replies import demo_reply_labels
 from preflab.data.text.few_shot import load_few_shot
+from preflab.data.text.prompts import choose_prompts, read_prompts
+from preflab.data.text.thumbs import rated_chats
 
 __all__ = compat.exports(globals())

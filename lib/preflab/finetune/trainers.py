@@ -1,7 +1,7 @@
 """TRL's trainers, fed with our tokens. Each has `curves`, which maps what it logs to our metrics."""
 
-import copy
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,24 +16,19 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.trainer import SCALER_NAME
 
 from preflab.data.text.chats import Chat
-from preflab.errors import InputError
 from preflab.files import atomic
 from preflab.finetune.reply_scores import IGNORED, score_replies_only
 from preflab.finetune.tuning_config import TuningConfig
 from preflab.lm.adapters import save_trained
-from preflab.lm.backend import said
 from preflab.lm.training_tokens import Tokens
 from preflab.nn.loss_scaling import LossScaler
 from preflab.nn.losses import pick_loss
 from preflab.progress import progress
-from preflab.seeds import stream
 
 Rows = Sequence[tuple[Chat, Tokens]]
-# From whole chats, reply included, to a number for each.
-Reward = Callable[[list[list[dict[str, str]]]], Any]
 
 
-class _Ours:
+class OurTrainer:
     """No telemetry, no model cards and no tokenizing."""
 
     accelerator: Any
@@ -75,11 +70,11 @@ class _Ours:
             weight.data = data
 
 
-def _inner(network: Any) -> Any:
+def inner_model(network: Any) -> Any:
     return network.get_base_model() if isinstance(network, peft.PeftModel) else network
 
 
-class SupervisedTrainer(_Ours, trl.SFTTrainer):
+class SupervisedTrainer(OurTrainer, trl.SFTTrainer):
     curves: ClassVar = {"loss": "loss", "aux_loss": "aux_loss"}
 
     def __init__(self, network: Any, tokenizer: Any, parts: Sequence[Rows], common: dict[str, Any]) -> None:
@@ -89,11 +84,11 @@ class SupervisedTrainer(_Ours, trl.SFTTrainer):
 
         args = trl.SFTConfig(max_length=None, **common)
         self._start(network, tokenizer, args, [[row(tokens) for _, tokens in part] for part in parts])
-        score_replies_only(_inner(network))
+        score_replies_only(inner_model(network))
 
 
-class PairTrainer(_Ours, trl.DPOTrainer):
-    """DPO (Rafailov et al., 2023) and SimPO (Meng et al., 2024), with any preference loss."""
+class PairTrainer(OurTrainer, trl.DPOTrainer):
+    """DPO (Rafailov et al., 2023), IPO (Azar et al., 2023) and SimPO (Meng et al., 2024), with any loss."""
 
     curves: ClassVar = {
         name: name for name in ("loss", "margin", "accuracy", "chosen_logp", "rejected_logp", "aux_loss")
@@ -107,22 +102,22 @@ class PairTrainer(_Ours, trl.DPOTrainer):
         common: dict[str, Any],
         config: TuningConfig,
     ) -> None:
-        self._config, self._loss = config, pick_loss(config.loss)
+        self._config, self._loss = config, pick_loss("ipo" if config.algorithm == "ipo" else config.loss)
         args = trl.DPOConfig(
             max_length=None, precompute_ref_log_probs=True, remove_unused_columns=False, **common
         )
-        rows = [
-            [{"prompts": [x.prompt, x.rejected_prompt or x.prompt], "replies": x.replies} for _, x in part]
-            for part in parts
-        ]
+        rows = [self._rows_of(part) for part in parts]
         self._start(network, tokenizer, args, rows, data_collator=partial(_collate, tokenizer.pad_token_id))
         if isinstance(network, peft.PeftModel):
             network.delete_adapter("ref")  # TRL's copy; `_add_reference` runs before anything changes
         share_prompts = not any(x.rejected_prompt for part in parts for _, x in part)
-        score_replies_only(_inner(network), are_pairs=share_prompts)
-        if config.algorithm == "dpo":
+        score_replies_only(inner_model(network), are_pairs=share_prompts)
+        if config.algorithm != "simpo":
             self.train_dataset = self._add_reference(self.train_dataset, "train")
             self.eval_dataset = self.eval_dataset and self._add_reference(self.eval_dataset, "heldout")
+
+    def _rows_of(self, part: Rows) -> list[dict[str, Any]]:
+        return [{"prompts": [x.prompt, x.rejected_prompt or x.prompt], "replies": x.replies} for _, x in part]
 
     def _precompute_ref_logps(self, dataset: Any, name: str, batch_size: int) -> Any:
         return dataset
@@ -168,6 +163,39 @@ class PairTrainer(_Ours, trl.DPOTrainer):
             logged["aux_loss"].append(aux_loss.item())
 
 
+class KTOTrainer(PairTrainer):
+    """KTO (Ethayarajh et al., 2024). Beside each reply stands that to another prompt, to estimate the KL."""
+
+    curves: ClassVar = {name: name for name in ("loss", "accuracy", "reference_point", "aux_loss")}
+
+    def _rows_of(self, part: Rows) -> list[dict[str, Any]]:
+        longest = max((tokens.length for _, tokens in part), default=0)
+        counts = Counter(chat.is_good for chat, _ in part)
+        return [
+            {
+                "prompts": [own.prompt] * 2,
+                "replies": [own.replies[0], part[index - 1][1].replies[0][: longest - len(own.prompt)]],
+                "sign": 1.0 if chat.is_good else -1.0,
+                "weight": len(part) / len(counts) / counts[chat.is_good],  # good and bad weigh alike
+            }
+            for index, (chat, own) in enumerate(part)
+        ]
+
+    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
+        logps, _lengths, aux_loss = _reply_logps(model, inputs, self.aux_loss_enabled)
+        own, mismatched = logps - torch.stack([inputs["ref_chosen_logps"], inputs["ref_rejected_logps"]])
+        kl = mismatched.mean().clamp(min=0).detach()
+        gains = inputs["sign"] * self._config.beta * (own - kl)
+        logged = self._metrics["train" if self.model.training else "eval"]
+        logged["accuracy"] += ((gains.sign() + 1) / 2).tolist()
+        logged["reference_point"].append(kl.item())
+        loss = (inputs["weight"] * (1 - gains.sigmoid())).mean()
+        if aux_loss is None:
+            return loss
+        logged["aux_loss"].append(aux_loss.item())
+        return loss + self.router_aux_loss_coef * aux_loss
+
+
 def _collate(padding: int, rows: list[dict[str, Any]]) -> dict[str, Tensor]:
     """As TRL does, but each side has its own prompt. The chosen sides come first."""
     sides = [(row["prompts"][side], row["replies"][side]) for side in (0, 1) for row in rows]
@@ -175,8 +203,8 @@ def _collate(padding: int, rows: list[dict[str, Any]]) -> dict[str, Tensor]:
     starts, stops = torch.tensor([[len(prompt), len(prompt + reply)] for prompt, reply in sides]).T[..., None]
     places = torch.arange(ids.shape[1])
     masks = {"attention_mask": places < stops, "completion_mask": (starts <= places) & (places < stops)}
-    references = {name: torch.tensor([row[name] for row in rows]) for name in rows[0] if "ref_" in name}
-    return {"input_ids": ids, **{name: mask.long() for name, mask in masks.items()}, **references}
+    others = {x: torch.tensor([row[x] for row in rows]) for x in rows[0] if x not in ("prompts", "replies")}
+    return {"input_ids": ids, **{name: mask.long() for name, mask in masks.items()}, **others}
 
 
 def _reply_logps(model: Any, batch: Any, with_aux_loss: bool = False) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -186,75 +214,3 @@ def _reply_logps(model: Any, batch: Any, with_aux_loss: bool = False) -> tuple[T
     inputs = {"input_ids": ids, "attention_mask": batch["attention_mask"], "labels": labels}
     output = model(**inputs, fused_lm_head=True, output_router_logits=with_aux_loss)
     return output.log_probs.sum(1).view(2, -1), is_reply.sum(1).view(2, -1), output.aux_loss
-
-
-class OnlineTrainer(_Ours, trl.RLOOTrainer):
-    """RLOO (Ahmadian et al., 2024): REINFORCE, with a prompt's other replies as the baseline."""
-
-    curves: ClassVar = {
-        "reward": "reward",
-        "kl": "kl",
-        "completions/mean_length": "reply_length",
-        "completions/clipped_ratio": "unfinished_rate",
-        "aux_loss": "aux_loss",
-    }
-
-    def __init__(
-        self,
-        network: Any,
-        tokenizer: Any,
-        parts: Sequence[Rows],
-        common: dict[str, Any],
-        config: TuningConfig,
-        reward: Reward,
-    ) -> None:
-        # A row is the prompt's number, so that TRL applies no template of its own.
-        self._rows = [row for part in parts for row in part]
-        self._reward = reward
-        # Every pass is laid out here, because TRL's shuffling starts anew in a resumed run.
-        n_rows = common["max_steps"] * config.batch_size * config.gradient_accumulation_steps
-        rng, n_train = stream(config.seed, "prompts"), len(parts[0])
-        order = np.concatenate([rng.permutation(n_train) for _ in range(n_rows // n_train + 1)])[:n_rows]
-        rows = [[{"prompt": str(x)} for x in numbers] for numbers in (order, range(n_train, len(self._rows)))]
-        n_replies = config.batch_size * config.num_generations
-        common = common | {"per_device_train_batch_size": n_replies, "per_device_eval_batch_size": n_replies}
-        is_adapter = isinstance(network, peft.PeftModel)
-        # TRL copies an adapter as the reference. Whole weights it would read from disk, less any adapter.
-        reference = None if is_adapter or not config.beta else copy.deepcopy(network).requires_grad_(False)
-        args = trl.RLOOConfig(
-            beta=config.beta if is_adapter else 0.0,
-            num_generations=config.num_generations,
-            max_completion_length=config.max_new_tokens,
-            temperature=config.temperature,
-            disable_dropout=True,
-            shuffle_dataset=False,
-            **common,
-        )
-        self._start(network, tokenizer, args, rows, reward_funcs=self._score)
-        score_replies_only(_inner(network), temperature=config.temperature)
-        for name, weight in network.named_parameters():
-            if name.endswith("trainable_tokens_delta.default") and "ref" in network.peft_config:
-                # TRL's copy of the adapter leaves out the end token's row.
-                network.get_parameter(name.removesuffix("default") + "ref").data = weight.data.clone()
-        if reference is not None:
-            score_replies_only(reference.eval(), temperature=config.temperature)
-            self.ref_model, self.beta = reference, config.beta
-
-    def _tokenize_prompts(self, prompts: list[Any]) -> Any:
-        return [self._rows[int(number)][1].prompt for number in prompts], None, {}
-
-    def _generate_single_turn(self, *args: Any, **kwargs: Any) -> Any:
-        with self.accelerator.autocast():  # `generate` goes around the forward pass that has it
-            return super()._generate_single_turn(*args, **kwargs)
-
-    def _score(self, prompts: list[str], completions: list[str], **_: Any) -> list[float]:
-        chats = [
-            self._rows[int(number)][0].messages + said(assistant=reply.strip())
-            for number, reply in zip(prompts, completions, strict=True)
-        ]
-        rewards = np.asarray(self._reward(chats), dtype=float)
-        if rewards.shape != (len(chats),) or not np.isfinite(rewards).all():
-            raise InputError(
-                f"The reward must be a finite number for each of {len(chats)} replies: {rewards}"
-            )
-        return rewards.tolist()

@@ -16,7 +16,8 @@ from transformers import TrainerCallback, set_seed
 from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, atomic, remove
-from preflab.finetune.trainers import OnlineTrainer, PairTrainer, Reward, SupervisedTrainer
+from preflab.finetune.online_trainers import ONLINE_TRAINERS, Reward
+from preflab.finetune.trainers import KTOTrainer, PairTrainer, SupervisedTrainer
 from preflab.finetune.tuning_config import TuningConfig
 from preflab.lm.adapters import add_lora, load_adapter, prepare_layers, read_trainable, save_trained
 from preflab.lm.end_token import end_tokens, is_untrained, trains_head
@@ -28,7 +29,6 @@ from preflab.nn.devices import pick_device, pick_language_dtype
 from preflab.progress import LiveCurves, progress, tell_start
 from preflab.seeds import derive_seed
 
-_N_REPLIES = {"sft": 1, "dpo": 2, "simpo": 2, "rloo": 0}
 _TOO_LARGE = "Training does not fit in memory. Lower batch_size or max_length, or set gradient_checkpointing."
 _WHOLE = "whole"  # marks a checkpoint that was written to its end
 _TRAINER_FILES = shutil.ignore_patterns("*.pt", "*.pth", "trainer_state.json")
@@ -47,7 +47,7 @@ class Tuner:
             model, config.lora_rank, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit
         )
         self._encoder = TrainingEncoder(tokenizer, model_config, config.max_length)
-        self._reserved = config.max_new_tokens if config.algorithm == "rloo" else 0
+        self._reserved = config.max_new_tokens if config.is_online else 0
         self._chats, self._tokens = self._encoder.encode_all(self._as_needed(chats), self._reserved)
 
         train, self.heldout = self._chats.split(config.heldout_share, config.seed)
@@ -55,12 +55,17 @@ class Tuner:
             warn(f"n_pairs is {config.n_pairs:,}, but there are only {len(train):,} to train on.")
         train = train[: config.n_pairs]
         per_update = config.batch_size * config.gradient_accumulation_steps
-        self.n_updates = config.n_updates or math.ceil(config.n_epochs * math.ceil(len(train) / per_update))
-        self.train = train[: self.n_updates * per_update]
+        n_batches = math.ceil(config.n_epochs * math.ceil(len(train) / per_update))
+        self.n_updates = config.n_updates or n_batches * config.n_reuses
+        self.train = train[: math.ceil(self.n_updates / config.n_reuses) * per_update]
 
     def _as_needed(self, chats: Chats) -> Chats:
         algorithm = self._config.algorithm
-        count = _N_REPLIES[algorithm]
+        if algorithm == "kto":
+            if any(chat.is_good is None for chat in chats):
+                raise InputError(f"kto needs labels that rate or compare replies, and {chats.name} has none.")
+            return chats
+        count = 2 if self._config.compares else 0 if self._config.is_online else 1
         items = [chat for chat in chats if len(chat.replies) >= count]
         items = items if count == 2 else [Chat(x.prompt, x.replies[:count], group=x.group) for x in items]
         if count == 2 and not items:
@@ -84,7 +89,7 @@ class Tuner:
     ) -> pd.DataFrame:
         """Train, or resume from `scratch`, and save. Returns the curves as `step`, `metric` and `value`.
 
-        RLOO needs `reward`, a function from a list of chats to a number for each one's last message.
+        An online algorithm needs `reward`, a function from chats to a number for each one's last message.
         """
         state, checkpoints = Path(scratch) / "tuning", Path(checkpoint_dir)
         resumed = last_checkpoint(state)
@@ -173,11 +178,12 @@ class Tuner:
         }
         if config.algorithm == "sft":
             return SupervisedTrainer(self._load(), tokenizer, parts, common)
-        if config.algorithm != "rloo":
-            return PairTrainer(self._load(), tokenizer, parts, common, config)
+        if not config.is_online:
+            trainer = KTOTrainer if config.algorithm == "kto" else PairTrainer
+            return trainer(self._load(), tokenizer, parts, common, config)
         if reward is None:
-            raise InputError("rloo needs a reward: give reward_model_path.")
-        return OnlineTrainer(self._load(), tokenizer, parts, common, config, reward)
+            raise InputError(f"{config.algorithm} needs a reward: give reward_model_path.")
+        return ONLINE_TRAINERS[config.algorithm](self._load(), tokenizer, parts, common, config, reward)
 
 
 def last_checkpoint(scratch: Path) -> Path | None:

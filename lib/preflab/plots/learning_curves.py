@@ -22,6 +22,7 @@ _TUNING_PANELS = {
     "Log-probability of a reply": {"chosen_logp": "chosen, ", "rejected_logp": "rejected, "},
     "Reward": {"reward": ""},
     "KL from the starting model, per token": {"kl": ""},
+    "Value head's squared error": {"value_loss": ""},
     "Tokens in a reply": {"reply_length": ""},
     "Share of replies cut short": {"unfinished_rate": ""},
 }

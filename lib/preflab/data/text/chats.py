@@ -31,6 +31,7 @@ class Chat:
     replies: tuple[str, ...]  # the chosen one first
     rejected_prompt: tuple[Message, ...] | None = None  # where the two are turns of different games or talks
     group: str = field(default="", compare=False)  # such as an episode, which is held out whole
+    is_good: bool | None = None  # of a single reply that was rated
 
     @property
     def messages(self) -> list[dict[str, str]]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -45,7 +45,10 @@ def at(place: str) -> Iterator[None]:
         raise InputError(f"{place}: this record is not laid out as its fields suggest ({error}).") from error
 
 
-def read_text_records(source: Source, mapped: Mapping[str, Names], findings: Findings) -> list[TextRecord]:
+def read_text_records(
+    source: Source, mapped: Mapping[str, Names], findings: Findings, *, for_prompts: bool = False
+) -> list[TextRecord]:
+    """With `for_prompts`, a record needs no reply, and one whose prompt is empty is kept, with no chats."""
     layout_of = cache(lambda names, questions: find_layout(names, mapped, questions))
     records: list[TextRecord] = []
     notes: list[str] = []
@@ -78,9 +81,11 @@ def read_text_records(source: Source, mapped: Mapping[str, Names], findings: Fin
                 else flat
             )
             layout = layout_of(tuple(flat.fields), questions)
-            if chats := _chats(flat.fields, layout, findings):
+            chats = (_prompt_chats if for_prompts else _chats)(flat.fields, layout, findings)
+            if chats or for_prompts:
                 records.append(TextRecord(place, layout, flat, chats))
-            n_empty += not chats
+            else:
+                n_empty += 1
             for name in flat.fields.keys() - layout.used:
                 findings.skip(".".join(name.split(".")[:2]), flat.fields[name])
     for note in notes + [f"Skipped records whose replies are all empty ({n_empty:,})."] * bool(n_empty):
@@ -115,6 +120,17 @@ def _chats(fields: Mapping[str, Any], layout: Layout, findings: Findings) -> lis
         chats = [_with_opening(chat, fields, layout, findings) for chat in chats]
     whole = iter(chats)
     return [None if absent else next(whole) for absent in is_absent] or list(whole)
+
+
+def _prompt_chats(fields: Mapping[str, Any], layout: Layout, findings: Findings) -> list[Messages | None]:
+    """Replies are read only if they may be whole chats, which hold the prompt."""
+    replies = [value for _, value in _replies(fields, layout)]
+    if not layout.prompt or any(is_chat(x) or (isinstance(x, str) and is_transcript(x)) for x in replies):
+        return _chats(fields, layout, findings)
+    if all(fields[name] in (None, "", []) for name in layout.prompt):
+        return []
+    alone = replace(layout, replies=(), chosen=(), rejected=())
+    return _chats({name: fields[name] for name in alone.used}, alone, findings)
 
 
 def _names(fields: Mapping[str, Any]) -> str:

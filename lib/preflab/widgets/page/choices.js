@@ -32,10 +32,11 @@ function comparativeForm(context) {
 
 function evaluativeForm(context) {
   const { scale } = context.task;
+  const [lowest, highest] = scale === 2 ? ["👎 Bad", "👍 Good"] : ["Lowest", "Highest"];
   const ratings = Array.from({ length: scale }, (_, index) => ({
     value: index + 1,
     keys: [String((index + 1) % 10)],
-    label: index === 0 ? "Lowest" : index === scale - 1 ? `Highest${scale === 10 ? " (10)" : ""}` : "",
+    label: index === 0 ? lowest : index === scale - 1 ? `${highest}${scale === 10 ? " (10)" : ""}` : "",
   }));
   const form = oneOf(ratings, context);
   form.element.classList.add("pl-ratings");
