@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from preflab import Episode, InputError, load_reward
 from preflab.data import Label, Labels, Message, Query, Segment
@@ -107,6 +108,9 @@ def test_length_bias_has_known_answers():
     assert TextHeldOut(lengths * 2.0, lengths).metrics == pytest.approx(
         {
             "heldout_accuracy": 0.625,
+            "heldout_accuracy_low": 0.2194265,
+            "heldout_accuracy_high": 0.9081008,
+            "calibration_error": (expit(8) + 2 * expit(4) - 2) / 4,
             "heldout_pairs": 4,
             "longer_accuracy": 0.625,
             "longer_preferred": 2 / 3,

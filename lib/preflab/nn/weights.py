@@ -19,6 +19,7 @@ from preflab.files import StrPath, atomic, check_version, find_artifact, read_js
 WEIGHTS_VERSION = 1
 _SPACES = ("observation_space", "action_space")
 TEXT_REWARD_KIND = "text reward model"
+FROZEN_REWARD_KIND = "frozen text reward model"
 
 
 class Standardizer(nn.Module):

@@ -68,8 +68,8 @@ def plot_saliency(images: np.ndarray, slopes: np.ndarray) -> Figure:
 
 @styled
 def plot_text_reward(heldout: "TextHeldOut | None", losses: Sequence[float]) -> Figure:
-    """The training loss, and each held-out reply's reward against its length."""
-    figure, axes = panels(2 if heldout else 1)
+    """The training loss, each held-out reply's reward against its length, and calibration."""
+    figure, axes = panels(3 if heldout else 1, width=3.5)
     axes[0].plot(range(1, len(losses) + 1), losses)
     axes[0].set(title="Training", xlabel="update", ylabel="loss", ylim=(0, None))
     if heldout:
@@ -78,4 +78,10 @@ def plot_text_reward(heldout: "TextHeldOut | None", losses: Sequence[float]) -> 
             axes[1].plot(lengths, rewards, marker(side), alpha=0.5, ms=4, label=name)
         axes[1].set(title="Length bias", xlabel="tokens in the reply", ylabel="reward")
         axes[1].legend()
+        bins = heldout.calibration
+        axes[2].plot([0.5, 1], [0.5, 1], "--", color=GREY)
+        axes[2].scatter(
+            "confidence", "accuracy", 12 + 400 * bins["n"] / bins["n"].sum(), data=bins, clip_on=False
+        )
+        axes[2].set(title="Calibration", xlabel="confidence", ylabel="accuracy")
     return figure

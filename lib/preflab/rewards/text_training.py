@@ -8,7 +8,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from scipy.special import expit
 
 from preflab.data.text.chats import Chat, Chats
 from preflab.errors import InputError, check_range
@@ -17,9 +19,10 @@ from preflab.nn.adam import cosine_decay
 from preflab.nn.checkpoints import ResumableLoop, check_finite
 from preflab.nn.devices import Precision
 from preflab.nn.loss_scaling import LossScaler
-from preflab.nn.losses import pick_loss
+from preflab.nn.losses import Loss, pick_loss
 from preflab.protocols import Part
 from preflab.seeds import derive_seed, stream
+from preflab.stats.estimators import wilson_interval
 
 CHECKPOINT_EVERY = 50  # updates
 
@@ -28,6 +31,8 @@ CHECKPOINT_EVERY = 50  # updates
 class TextRewardConfig:
     loss: Part = "bradley_terry"
     label_smoothing: float = 0.0  # the share of a target that is spread over both answers
+    frozen: bool = False  # only linear heads learn
+    ensemble_size: int = 1  # heads, each of which weighs the pairs at random
     heldout_share: float = 0.2  # of the prompts
     max_length: int = 2048  # tokens of a prompt and its reply
     n_epochs: int = 1
@@ -46,9 +51,13 @@ class TextRewardConfig:
         check_range(0, 0.9, heldout_share=self.heldout_share)
         check_range(0, 1, label_smoothing=self.label_smoothing)
         check_range(32, max_length=self.max_length)
-        check_range(1, n_epochs=self.n_epochs, batch_size=self.batch_size)
+        check_range(1, n_epochs=self.n_epochs, batch_size=self.batch_size, ensemble_size=self.ensemble_size)
         check_range(1e-12, learning_rate=self.learning_rate, lora_alpha=self.lora_alpha)
         check_range(0, weight_decay=self.weight_decay, lora_rank=self.lora_rank)
+
+    def unused(self) -> dict[str, str]:
+        names = ("n_epochs", "batch_size", "learning_rate", "weight_decay", "lora_rank", "lora_alpha")
+        return dict.fromkeys(names if self.frozen else (), "the encoder is frozen")
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,15 @@ class TextHeldOut:
 
     rewards: np.ndarray
     lengths: np.ndarray  # in tokens
+    members: np.ndarray | None = None  # the rewards, with a last axis for the ensemble
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """For each tenth of confidence: the `n` pairs, their mean `confidence`, and their `accuracy`."""
+        leads = self.rewards[:, 0] - self.rewards[:, 1]
+        pairs = pd.DataFrame({"confidence": expit(abs(leads)), "accuracy": np.sign(leads) / 2 + 0.5})
+        tenths = pairs.groupby(np.minimum(pairs["confidence"] * 10, 9).astype(int))
+        return tenths.mean().assign(n=tenths.size())
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -67,6 +85,14 @@ class TextHeldOut:
             "heldout_pairs": len(wins),
             "longer_accuracy": is_longer.mean(),
         }
+        low, high = wilson_interval(wins.mean(), len(wins))
+        metrics |= {"heldout_accuracy_low": low, "heldout_accuracy_high": high}
+        bins = self.calibration
+        metrics["calibration_error"] = np.average(
+            abs(bins["confidence"] - bins["accuracy"]), weights=bins["n"]
+        )
+        if self.members is not None and self.members.shape[2] > 1:
+            metrics["disagreement"] = expit(self.members[:, 0] - self.members[:, 1]).std(axis=1).mean()
         if (differ := is_longer != 0.5).any():
             metrics["longer_preferred"] = is_longer[differ].mean()
             metrics["longer_rewarded"] = (1 - abs(wins - is_longer))[differ].mean()
@@ -77,9 +103,12 @@ class TextHeldOut:
     def describe(self) -> str:
         found = self.metrics
         text = (
-            f"Held-out accuracy is {found['heldout_accuracy']:.1%}, on {len(self.rewards):,} pairs with "
+            f"Held-out accuracy is {found['heldout_accuracy']:.1%} (95% interval: "
+            f"{found['heldout_accuracy_low']:.1%} to {found['heldout_accuracy_high']:.1%}), on "
+            f"{len(self.rewards):,} pairs with "
             "unseen prompts. Guessing gives 50%, and always choosing the longer reply "
-            f"{found['longer_accuracy']:.1%}."
+            f"{found['longer_accuracy']:.1%}. "
+            f"Its confidence is off by {found['calibration_error']:.1%} on average."
         )
         if "longer_preferred" in found:
             text += (
@@ -92,6 +121,11 @@ class TextHeldOut:
         return text
 
 
+def _by_member(loss: Loss) -> Loss:
+    """A loss for replies need only take one axis."""
+    return lambda *given: loss(*(x.flatten() for x in given)).view(given[0].shape)
+
+
 class TextRewardFitter:
     """Making one loads the model, and tokenizes and splits the pairs. `test` replaces the split."""
 
@@ -99,28 +133,38 @@ class TextRewardFitter:
         # Here, so that a reward for episodes never waits for transformers to load.
         from preflab.lm.spec import ModelSpec
         from preflab.lm.training_tokens import describe_changes
+        from preflab.rewards.frozen_reward import FrozenReward
         from preflab.rewards.text_reward import TextReward
 
         if any(len(chat.replies) != 2 for chat in [*pairs, *(test or ())]):
             raise InputError("A reward needs labels that compare two replies.")
         if shared := {chat.prompt for chat in pairs} & {chat.prompt for chat in test or ()}:
             raise InputError(f"test_labels share {len(shared):,} prompts with labels, so are not held out.")
-        self._config, self._loss = config, pick_loss(config.loss)
+        self._config, self._loss = config, _by_member(pick_loss(config.loss))
         spec = ModelSpec.read(model, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit)
         torch.manual_seed(derive_seed(config.seed, "adapter"))
-        names = ("lora_rank", "lora_alpha", "max_length", "device", "precision")
-        self.reward_model: TextReward = TextReward(
+        names = ["max_length", "device", "precision"]
+        names += [] if config.frozen else ["lora_rank", "lora_alpha", "ensemble_size"]
+        self.reward_model: Any = (FrozenReward if config.frozen else TextReward)(
             spec.model_dump(exclude_defaults=True), **{name: getattr(config, name) for name in names}
         )
-        pairs, self._tokens = self.reward_model.encoder.encode_all(pairs)
+        self._tokens: dict[Chat, Any] = {}
+        pairs, test = self._fitting(pairs), test and self._fitting(test)
         self.train, self.heldout = pairs.split(0 if test else config.heldout_share, config.seed)
         self._description = pairs.describe()
         if test:
-            test, tokens = self.reward_model.encoder.encode_all(test)
-            self.heldout, self._tokens = list(test), self._tokens | tokens
+            self.heldout = list(test)
             self._description += f" The test: {test.describe()}"
         self._description += f" {len(self.train):,} train the model, and {len(self.heldout):,} are held out."
-        self._description += describe_changes([self._tokens[chat] for chat in self.train + self.heldout])
+        self._description += describe_changes(
+            [self._tokens[x] for x in self.train + self.heldout if self._tokens]
+        )
+
+    def _fitting(self, pairs: Chats) -> Chats:
+        if not self._config.frozen:
+            pairs, tokens = self.reward_model.encoder.encode_all(pairs)
+            self._tokens |= tokens
+        return pairs
 
     def describe(self) -> str:
         return self._description
@@ -128,6 +172,11 @@ class TextRewardFitter:
     def fit(self, scratch: StrPath | None = None) -> list[float]:
         """Train, or resume from `scratch`. Returns the loss of each update."""
         config, model = self._config, self.reward_model
+        target, size = 1 - config.label_smoothing / 2, config.ensemble_size
+        if config.frozen:
+            return model.fit(self.train, self._loss, target, size, config.seed)
+        shares = torch.from_numpy(stream(config.seed, "bootstrap").exponential(size=(size, len(self.train))))
+        shares = (shares / shares.mean(dim=0)).to(model.head.weight)
         batches = [
             order[start : start + config.batch_size]
             for order in (stream(config.seed, x).permutation(len(self.train)) for x in range(config.n_epochs))
@@ -146,9 +195,11 @@ class TextRewardFitter:
             range(1, len(batches) + 1), "updates", config.seed, every=CHECKPOINT_EVERY
         ):
             optimizer.param_groups[0]["lr"] = config.learning_rate * cosine_decay(step, len(batches))
-            chosen, rejected = model(self._rows([self.train[index] for index in batches[step]])).view(-1, 2).T
-            preference = torch.full_like(chosen, 1 - config.label_smoothing / 2)
-            loss = self._loss(chosen, rejected, preference).mean()
+            rewards = model(self._rows([self.train[index] for index in batches[step]]))
+            chosen, rejected = rewards[::2].T, rewards[1::2].T
+            loss = (
+                self._loss(chosen, rejected, torch.full_like(chosen, target)) * shares[:, batches[step]]
+            ).mean()
             optimizer.zero_grad()
             scaler.scale(loss).backward()
             scaler.unscale_(optimizer)
@@ -165,9 +216,18 @@ class TextRewardFitter:
     def test(self) -> TextHeldOut | None:
         if not self.heldout:
             return None
-        lengths = [[len(reply) - 1 for reply in self._tokens[chat].replies] for chat in self.heldout]
-        rewards = self.reward_model.score_tokens(self._rows(self.heldout))
-        return TextHeldOut(rewards.reshape(-1, 2), np.array(lengths))
+        model = self.reward_model
+        if self._config.frozen:
+            lengths = [
+                [len(model.tokenizer.tokenize(x, verbose=False)) for x in chat.replies]
+                for chat in self.heldout
+            ]
+            members = model.score_replies(self.heldout)
+        else:
+            lengths = [[len(reply) - 1 for reply in self._tokens[chat].replies] for chat in self.heldout]
+            members = model.members_of(self._rows(self.heldout))
+        members = members.reshape(len(self.heldout), 2, -1)
+        return TextHeldOut(members.mean(axis=2), np.array(lengths), members)
 
     def _rows(self, chats: Sequence[Chat]) -> list[list[int]]:
         return [self._tokens[chat].prompt + reply for chat in chats for reply in self._tokens[chat].replies]
