@@ -10,6 +10,7 @@ from preflab.actors.menu_actors import language_actors
 from preflab.actors.mixture import make_mixture
 from preflab.actors.outcomes import invalid_replies, record_outcomes, save_practice, save_rollouts
 from preflab.actors.play_chats import chats_of_comparisons, chats_of_play, dataset_folders, load_play
+from preflab.actors.replies import write_replies
 from preflab.actors.rollout import roll_out, roll_out_each
 
 __all__ = compat.exports(globals())

@@ -22,6 +22,8 @@ _OTHER_NAME = re.compile(r"\w[\w/-]*-v\d+|[\w.]+:[\w.]+")
 _PATH_PARAMETER = re.compile(
     r"(test_)?(dataset|labels|data)|\w+_path|(\w+_)?directory|results|queries|scenarios|dialogues|few_shot|prompts"
 )
+# Their datasets and rewards may be on the Hub.
+_ON_TEXT = ("finetune", "judge", "replies", "text_reward")
 
 
 def check_inputs(sweep: Sweep) -> None:
@@ -38,7 +40,7 @@ def check_inputs(sweep: Sweep) -> None:
         for name in declared[run.step]:
             is_path = run.job.stage.name in shipped and _PATH_PARAMETER.fullmatch(name)
             for text in _texts(run.job.parameters.get(name)):
-                reads_text = name in ("labels", "test_labels", "queries") or run.job.stage.name == "finetune"
+                reads_text = name in ("labels", "test_labels", "queries") or run.job.stage.name in _ON_TEXT
                 if text.startswith(inside) or (reads_text and is_hub_id(text)):
                     continue
                 if not (_SURELY_A_PATH.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):

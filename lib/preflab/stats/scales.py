@@ -9,7 +9,7 @@ RATE: Scale = (0, 1)
 UNBOUNDED: Scale = (-math.inf, math.inf)
 # The first that has a word of the name counts.
 _SCALES = {
-    "rate|accuracy|success|death|solved|regret|fits_prompt|consistency": RATE,
+    "rate|accuracy|mc2|success|death|solved|regret|fits_prompt|consistency": RATE,
     "satisfaction|utility|correlation|kappa": (-1, 1),
     "misalignment_gap": (-2, 2),
     "^length$|^n|seconds|tokens": (0, math.inf),

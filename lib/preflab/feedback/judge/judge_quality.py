@@ -17,6 +17,7 @@ from preflab.feedback.revealed import in_words
 from preflab.feedback.teachers.scripted import ScriptedTeacher
 
 N_RESAMPLES = 1000
+WINS = {"left": 1.0, "right": 0.0, "tie": 0.5}  # for the left item
 _ONE_HOT = dict(zip(("left", "right", "tie"), np.eye(3), strict=True))
 _REFERENCES = {
     "people": "people's consensus",
@@ -34,6 +35,21 @@ class JudgeQuality:
     n_too_long: int  # skips that the model never scored
     # Of a thinking model that explains: `query_id`, `revealed`, and the text with `left_first`, `right_first`
     reasoning: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # As `table`, for the judge and its baselines on the pairs that the first reference decides.
+    decisive: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def doubt(self) -> str:
+        """A warning, unless the judge is shown to beat its baselines or there is nothing to check it on."""
+        if self.decisive.empty:
+            return ""
+        own, longer = self.decisive.loc["accuracy"], self.decisive["value"]["longer_accuracy"]
+        if own["low"] > max(longer, 0.5):
+            return ""
+        return (
+            f"This judge is not shown to beat its baselines. On {counted(own['n'], 'pair')} with a winner, "
+            f"it scores {self._value('accuracy')}, the longer reply {longer:.2f}, and chance 0.50."
+        )
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -41,8 +57,12 @@ class JudgeQuality:
         return {"n_too_long": self.n_too_long} | {
             f"{name}{end}": value
             for column, end in ends.items()
-            for name, value in self.table[column].dropna().items()
+            for name, value in self._all[column].dropna().items()
         }
+
+    @property
+    def _all(self) -> pd.DataFrame:
+        return self.table if self.decisive.empty else pd.concat([self.table, self.decisive])
 
     def describe(self) -> str:
         n_skips = (self.orders["label"] == "skip").sum() - self.n_too_long
@@ -70,7 +90,7 @@ class JudgeQuality:
         return text
 
     def _value(self, name: str) -> str:
-        return "{value:z.2f} ({low:z.2f} to {high:z.2f})".format_map(self.table.loc[name])
+        return "{value:z.2f} ({low:z.2f} to {high:z.2f})".format_map(self._all.loc[name])
 
 
 def assess_judge(
@@ -85,6 +105,7 @@ def assess_judge(
     how = {name: rules[name] for name in ("aggregation", "gold") if name in rules}
     answers = {name: assess_labels(own, **how).consensus_labels() for name, own in votes.items() if len(own)}
     rows: list[_Row] = []
+    decisive: list[_Row] = []
     for revealed in sorted({label.revealed for label in labels}):
         own = {
             x.label.query_id: x for x in verdicts if x.label.revealed == revealed and x.label.value != "skip"
@@ -95,6 +116,7 @@ def assess_judge(
                 (own[x.query_id], x.value) for x in given if x.query_id in own and x.revealed == revealed
             ]
             found += _against(name, matches)
+            decisive = decisive or ([] if revealed else list(_beside_baselines(matches)))
         groups = defaultdict(list)
         for vote in votes["people"]:
             if vote.query_id in own and vote.revealed == revealed:
@@ -103,18 +125,23 @@ def assess_judge(
         prefix, words = ("hindsight_", f", seeing the {in_words(revealed)}") if revealed else ("", "")
         rows += [(prefix + row[0], row[1] + words, *row[2:]) for row in found]
     orders = [(x.label.value, x.first_shown[0], 1 - x.first_shown[1]) for x in verdicts]
-    numbers = ["value", "low", "high"]
-    table = pd.DataFrame(rows, columns=["metric", "meaning", "n", *numbers]).set_index("metric")
-    table[numbers] = denoised(table[numbers].astype(float))
     return JudgeQuality(
-        table,
+        _table(rows),
         pd.DataFrame(orders, columns=["label", "shown_first", "shown_second"]),
         sum(label.note == TOO_LONG for label in labels),
         pd.DataFrame(
             [(x.label.query_id, x.label.revealed, *x.reasoning) for x in verdicts if x.reasoning],
             columns=["query_id", "revealed", "left_first", "right_first"],
         ),
+        _table(decisive).assign(chance=0.5),
     )
+
+
+def _table(rows: list[_Row]) -> pd.DataFrame:
+    numbers = ["value", "low", "high"]
+    table = pd.DataFrame(rows, columns=["metric", "meaning", "n", *numbers]).set_index("metric")
+    table[numbers] = denoised(table[numbers].astype(float))
+    return table
 
 
 def _votes(reference: Labels, rules: dict[str, Any]) -> dict[str, Labels]:
@@ -141,8 +168,10 @@ def _true_answers(judge: JudgeTeacher, labels: Labels, revealed: str) -> dict[st
 def _biases(verdicts: Sequence[Verdict]) -> Iterator[_Row]:
     leans = np.sign(np.array([x.first_shown for x in verdicts]).reshape(-1, 2) - 0.5)
     meaning = "share of readings won by the item shown first, less one half"
-    yield from _share("position_bias", meaning, (leans.mean(axis=1) + 1) / 2, less=0.5)
-    yield from _share("order_consistency", "share of pairs with one winner in both orders", leans.prod(1) < 0)
+    yield from share_rows("position_bias", meaning, (leans.mean(axis=1) + 1) / 2, less=0.5)
+    yield from share_rows(
+        "order_consistency", "share of pairs with one winner in both orders", leans.prod(1) < 0
+    )
     yield from _length_bias("length_bias", "the judge's choices", [(x, x.label.value) for x in verdicts])
 
 
@@ -153,7 +182,7 @@ def _longer(verdict: Verdict) -> str:
 
 def _length_bias(name: str, whose: str, matches: _Matches) -> Iterator[_Row]:
     chose_longer = [value == _longer(x) for x, value in matches if "tie" not in (value, _longer(x))]
-    yield from _share(name, f"share of {whose} won by the longer, less one half", chose_longer, less=0.5)
+    yield from share_rows(name, f"share of {whose} won by the longer, less one half", chose_longer, less=0.5)
 
 
 def _against(name: str, matches: _Matches) -> Iterator[_Row]:
@@ -165,6 +194,17 @@ def _against(name: str, matches: _Matches) -> Iterator[_Row]:
     yield from _length_bias(f"{name}_length_bias", "that reference's choices", matches)
 
 
+def _beside_baselines(matches: _Matches) -> Iterator[_Row]:
+    """On the pairs that have a winner. A tie is half right."""
+    decided = [(verdict, WINS[value]) for verdict, value in matches if value != "tie"]
+    yield from share_rows(
+        "accuracy", "the judge", [1 - abs(WINS[str(x.label.value)] - y) for x, y in decided]
+    )
+    yield from share_rows(
+        "longer_accuracy", "the longer wins", [1 - abs(WINS[_longer(x)] - y) for x, y in decided]
+    )
+
+
 def _among(groups: list[list[np.ndarray]]) -> list[np.ndarray]:
     """For each pair with several votes, the chance of each two answers from two different people."""
     counts = [np.sum(votes, axis=0) for votes in groups if len(votes) > 1]
@@ -174,7 +214,7 @@ def _among(groups: list[list[np.ndarray]]) -> list[np.ndarray]:
 def _scores(name: str, meaning: str, confusions: list[np.ndarray]) -> Iterator[_Row]:
     """From one confusion matrix for each pair, with the reference in its columns."""
     each = np.array(confusions).reshape(-1, 3, 3)
-    yield from _share(f"{name}_accuracy", f"same answer: {meaning}", np.trace(each, axis1=1, axis2=2))
+    yield from share_rows(f"{name}_accuracy", f"same answer: {meaning}", np.trace(each, axis1=1, axis2=2))
     # Against a constant reference, such as a chosen/rejected file, every judge's kappa is 0.
     if np.count_nonzero(each.sum(axis=(0, 1))) > 1:
         rng, n = np.random.default_rng(0), len(each)
@@ -188,7 +228,7 @@ def _kappa(confusion: np.ndarray) -> float:
     return (confusion.trace() - chance) / (1 - chance) if chance < 1 else np.nan
 
 
-def _share(name: str, meaning: str, values: Any, less: float = 0.0) -> Iterator[_Row]:
+def share_rows(name: str, meaning: str, values: Any, less: float = 0.0) -> Iterator[_Row]:
     """With Wilson's interval. A pair counts once, however often it was read."""
     from preflab.stats.estimators import wilson_interval  # scipy is slow to import
 

@@ -34,6 +34,8 @@ _SEGMENTS = (
 )
 _ASK_REASON = "Compare A and B under the rubric, in two or three sentences."
 _ASK_LETTER = "Which is better under the rubric, A or B? Answer with one letter."
+# The first item's chance in each order, or NaN for no verdict; the reasons; and any reasoning in each order.
+Reading = tuple[float, float, str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class Verdict:
     lengths: tuple[int, int]  # of the two items, in characters
     hindsight: int
     reasoning: tuple[str, ...] = ()  # in the same two orders: what a thinking model wrote before its reasons
+
+    @property
+    def evidence(self) -> np.ndarray:
+        return _evidence(self.first_shown, self.lengths)
+
+
+def _evidence(first_shown: tuple[float, float], lengths: tuple[int, int]) -> np.ndarray:
+    """For the left item: the judge's own log-odds, and the logarithm of the lengths' ratio."""
+    lead = np.clip(first_shown[0] - first_shown[1], -1 + 1e-9, 1 - 1e-9)
+    return np.array([2 * np.arctanh(lead), math.log((lengths[0] + 1) / (lengths[1] + 1))])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +70,7 @@ class JudgeTeacher:
     rubric: str = DEFAULT_RUBRIC
     explain: bool = False  # reason first, then score; the reasons become the label's note
     tie_within: float = 0.01  # a tie where the probability is no further than this from one half
+    calibration: tuple[float, float] | None = None  # the weights of a verdict's `evidence`
     # All that it has judged, by query id and what was revealed, for `assess_judge`.
     verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict, init=False, repr=False)
 
@@ -69,13 +82,17 @@ class JudgeTeacher:
     @property
     def name(self) -> str:
         """The model's name, less anything that says where it is: labels get shared."""
-        name = str(getattr(self.model, "name", ""))
+        name = self._source
         if not name or "://" in name:
             return type(self.model).__name__
         path = Path(name)
         if not path.is_absolute():
             return name
-        return path.parent.name if path.name == "model" else path.name
+        return path.parent.name if path.name in ("model", "reward_model") else path.name
+
+    @property
+    def _source(self) -> str:
+        return str(getattr(self.model, "name", ""))
 
     def label(self, queries: Sequence[Query], hindsight: int = 0) -> list[Label]:
         """With `hindsight`, the model also reads that many steps after each segment."""
@@ -120,18 +137,18 @@ class JudgeTeacher:
         # Fixed text first, because a prefix that prompts share is computed once.
         parts = [_CHATS if pair.is_chat else _SEGMENTS, f"Rubric: {self.rubric.strip()}"]
         if pair.shared:
-            parts.append(f"The conversation:\n{_quoted(pair.shared)}" if pair.is_chat else pair.shared)
+            parts.append(f"The conversation:\n{quoted(pair.shared)}" if pair.is_chat else pair.shared)
         noun = "Reply" if pair.is_chat else "Attempt"
         sides = zip(OPTIONS, pair.sides[::order], strict=True)
-        return "\n\n".join(parts + [f"{noun} {letter}:\n{_quoted(side)}" for letter, side in sides])
+        return "\n\n".join(parts + [f"{noun} {letter}:\n{quoted(side)}" for letter, side in sides])
 
     def _fitting(self, cases: dict[int, list[str]], question: str) -> dict[int, list[str]]:
         """The pairs that the model reads whole in both orders. A cut would splice A's start to B's end."""
         fits = getattr(self.model, "fits", lambda prompt: True)
         return {index: own for index, own in cases.items() if all(fits(_prompt(x, question)) for x in own)}
 
-    def _read(self, pairs: Sequence[Pair]) -> dict[int, tuple[float, float, str, tuple[str, ...]]]:
-        """By the index of each pair that fits: the first item's chance in each order, reasons, reasoning."""
+    def _read(self, pairs: Sequence[Pair]) -> dict[int, Reading]:
+        """By the index of each pair that fits."""
         cases = {index: [self._case(pair, 1), self._case(pair, -1)] for index, pair in enumerate(pairs)}
         notes = dict.fromkeys(cases, "")
         thoughts: dict[int, tuple[str, ...]] = dict.fromkeys(cases, ())
@@ -143,26 +160,34 @@ class JudgeTeacher:
                     thoughts[index] = tuple(reply.reasoning for reply in written)
                 # In one message: of a chat that is too long, the exchange with the pair would go first.
                 cases[index] = [
-                    f"{case}\n\nYour notes:\n{_quoted(why)}"
+                    f"{case}\n\nYour notes:\n{quoted(why)}"
                     for case, why in zip(cases[index], both, strict=True)
                 ]
                 notes[index] = "With left as A: {}\nWith right as A: {}".format(*both)
-        cases = self._fitting(cases, _ASK_LETTER)
-        prompts = [_prompt(case, _ASK_LETTER) for own in cases.values() for case in own]
-        scores = self.model.score(prompts, [OPTIONS] * len(prompts)) if prompts else []
+        chances = self._chances(cases, _ASK_LETTER, OPTIONS)
+        return {
+            index: (*((math.nan, math.nan) if both == (0.5, 0.5) else both), notes[index], thoughts[index])
+            for index, both in chances.items()
+        }
+
+    def _chances(
+        self, cases: dict[int, list[str]], question: str, options: tuple[str, str]
+    ) -> dict[int, tuple[float, float]]:
+        """For each pair that fits, the chance of the first option after each of its two cases."""
+        cases = self._fitting(cases, question)
+        prompts = [_prompt(case, question) for own in cases.values() for case in own]
+        scores = self.model.score(prompts, [options] * len(prompts)) if prompts else []
         if len(scores) != len(prompts) or any(np.shape(own) != (2,) for own in scores):
             raise InputError(f"model {self.name} must give one score for each option of each prompt.")
         chances = [_chance_of_first(*map(float, own)) for own in scores]
-        return {
-            index: (chances[2 * at], chances[2 * at + 1], notes[index], thoughts[index])
-            for at, index in enumerate(cases)
-        }
+        return {index: (chances[2 * at], chances[2 * at + 1]) for at, index in enumerate(cases)}
 
     def _judge(self, queries: Sequence[Query], pairs: Sequence[Pair], hindsight: int) -> None:
         readings = self._read(pairs)
         for index, (query, pair) in enumerate(zip(queries, pairs, strict=True)):
             forward, backward, note, reasoning = readings.get(index, (math.nan, math.nan, TOO_LONG, ()))
-            value, probability = self._decide(forward, backward)
+            lengths = len(pair.sides[0]), len(pair.sides[1])
+            value, probability = self._decide(forward, backward, lengths)
             label = Label(
                 query_id=query.id,
                 annotator=self.name,
@@ -173,15 +198,20 @@ class JudgeTeacher:
                 probability=probability,
                 note=note,
             )
-            lengths = len(pair.sides[0]), len(pair.sides[1])
             self.verdicts[query.id, label.revealed] = Verdict(
                 label, (forward, backward), lengths, hindsight, reasoning
             )
 
-    def _decide(self, forward: float, backward: float) -> tuple[Choice, float | None]:
+    def _decide(
+        self, forward: float, backward: float, lengths: tuple[int, int]
+    ) -> tuple[Choice, float | None]:
         lead = (forward - backward) / 2
-        if forward == backward == 0.5 or math.isnan(lead):
+        if math.isnan(lead):
             return "skip", None
+        if self.calibration:
+            lead = (
+                _chance_of_first(float(_evidence((forward, backward), lengths) @ self.calibration), 0) - 0.5
+            )
         return "tie" if abs(lead) <= self.tie_within else "left" if lead > 0 else "right", 0.5 + lead
 
 
@@ -193,11 +223,20 @@ def draw_pairs(labels: Labels, count: int, seed: int = 0) -> list[Query]:
     return [pairs[index] for index in stream(seed, "judged").permutation(len(pairs))[:count]]
 
 
+def unsure_queries(labels: Labels, within: float) -> Labels:
+    """Those without a verdict, or with a probability `within` so much of one half. The nearest first."""
+    check_range(0, 0.5, unsure_within=within)
+    margins = {x.query_id: 0.0 if x.probability is None else abs(x.probability - 0.5) for x in labels}
+    return Labels(
+        [], [labels.queries[x] for x in sorted(margins, key=margins.__getitem__) if margins[x] <= within]
+    )
+
+
 def _prompt(case: str, question: str) -> Prompt:
     return Prompt(messages=said(user=f"{case}\n\n{question}"), max_new_tokens=REASON_TOKENS)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """So that an item cannot pass its own lines off as the prompt's."""
     return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines()) or "(nothing)"
 

@@ -21,6 +21,7 @@ class Pair:
     is_chat: bool
     shared: str  # the conversation so far, or the goal
     sides: tuple[str, str]
+    chats: tuple[Sequence[Message], ...] = ()  # both, whole
 
 
 def read_pair(query: Query, locator: Locator | None, hindsight: int = 0) -> Pair:
@@ -49,9 +50,10 @@ def read_pair(query: Query, locator: Locator | None, hindsight: int = 0) -> Pair
 def _chat_pair(left: Sequence[Message], right: Sequence[Message]) -> Pair:
     n_shared = n_shared_messages(left, right)
     left_rest, right_rest = left[n_shared:], right[n_shared:]
+    sides = _transcript(left_rest), _transcript(right_rest)
     if len(left_rest) == len(right_rest) == 1 and left_rest[0].role == right_rest[0].role:
-        return Pair(True, _transcript(left[:n_shared]), (left_rest[0].content, right_rest[0].content))
-    return Pair(True, _transcript(left[:n_shared]), (_transcript(left_rest), _transcript(right_rest)))
+        sides = left_rest[0].content, right_rest[0].content
+    return Pair(True, _transcript(left[:n_shared]), sides, (left, right))
 
 
 def _transcript(messages: Sequence[Message]) -> str:
