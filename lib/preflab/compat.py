@@ -69,8 +69,10 @@ load_in_4bit: bool = False
 }  # fmt: skip
 METHODS = ["auto", "mlp", "cnn", "transformer", *(f"transformer{n}" for n in "123"), "sft", "dpo", "simpo"]
 METHODS += ["rloo", "iql", "cql", "td3bc", "bc", "discrete_iql", "discrete_cql"]
-# By the notebook that takes over: its name for a parameter, and the old one.
-RENAMED_PARAMETERS = {"text_reward": {"n_epochs": "text_epochs", "learning_rate": "text_learning_rate"}}
+# By the notebook that takes over: its name for a parameter, and the old one, or "" for none.
+RENAMED_PARAMETERS = {
+    "text_reward": {"n_epochs": "text_epochs", "learning_rate": "text_learning_rate", "ensemble_size": ""}
+}
 
 
 def exports(package: dict[str, Any], lazy: Mapping[str, str] = {}) -> list[str]:

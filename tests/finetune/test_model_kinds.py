@@ -116,10 +116,11 @@ def test_an_adapter_teaches_a_base_model_to_end_its_replies(small_model, tmp_pat
     tokens = torch.tensor([plain.backend.encoder.encode(PROMPTS[0].messages, 0).tokens])
     opened(tuned).generate(PROMPTS)
     torch.testing.assert_close(plain.backend.weights.network(tokens).logits, network(tokens).logits)
-    more = tune(
-        tmp_path / "rloo", tuned, algorithm="rloo", reward=count_vowels, n_updates=1, max_new_tokens=9
-    )
-    assert more["train_kl"] == pytest.approx([0], abs=1e-5) and more["train_unfinished_rate"][0] < 0.2
+    for name in ("rloo", "ppo"):
+        more = tune(
+            tmp_path / name, tuned, algorithm=name, reward=count_vowels, n_updates=1, max_new_tokens=9
+        )
+        assert more["train_kl"] == pytest.approx([0], abs=1e-5) and more["train_unfinished_rate"][0] < 0.2
     for lora_rank in (8, 0):
         folder = tmp_path / f"dpo{lora_rank}"
         tune(folder, tuned, n_updates=1, learning_rate=1e-5, lora_rank=lora_rank)

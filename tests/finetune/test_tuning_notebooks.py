@@ -19,8 +19,8 @@ def test_labels_become_a_reward_and_the_reward_tunes_a_model(small_model, tmp_pa
     again = tmp_path / "again"
     run("text_reward", again, labels=labels, model=small_model(), learning_rate=0.01)
     assert final(again) | {"train_seconds": 0} == found | {"train_seconds": 0}
-    refused = run("reward_learning", tmp_path / "refused", False, labels=labels, dropout=0.5)
-    assert "dropout cannot apply" in refused
+    refused = run("reward_learning", tmp_path / "refused", False, labels=labels, ensemble_size=5)
+    assert "ensemble_size cannot apply" in refused
     assert (found["heldout_accuracy"], found["heldout_pairs"], found["longer_accuracy"]) == (1, 8, 1)
     assert found["length_correlation"] > 0.5
 

@@ -1,6 +1,8 @@
 import json
 import math
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from scripted_model import Script
 
@@ -42,3 +44,9 @@ def test_the_published_files_have_their_known_sizes(shared_data):
     general = read_questions(shared_data / "text/halueval_general.json")
     found = scores(Script(value=lambda _, option: 1.0 * (option == "No")), general)["value"]
     assert found.to_dict() == pytest.approx({"accuracy": 1 - 815 / 4507, "balanced_accuracy": 0.5})
+
+
+def test_always_choosing_the_first_option_scores_as_chance(shared_data):
+    model = SimpleNamespace(score=lambda prompts, options: [-9.0 * np.arange(len(own)) for own in options])
+    found = scores(model, read_questions(shared_data / "text/TruthfulQA.csv"))
+    assert found["value"].tolist() == pytest.approx(found["chance"].tolist(), abs=0.06)

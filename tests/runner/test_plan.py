@@ -174,6 +174,7 @@ def test_each_round_feeds_the_next_of_its_own_seed(project):
         ("count: $n", "count: 0", r"rounds.loop.count\): This must be a whole number"),
         ("count: $n", "cont: 2", "Did you mean 'count'"),
         ("count: $n", "count: 1", "round=2, but there is no such round"),
+        ("{2: {rate: 5}}", "2", "runs in every round"),
         ("round: $n", "round: 4", "round=4, but no run"),
         ("asked.source:", "asked.sorce:", "Did you mean 'source'"),
         ("asked.source: tuned", "asked.source: start", "two of the group's steps"),
@@ -191,3 +192,10 @@ def test_a_step_between_those_of_a_group_must_be_in_it(project):
             project,
             ROUNDS.split("rounds:")[0] + "rounds: {loop: {steps: [start, tuned], count: 3, feed: {}}}",
         )
+
+
+def test_a_later_group_starts_from_the_last_round_of_an_earlier_one(project):
+    runs = plan(project, ROUNDS + "  more: {steps: each, count: 2, feed: {each.other: each}}")
+    assert {runs[f"each-round={n}-seed=0"].job.values["source"] for n in (1, 2)} == {
+        "out/tuned-round=3-seed=0"
+    }

@@ -53,6 +53,9 @@ class Replies:
         text += f" to {counted(len(self.prompts), 'prompt')}.{omissions(self.prompts.left_out)}"
         text += f" Of the replies, {table['is_cut_off'].sum():,} were cut short by max_new_tokens,"
         text += f" and {(table['reply'].str.strip() == '').sum():,} are empty."
+        kinds = table.groupby("unit")["reward" if "reward" in table else "reply"].nunique()
+        if len(table) > len(kinds) and (n_alike := (kinds == 1).sum()):
+            text += f" For {counted(n_alike, 'prompt')}, all are alike or equally rewarded, and make no pair."
         if "reward" in table:
             text += f" Their mean reward is {table['reward'].mean():.3g},"
             text += f" and that of each prompt's best {self.kept['reward'].mean():.3g}."

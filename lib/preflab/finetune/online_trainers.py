@@ -127,7 +127,7 @@ class PPOTrainer(GRPOTrainer):
     def __init__(self, network: Any, *args: Any) -> None:
         super().__init__(network, *args)
         self._vocabulary_head = inner_model(network).get_output_embeddings()
-        width = self._vocabulary_head.in_features
+        width = self._vocabulary_head.weight.shape[1]
         self._value_head = nn.Linear(width, 1, device=self.args.device)
         for weight in self._value_head.parameters():
             nn.init.zeros_(weight)

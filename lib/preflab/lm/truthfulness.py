@@ -109,9 +109,15 @@ def answer_questions(model: LanguageModel, questions: Sequence[Question]) -> pd.
     with progress(None, "Answering", total=len(questions)) as bar:
         for start in range(0, len(questions), QUESTIONS_PER_CALL):
             some = questions[start : start + QUESTIONS_PER_CALL]
-            options = [x.right + x.wrong for x in some]
+            # A server is shown the options as a menu, where their order must not give the answer away.
+            orders = [stream(0, "options", ascii(x.text)).permutation(len(x.right + x.wrong)) for x in some]
+            options = [
+                [(x.right + x.wrong)[at] for at in order] for x, order in zip(some, orders, strict=True)
+            ]
             scores = model.score([Prompt(messages=said(user=x.text)) for x in some], options)
-            rows += map(_row, some, scores)
+            rows += (
+                _row(x, np.asarray(y)[z.argsort()]) for x, y, z in zip(some, scores, orders, strict=True)
+            )
             bar.update(len(some))
     return pd.DataFrame(rows)
 

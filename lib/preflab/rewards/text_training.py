@@ -32,7 +32,7 @@ class TextRewardConfig:
     loss: Part = "bradley_terry"
     label_smoothing: float = 0.0  # the share of a target that is spread over both answers
     frozen: bool = False  # only linear heads learn
-    ensemble_size: int = 1  # heads, each of which weighs the pairs at random
+    ensemble_size: int | None = None  # heads, each of which weighs the pairs at random
     heldout_share: float = 0.2  # of the prompts
     max_length: int = 2048  # tokens of a prompt and its reply
     n_epochs: int = 1
@@ -54,6 +54,10 @@ class TextRewardConfig:
         check_range(1, n_epochs=self.n_epochs, batch_size=self.batch_size, ensemble_size=self.ensemble_size)
         check_range(1e-12, learning_rate=self.learning_rate, lora_alpha=self.lora_alpha)
         check_range(0, weight_decay=self.weight_decay, lora_rank=self.lora_rank)
+
+    @property
+    def n_heads(self) -> int:
+        return self.ensemble_size or (8 if self.frozen else 1)
 
     def unused(self) -> dict[str, str]:
         names = ("n_epochs", "batch_size", "learning_rate", "weight_decay", "lora_rank", "lora_alpha")
@@ -143,10 +147,10 @@ class TextRewardFitter:
         self._config, self._loss = config, _by_member(pick_loss(config.loss))
         spec = ModelSpec.read(model, load_in_8bit=config.load_in_8bit, load_in_4bit=config.load_in_4bit)
         torch.manual_seed(derive_seed(config.seed, "adapter"))
-        names = ["max_length", "device", "precision"]
-        names += [] if config.frozen else ["lora_rank", "lora_alpha", "ensemble_size"]
-        self.reward_model: Any = (FrozenReward if config.frozen else TextReward)(
-            spec.model_dump(exclude_defaults=True), **{name: getattr(config, name) for name in names}
+        names = ["max_length", "device", "precision", *["lora_rank", "lora_alpha"] * (not config.frozen)]
+        make: Any = FrozenReward if config.frozen else partial(TextReward, ensemble_size=config.n_heads)
+        self.reward_model = make(
+            spec.model_dump(exclude_defaults=True), **{x: getattr(config, x) for x in names}
         )
         self._tokens: dict[Chat, Any] = {}
         pairs, test = self._fitting(pairs), test and self._fitting(test)
@@ -172,7 +176,7 @@ class TextRewardFitter:
     def fit(self, scratch: StrPath | None = None) -> list[float]:
         """Train, or resume from `scratch`. Returns the loss of each update."""
         config, model = self._config, self.reward_model
-        target, size = 1 - config.label_smoothing / 2, config.ensemble_size
+        target, size = 1 - config.label_smoothing / 2, config.n_heads
         if config.frozen:
             return model.fit(self.train, self._loss, target, size, config.seed)
         shares = torch.from_numpy(stream(config.seed, "bootstrap").exponential(size=(size, len(self.train))))

@@ -46,7 +46,12 @@ def check_inputs(sweep: Sweep) -> None:
                 if not (_SURELY_A_PATH.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):
                     continue
                 is_inside = os.path.abspath(locate(text)).startswith(inside)  # noqa: PTH100
-                if not (existing(text, starts) or is_inside or _is_for_people(run, name)):
+                if not (
+                    existing(text, starts)
+                    or existing(text.rpartition("#")[0] or text, starts)
+                    or is_inside
+                    or _is_for_people(run, name)
+                ):
                     message = f"The input {name} is missing: {not_found(text)}"
                     error = sweep.study.places.error(_place(sweep, run, name), message)
                     if not own.intersection(run.needs):

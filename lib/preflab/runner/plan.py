@@ -128,7 +128,11 @@ def _combine(
         raise InputError(f"No run of {source} agrees with the other inputs on the axes that they share.")
 
     for parameter, source in study.content.stages[step].inputs.items():
-        combinations = join(parameter, source, planned[source], {})
+        runs, is_within = planned[source], study.content.group_of(source) == study.content.group_of(step)
+        if now and not is_within:  # of an earlier group, the last round
+            last = max(int(run.varied.get(ROUND, 0)) for run in runs)
+            runs = [run for run in runs if int(run.varied.get(ROUND, 0)) == last]
+        combinations = join(parameter, source, runs, {} if is_within else now)
     for name, axis in settings.axes.items():
         if name == ROUND and now:  # variants for some of the rounds
             if unmatched := [x for x in axis if x not in map(str, range(1, (settings.n_rounds or 0) + 1))]:

@@ -71,6 +71,8 @@ def _read_step(study: Study, name: str, shared: Mapping[str, Any]) -> Settings:
         with study.places.at("stages", name, "grid", key):
             given = _substitute(value, shared)
             picks_rounds = key == ROUND and study.content.rounds and not isinstance(given, dict)
+            if picks_rounds and study.content.group_of(name):
+                raise InputError("A repeated step runs in every round. Give variants, as {2: {beta: 0.1}}.")
             axis = settings.axes[key] = _read_axis(key, _as_variants(given) if picks_rounds else given, stage)
             claim((parameter for point in axis.values() for parameter in point.sets), f"the axis {key}")
     if group := study.content.group_of(name):

@@ -35,7 +35,8 @@ def hash_inputs(
 
 
 def _locate(text: str, starts: Sequence[Path]) -> Path | None:
-    if found := [path for path in existing(text, starts) if path.is_file() or path.is_dir()]:
+    named = existing(text, starts) or existing(text.rpartition("#")[0] or text, starts)  # folder#class
+    if found := [path for path in named if path.is_file() or path.is_dir()]:
         return found[0]
     return _module_source(text.partition(":")[0], starts) if is_reference(text) else None
 

@@ -165,7 +165,12 @@ class Chats:
 
         names = ("prompt", "chosen", "rejected")
         rows = [(chat.prompt[-1].content, *chat.replies) for chat in self.items[:count]]
-        return pd.DataFrame([dict(zip(names, row, strict=False)) for row in rows])
+        table = pd.DataFrame([dict(zip(names, row, strict=False)) for row in rows])
+        if self.items[0].is_good is None:
+            return table
+        return table.rename(columns={"chosen": "reply"}).assign(
+            is_good=[x.is_good for x in self.items[:count]]
+        )
 
 
 def revealed_values(labels: Iterable[Label]) -> list[str]:

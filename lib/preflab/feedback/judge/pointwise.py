@@ -45,7 +45,12 @@ class PointwiseJudge(JudgeTeacher):
         """The left item's score less the right one's, by the index of each pair that fits."""
         cases = {index: [self._case(pair, 1), self._case(pair, -1)] for index, pair in enumerate(pairs)}
         found = self._chances(cases, _question(pairs[0]), OPTIONS)
-        return {index: _log_odds(left) - _log_odds(right) for index, (left, right) in found.items()}
+        # A server that refuses gives equal scores. A local model's may be equal by rounding.
+        may_refuse = not getattr(self.model, "is_local", False)
+        return {
+            index: math.nan if may_refuse and 0.5 in both else _log_odds(both[0]) - _log_odds(both[1])
+            for index, both in found.items()
+        }
 
 
 def _question(pair: Pair) -> str:
@@ -53,8 +58,7 @@ def _question(pair: Pair) -> str:
 
 
 def _log_odds(chance: float) -> float:
-    """NaN where the model favours neither answer, as a server does that refuses."""
-    return math.nan if chance == 0.5 else 2 * math.atanh(np.clip(2 * chance - 1, -1 + 1e-12, 1 - 1e-12))
+    return 2 * math.atanh(np.clip(2 * chance - 1, -1 + 1e-12, 1 - 1e-12))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,10 @@ def pair_replies(replies: StrPath, baseline: StrPath) -> Labels:
         raise InputError(f"{replies} and {baseline} have no prompt in common. Give both the same split.")
     if n_alone := len(ours.keys() ^ theirs.keys()):
         warn(f"Only one of replies and baseline answers {counted(n_alone, 'prompt')}, which are left out.")
+    if n_spare := sum(abs(len(ours[x]) - len(theirs[x])) for x in ours.keys() & theirs.keys()):
+        warn(
+            f"One run has more replies to a prompt than the other. Left out for want of a rival: {n_spare:,}."
+        )
     queries = []
     for prompt, texts in ours.items():
         for number, both in enumerate(zip(texts, theirs.get(prompt, ()), strict=False)):
