@@ -54,6 +54,20 @@ def test_other_seeds_and_other_metrics_are_no_holes():
     assert stats.find_missing(stats.Sources(pd.concat(parts, ignore_index=True))).empty
 
 
+def test_tasks_with_seeds_of_their_own_have_no_holes():
+    rows = pd.concat([results({"a": [[1], [2]]}, task=task) for task in "tu"], ignore_index=True)
+    assert stats.find_missing(stats.Sources(rows.assign(seed=[0, 1, 1, 2]))).empty
+
+
+@pytest.mark.parametrize(
+    ("steps", "drawn"), [([12, 24], [11, 22]), ([20, 40], [10, 20, 40]), ([12], [10, 12, 20])]
+)
+def test_seeds_that_are_scored_at_nearly_the_same_steps_make_one_curve(steps, drawn):
+    parts = [results({"a": [[x]]}, seed=n, step=x) for n, own in enumerate([[10, 20], steps]) for x in own]
+    (line,) = plots.plot_curves(pd.concat(parts)).axes[0].lines
+    assert list(line.get_xdata()) == list(line.get_ydata()) == drawn
+
+
 def test_a_missing_point_breaks_its_curve():
     rows = pd.concat([results({"a": [[n]], "b": [[n]]}, n=str(n)) for n in (1, 2, 3)])
     figure = plots.plot_curves(rows.query("method == 'a' or n != '2'"), x="n")

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from preflab.errors import InputError
 from preflab.plots.findings import number
 from preflab.plots.style import color, group_order, marker, panels, styled
-from preflab.stats.grouping import default_groups, group_names
+from preflab.stats.grouping import check_columns, default_groups, group_names
 from preflab.stats.mean_scores import summarize
 
 # Each panel's title, and its metrics with their names in the legend.
@@ -35,7 +35,8 @@ def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") 
     A group that has no number in that column, such as a control, is drawn as a level line.
     """
     by = [column for column in by or default_groups(results) if column != x]
-    curves = summarize(results[results["step"].notna() == (x == "step")], [*by, x])
+    chosen = results[results["step"].notna() == (x == "step")]
+    curves = summarize(_at_shared_steps(chosen, by) if x == "step" and len(chosen) else chosen, [*by, x])
     curves["position"] = pd.to_numeric(curves[x], errors="coerce").astype(float)
     if curves["position"].isna().all():
         raise InputError(f"x: the results have no numbers in the column {x!r}.")
@@ -61,6 +62,21 @@ def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") 
     n_columns = max(1, min(4, int(figure.get_figwidth() * 11 / (max(map(len, names)) + 8))))
     figure.legend([lines[name] for name in names], names, loc="outside lower center", ncols=n_columns)
     return figure
+
+
+def _at_shared_steps(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """Seeds that are scored when an episode ends differ a little in their steps, and meet at the mean."""
+    check_columns(rows, by)
+    curve = rows.groupby(list(dict.fromkeys(["task", "metric", *by])), sort=False, dropna=False).ngroup()
+    all_points = rows[["seed", "step"]].assign(curve=curve)
+    points = all_points.drop_duplicates()
+    points = points.assign(place=points.groupby(["curve", "seed"], dropna=False)["step"].rank())
+    places = points.groupby(["curve", "place"])["step"].agg(["min", "max", "mean", "size"])
+    is_apart = ~(places["max"] >= places["min"].groupby("curve").shift(-1)).fillna(False)
+    is_alike = is_apart.groupby("curve").all() & (places["size"].groupby("curve").nunique() == 1)
+    points = points.join(places["mean"], on=["curve", "place"])
+    points["mean"] = points["mean"].where(points["curve"].map(is_alike), points["step"])
+    return rows.assign(step=all_points.merge(points, how="left")["mean"].to_numpy(float))
 
 
 def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:

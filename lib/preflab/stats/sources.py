@@ -159,8 +159,9 @@ def _holes(runs: pd.DataFrame, by: list[str]) -> Iterator[dict]:
             played = {column: {"", *on_task[column]} for column in settings}
             for labels in groups:
                 if has := present.get((task, labels["group"]), frozenset()):
-                    # Groups with quite different seeds were never meant to match.
-                    due = [others for others in of_task[task] | of_group[labels["group"]] if others & has]
+                    # Groups with quite different seeds, and tasks with seeds of their own, need not match.
+                    due = [others for others in of_task[task] if others & has]
+                    due += [others for others in of_group[labels["group"]] if others >= has]
                 else:  # a group whose setting names another task does not belong on this one
                     belongs = all(labels[column] in played[column] for column in settings)
                     due = [min(of_group[labels["group"]], key=lambda s: (-len(s), sorted(s)))] * belongs
