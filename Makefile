@@ -30,6 +30,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/teaching.py
 	$(BIN)/python benchmarks/minihack_play.py
 	$(BIN)/python benchmarks/language.py
+	$(BIN)/python benchmarks/judge.py
 	$(BIN)/python benchmarks/dialogues.py
 	$(BIN)/python benchmarks/plumbing.py
 	$(BIN)/python benchmarks/runner.py
