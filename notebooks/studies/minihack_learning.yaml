@@ -72,8 +72,6 @@ stages:
       title: Learning MiniHack from words and comparisons
       metrics: [success]
       focus: preferences
-      baseline: random
-      oracle: true_reward
       clips: []
       about: >
         One word policy trains on 19 tasks, for 200,000 steps in episodes of at most 60 keys. Five variants
