@@ -31,6 +31,11 @@ def existing(path: StrPath, starts: Sequence[Path]) -> list[Path]:
     return [place for place in dict.fromkeys(places) if os.path.exists(place)]  # noqa: PTH110
 
 
+def named_by(text: str, starts: Sequence[Path]) -> list[Path]:
+    """`existing`, for an input that may pick a part of what it names, as `folder#class` does."""
+    return existing(text, starts) or existing(text.rpartition("#")[0] or text, starts)
+
+
 def locate(path: StrPath) -> Path:
     """What `path` names or, if nothing yet, where it is to be made."""
     typed, here = Path(os.path.expanduser(path)), Path.cwd()  # noqa: PTH111

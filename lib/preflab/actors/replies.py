@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from preflab.data import Chats, Dialogue, Label, Labels, Message, Query, save_labels
@@ -15,7 +14,7 @@ from preflab.data.text.prompts import EMPTY
 from preflab.data.text.text_records import MAX_REPLIES
 from preflab.errors import InputError, check_range, counted, omissions
 from preflab.files import write_json_lines
-from preflab.lm.backend import Messages, said
+from preflab.lm.backend import Messages, rewards_of, said
 from preflab.lm.reasoning import replies_of
 from preflab.progress import progress
 from preflab.protocols import LanguageModel, Prompt
@@ -36,10 +35,7 @@ class Replies:
     table: pd.DataFrame
 
     def ranked_by(self, reward: ChatReward) -> "Replies":
-        values = np.asarray(reward(self._chats(self.table)), dtype=float)
-        if values.shape != (len(self.table),) or not np.isfinite(values).all():
-            raise InputError(f"The reward must be a finite number for each of {len(self.table):,} replies.")
-        return Replies(self.prompts, self.table.assign(reward=values))
+        return Replies(self.prompts, self.table.assign(reward=rewards_of(reward, self._chats(self.table))))
 
     @property
     def kept(self) -> pd.DataFrame:

@@ -11,11 +11,10 @@ import torch
 import trl
 from torch import Tensor, nn
 
-from preflab.errors import InputError
 from preflab.finetune.reply_scores import score_replies_only
 from preflab.finetune.trainers import OurTrainer, Rows, inner_model
 from preflab.finetune.tuning_config import TuningConfig
-from preflab.lm.backend import said
+from preflab.lm.backend import rewards_of, said
 from preflab.seeds import stream
 
 # From whole chats, reply included, to a number for each.
@@ -91,13 +90,8 @@ class OnlineTrainer(OurTrainer):
             self._rows[int(number)][0].messages + said(assistant=reply.strip())
             for number, reply in zip(prompts, completions, strict=True)
         ]
-        rewards = np.asarray(self._reward(chats), dtype=float)
-        if rewards.shape != (len(chats),) or not np.isfinite(rewards).all():
-            raise InputError(
-                f"The reward must be a finite number for each of {len(chats)} replies: {rewards}"
-            )
-        self._last_rewards = rewards
-        return rewards.tolist()
+        self._last_rewards = rewards_of(self._reward, chats)
+        return self._last_rewards.tolist()
 
 
 class RLOOTrainer(OnlineTrainer, trl.RLOOTrainer):

@@ -1,9 +1,11 @@
 """What local models and servers have in common, below the cache."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import Template
 from typing import Any, Protocol
+
+import numpy as np
 
 from preflab.errors import InputError
 from preflab.protocols import Prompt
@@ -93,3 +95,11 @@ def fold_system(messages: Messages) -> Messages:
 
 def transcript(messages: Messages) -> str:
     return "\n\n".join(f"{message['role'].capitalize()}: {message['content']}" for message in messages)
+
+
+def rewards_of(reward: Callable[..., Any], chats: Sequence[Messages]) -> np.ndarray:
+    """What a reward, perhaps a user's own, gives each chat's last message."""
+    rewards = np.asarray(reward(chats), dtype=float)
+    if rewards.shape != (len(chats),) or not np.isfinite(rewards).all():
+        raise InputError(f"The reward must be a finite number for each of {len(chats)} replies: {rewards}")
+    return rewards

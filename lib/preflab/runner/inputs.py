@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from preflab.paths import existing, is_hub_id, locate, not_found, starting_points
+from preflab.paths import is_hub_id, locate, named_by, not_found, starting_points
 from preflab.runner.catalog import Stage
 from preflab.runner.console import tell
 from preflab.runner.plan import PlannedRun, Sweep
@@ -46,12 +46,7 @@ def check_inputs(sweep: Sweep) -> None:
                 if not (_SURELY_A_PATH.fullmatch(text) or (is_path and not _OTHER_NAME.fullmatch(text))):
                     continue
                 is_inside = os.path.abspath(locate(text)).startswith(inside)  # noqa: PTH100
-                if not (
-                    existing(text, starts)
-                    or existing(text.rpartition("#")[0] or text, starts)
-                    or is_inside
-                    or _is_for_people(run, name)
-                ):
+                if not (named_by(text, starts) or is_inside or _is_for_people(run, name)):
                     message = f"The input {name} is missing: {not_found(text)}"
                     error = sweep.study.places.error(_place(sweep, run, name), message)
                     if not own.intersection(run.needs):

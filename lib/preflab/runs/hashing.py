@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from preflab.errors import InputError
-from preflab.paths import existing, starting_points
+from preflab.paths import named_by, starting_points
 from preflab.protocols import is_reference
 from preflab.runs.folder import OUTPUTS, RECORD, RESULTS, STUDY_RECORD, TRACEBACK, canonical, is_curves
 from preflab.runs.parameters import leaves
@@ -35,8 +35,7 @@ def hash_inputs(
 
 
 def _locate(text: str, starts: Sequence[Path]) -> Path | None:
-    named = existing(text, starts) or existing(text.rpartition("#")[0] or text, starts)  # folder#class
-    if found := [path for path in named if path.is_file() or path.is_dir()]:
+    if found := [path for path in named_by(text, starts) if path.is_file() or path.is_dir()]:
         return found[0]
     return _module_source(text.partition(":")[0], starts) if is_reference(text) else None
 

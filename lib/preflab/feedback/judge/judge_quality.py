@@ -53,12 +53,7 @@ class JudgeQuality:
 
     @property
     def metrics(self) -> dict[str, float]:
-        ends = {"value": "", "low": "_low", "high": "_high"}
-        return {"n_too_long": self.n_too_long} | {
-            f"{name}{end}": value
-            for column, end in ends.items()
-            for name, value in self._all[column].dropna().items()
-        }
+        return {"n_too_long": self.n_too_long} | as_metrics(self._all)
 
     @property
     def _all(self) -> pd.DataFrame:
@@ -135,6 +130,12 @@ def assess_judge(
         ),
         _table(decisive).assign(chance=0.5),
     )
+
+
+def as_metrics(table: pd.DataFrame) -> dict[str, float]:
+    """Each row's value under its name, and its interval as `_low` and `_high`."""
+    ends = {"value": "", "low": "_low", "high": "_high"}
+    return {f"{name}{end}": x for column, end in ends.items() for name, x in table[column].dropna().items()}
 
 
 def _table(rows: list[_Row]) -> pd.DataFrame:

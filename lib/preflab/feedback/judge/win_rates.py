@@ -9,7 +9,7 @@ import pandas as pd
 from preflab.data import Chats, Dialogue, Labels, Message, Query
 from preflab.errors import InputError, counted, warn
 from preflab.feedback.judge.calibration import logistic_weights, prompt_of
-from preflab.feedback.judge.judge_quality import WINS, share_rows
+from preflab.feedback.judge.judge_quality import WINS, as_metrics, share_rows
 from preflab.feedback.judge.judge_teacher import JudgeTeacher
 from preflab.files import StrPath
 
@@ -48,16 +48,12 @@ def _by_prompt(path: StrPath) -> dict[tuple[Message, ...], list[str]]:
 @dataclass(frozen=True)
 class WinRate:
     by_prompt: np.ndarray  # each prompt's share of wins. A tie is half a win
-    table: (
-        pd.DataFrame
-    )  # by metric: `meaning`, `n` prompts, `value`, its 95% interval `low`, `high`, `chance`
+    table: pd.DataFrame  # as that of JudgeQuality, with `chance`. `n` counts prompts
     counts: dict[str, int]  # of pairs, by the judge's answer
 
     @property
     def metrics(self) -> dict[str, float]:
-        ends = {"value": "", "low": "_low", "high": "_high"}
-        found = {name + end: x for column, end in ends.items() for name, x in self.table[column].items()}
-        return {name: value for name, value in found.items() if name != "win_rate"}
+        return {name: value for name, value in as_metrics(self.table).items() if name != "win_rate"}
 
     def describe(self) -> str:
         rates = ["{value:.0%} ({low:.0%} to {high:.0%})".format_map(x) for _, x in self.table.iterrows()]
