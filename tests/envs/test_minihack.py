@@ -134,6 +134,8 @@ def test_the_text_of_a_known_level():
         "wall adjacent north, northeast, southeast, south, southwest, west, northwest."
     )
     assert message.startswith("Message: ")
+    brief = corridor("...L...", "OBJECT:('%',\"apple\"),(3,1)", brief=True)
+    assert brief.text.splitlines() == [surroundings, message]
 
 
 def test_items_on_the_map_look_as_they_do_in_the_hand():

@@ -42,13 +42,14 @@ _CONDITIONS = {
 }
 
 
-def describe(scene: Scene) -> str:
-    return (
-        f"Inventory: {_list_items(scene.inventory)}.\n"
-        f"Stats: {_list_stats(scene.stats)}.\n"
+def describe(scene: Scene, brief: bool = False) -> str:
+    seen = (
         f"You see: {'; '.join(surroundings(scene.glyphs, *scene.position)) or 'nothing'}.\n"
         f"Message: {scene.message or 'none.'}"
     )
+    if brief:
+        return seen
+    return f"Inventory: {_list_items(scene.inventory)}.\nStats: {_list_stats(scene.stats)}.\n{seen}"
 
 
 @lru_cache(maxsize=256)

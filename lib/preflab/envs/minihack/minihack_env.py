@@ -45,6 +45,7 @@ class MiniHackEnv(gym.Env):
         goal: str | None = None,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        brief: bool = False,
         **kwargs: Any,
     ) -> None:
         check_task(name)
@@ -62,7 +63,7 @@ class MiniHackEnv(gym.Env):
         self._options: dict[int, Option] = {}
         self.max_episode_steps = self._game.step_limit
         self.render_mode = render_mode
-        self.goal = goal
+        self.goal, self._is_brief = goal, brief
         role = _ROLES.get(self._game.character[:3].lower(), "an adventurer")
         self.rules = f"You are {role} in the game NetHack. You can {abilities(self._game.commands)}."
         self.action_space = spaces.Discrete(len(ACTIONS))
@@ -101,7 +102,7 @@ class MiniHackEnv(gym.Env):
         options = admissible(scene, game.commands, game.completes_unlocking)
         self._options = {option.action: option for option in options}
         info: dict[str, Any] = {
-            "text": describe(scene),
+            "text": describe(scene, self._is_brief),
             "admissible": [option.action for option in options],
             "action_labels": [option.label for option in options],
             "action_keys": [option.keys for option in options],
