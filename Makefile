@@ -62,5 +62,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(INSTALL) --editable '.[dev,minihack,mujoco,atari,ray,wandb]'
+	@$(INSTALL) --editable '.[dev,minihack,mujoco,atari,textworld,ray,wandb]'
 	@touch $@

@@ -43,7 +43,7 @@ def test_this_installation_is_healthy():
     assert done.returncode == 0, done.stdout + done.stderr
     statuses = {words[1]: words[0] for line in done.stdout.splitlines()[3:-2] if (words := line.split())}
     assert [statuses[topic] for topic in ("packages", "device", "precision", "kernel")] == ["ok"] * 4
-    assert {"minihack", "mujoco", "atari", "ray", "wandb"} < set(statuses)
+    assert {"minihack", "mujoco", "atari", "textworld", "ray", "wandb"} < set(statuses)
 
 
 def test_missing_unfit_and_broken_packages_each_get_their_command(site):

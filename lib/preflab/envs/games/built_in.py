@@ -4,7 +4,7 @@ import re
 
 import gymnasium as gym
 
-from preflab.envs.games import cottage, physics, tabletop
+from preflab.envs.games import cottage, physics, tabletop, text_world
 from preflab.envs.games.text_game import TextGame
 from preflab.errors import warn
 
@@ -15,7 +15,9 @@ GAMES: dict[str, type[TextGame]] = {
         *(physics.LunarLander, tabletop.Blackjack, tabletop.Taxi, tabletop.CliffWalking, tabletop.FrozenLake),
     )
 }
-_BY_LOWER_CASE = {name.lower(): name for name in (*GAMES, cottage.Cottage.__name__)}
+_BY_LOWER_CASE = {
+    name.lower(): name for name in (*GAMES, cottage.Cottage.__name__, text_world.TextWorld.__name__)
+}
 # In use in papers and in other releases of Gymnasium, each of which has only one version of these games.
 _OTHER_IDS = ("Taxi-v3", "Taxi-v4", "CliffWalking-v0", "LunarLander-v2")
 
