@@ -1,7 +1,7 @@
 """The forward pass that TRL's trainers ask for, without the work that they do not use.
 
 On a CPU, TRL scores the whole vocabulary at every position, prompts included. Everywhere, it reads
-a pair's prompt twice. benchmarks/plumbing.py measures the difference.
+a pair's prompt twice, and a system prompt once for each row. benchmarks/plumbing.py measures the difference.
 """
 
 from collections.abc import Callable
@@ -17,12 +17,13 @@ from trl.trainer.utils import FusedCausalLMOutput
 IGNORED = -100
 # These take any mask and any positions. With a sliding window or a recurrent state, others may not.
 _SHARING_MODELS = ("llama", "gpt2")
+MIN_TOKENS_SAVED = 128  # by reading a batch's common start once, which costs a pass of its own
 
 
 def score_replies_only(network: Any, *, are_pairs: bool = False, temperature: float = 1.0) -> None:
     """Replace the head that TRL has put on `network`. With `are_pairs`, row i and row i + n/2 are a pair."""
     theirs = network.forward
-    is_sharing = are_pairs and network.config.model_type in _SHARING_MODELS
+    can_share = network.config.model_type in _SHARING_MODELS
 
     @wraps(type(network).forward)  # `generate` reads the signature
     def forward(_: Any, *args: Any, fused_lm_head: bool = False, **inputs: Any) -> Any:
@@ -31,13 +32,16 @@ def score_replies_only(network: Any, *, are_pairs: bool = False, temperature: fl
         ids, mask, labels = inputs["input_ids"], inputs.get("attention_mask"), inputs["labels"][:, 1:]
         mask = torch.ones_like(ids) if mask is None else mask
         is_reply = labels != IGNORED
-        if is_sharing:
+        if are_pairs and can_share:
             packed, wanted = _share_prompts(ids, mask, is_reply, network.dtype)
         else:
             # TRL gives no positions for left-padded rows, which misleads models with absolute ones.
             positions = (mask.cumsum(1) - 1).clamp(min=0)
             packed = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
             wanted = is_reply.nonzero(as_tuple=True)
+        if can_share and not network.is_activation_checkpointing:  # which does without a KV cache
+            is_common = ((ids == ids[0]) & mask.bool())[:, :-1] & ~is_reply
+            packed, wanted = _share_start(network, packed, wanted, int(is_common.all(0).cumprod(0).sum()))
         routing = {"output_router_logits": True} if inputs.get("output_router_logits") else {}
         output = _output_at(wanted, network, lambda: theirs(**packed, **routing, use_cache=False))
         aux_loss = _balancing_loss(output, network.config, mask) if routing else None
@@ -67,6 +71,20 @@ def _share_prompts(
     }
     places = torch.cat((is_kept.cumsum(1) - 1).chunk(2, dim=1))
     return packed, (is_reply.nonzero()[:, 0] % n_pairs, places[is_reply])
+
+
+def _share_start(
+    network: Any, packed: dict[str, Any], wanted: tuple[Tensor, ...], n_tokens: int
+) -> tuple[dict[str, Any], tuple[Tensor, ...]]:
+    """The first `n_tokens`, which all rows have, go into a KV cache through which gradients flow."""
+    ids, mask = packed["input_ids"], packed["attention_mask"]
+    if n_tokens * (len(ids) - 1) < MIN_TOKENS_SAVED:
+        return packed, wanted
+    cache = network.base_model(input_ids=ids[:1, :n_tokens], use_cache=True).cache
+    cache.batch_repeat_interleave(len(ids))
+    rest = {name: packed[name][:, n_tokens:] for name in ("input_ids", "position_ids")}
+    rest |= {"attention_mask": mask if mask.ndim == 2 else mask[:, :, n_tokens:], "cache": cache}
+    return rest, (wanted[0], wanted[1] - n_tokens)
 
 
 def _output_at(wanted: tuple[Tensor, ...], network: Any, run: Callable[[], Any]) -> Any:
