@@ -156,12 +156,12 @@ def _override(study: Study, settings: Mapping[str, Settings], target: str, text:
     varied = [key for key in steps if name in settings[key].axes]
     for key in varied:
         settings[key].axes[name] = _replace_axis(settings[key].axes[name], name, text, study.stages[key])
-    # Several values, or a variant's name, are meant for the axes alone.
+    # Several values, or a variant's name, are meant for the axes, and for steps that give it a list already.
     points = [point for key in varied for point in settings[key].axes[name].values()]
-    if not varied or all(name in point.sets and _is_whole(point, text) for point in points):
-        for key in steps:
-            if key not in varied:
-                settings[key].forced |= _check({name: text}, study.stages[key])
+    is_for_all = not varied or all(name in point.sets and _is_whole(point, text) for point in points)
+    for key in steps:
+        if key not in varied and (is_for_all or isinstance(settings[key].parameters.get(name), list)):
+            settings[key].forced |= _check({name: text}, study.stages[key])
 
 
 def _is_whole(point: Point, text: Typed) -> bool:
