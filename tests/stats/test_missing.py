@@ -90,3 +90,12 @@ def test_a_filter_keeps_an_unfinished_run_whose_task_is_unknown(tmp_path):
     kept = sources.where({"task": ["u"]})
     assert (kept.rows["task"].tolist(), len(kept.origins), len(kept.unfinished)) == (["u"], 1, 1)
     assert not sources.where({"seed": ["0"]}).unfinished
+
+
+def test_a_finished_study_may_give_a_method_fewer_tasks(tmp_path):
+    rows = pd.concat([results({"a": [[1]], "b": [[2]]}), results({"a": [[1]]}, task="u")])
+    paths = write_runs(tmp_path, rows)
+    assert scores_with_gaps(stats.read_sources(paths))[1]["group"].tolist() == ["b"]
+    for path in paths:
+        (path / "study.json").write_text('{"version": 1, "run": "a", "varied": {}}')
+    assert stats.find_missing(stats.read_sources(paths)).empty

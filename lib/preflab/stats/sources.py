@@ -119,7 +119,7 @@ def find_missing(
     found = [
         *_unfinished(sources, runs, by, [*metrics, *runs["metric"][:1]][:1]),
         *runs[~runs["has_value"]].assign(cause="no finite value").to_dict("records"),
-        *_holes(runs, by),
+        *_holes(runs, by, _is_as_planned(sources)),
     ]
     columns = list(dict.fromkeys([*keys, "group", "cause"]))  # a study's axis may have either name
     missing = pd.DataFrame(found, columns=columns, dtype=object).astype({"seed": "Int64"})
@@ -148,7 +148,14 @@ def _unfinished(sources: Sources, runs: pd.DataFrame, by: list[str], main: list[
                 yield labels | {"metric": metric, "group": group, "cause": run["status"]}
 
 
-def _holes(runs: pd.DataFrame, by: list[str]) -> Iterator[dict]:
+def _is_as_planned(sources: Sources) -> bool:
+    """Whether all are finished runs of a study, which chose the tasks of each."""
+    if sources.origins is None or sources.unfinished:
+        return False
+    return all(Path(origin, SIDECAR).is_file() for origin in sources.origins.unique())
+
+
+def _holes(runs: pd.DataFrame, by: list[str], is_as_planned: bool) -> Iterator[dict]:
     settings = [column for column in by if column != "method"]
     for metric, own in runs.dropna(subset="seed").groupby("metric", sort=False):
         seeds = own.groupby(["task", "group"], sort=False)["seed"].agg(frozenset)
@@ -163,7 +170,9 @@ def _holes(runs: pd.DataFrame, by: list[str]) -> Iterator[dict]:
                     due = [others for others in of_task[task] if others & has]
                     due += [others for others in of_group[labels["group"]] if others >= has]
                 else:  # a group whose setting names another task does not belong on this one
-                    belongs = all(labels[column] in played[column] for column in settings)
+                    belongs = not is_as_planned and all(
+                        labels[column] in played[column] for column in settings
+                    )
                     due = [min(of_group[labels["group"]], key=lambda s: (-len(s), sorted(s)))] * belongs
                 for seed in sorted(frozenset().union(*due) - has):
                     yield labels | {"task": task, "metric": metric, "seed": seed, "cause": "no result"}
