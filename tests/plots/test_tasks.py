@@ -30,6 +30,8 @@ def test_methods_are_compared_on_the_tasks_that_both_played():
 def test_one_metric_against_another():
     scores = pd.concat([scores_of({("a", "m"): 5}, "x"), scores_of({("a", "m"): 10}, "y")])
     assert plots.plot_versus(scores, ["x", "y"]).axes[0].lines[2].get_xydata().tolist() == [[0.25, 0.5]]
+    three = pd.concat([scores, scores[scores["metric"] == "y"].assign(metric="w")])
+    assert [ax.get_ylabel() for ax in plots.plot_versus(three, ["x", "y", "w"]).axes] == ["y", "w"]
     with pytest.raises(InputError, match="versus 'z' is unknown"):
         plots.plot_versus(scores, ["x", "z"])
 

@@ -44,8 +44,8 @@ def show_run_clips(
 
 
 def show_run_samples(run: Run, results: Sequence[StrPath]) -> list[Path]:
-    """Show the `samples.csv` of each method's first run among those folders, and return those runs."""
-    if found := _first_runs(results, _SAMPLES):
+    """Show the `samples.csv` of the first run of each method and setting, and return those runs."""
+    if found := _first_runs(results, _SAMPLES, by_setting=True):
         tables = {name: read_table(found[name] / _SAMPLES, ["case", "reply", "outcome"]) for name in found}
         run.heading("Samples")
         rows = pd.concat(tables, names=["method"]).reset_index("method")
@@ -57,14 +57,20 @@ def show_run_samples(run: Run, results: Sequence[StrPath]) -> list[Path]:
     return list(found.values())
 
 
-def _first_runs(results: Sequence[StrPath], artifact: str) -> dict[str, Path]:
+def _first_runs(results: Sequence[StrPath], artifact: str, by_setting: bool = False) -> dict[str, Path]:
     """By method, the first finished run that made `artifact`."""
     found: dict[str, Path] = {}
     for folder in map(locate, results):
         for path in [*folder.glob("run.json"), *sorted(folder.glob("[!.]*/run.json"))]:
             if (path.parent / artifact).is_file() and (record := read_json(path))["status"] == "finished":
-                found.setdefault(record["parameters"]["method"], path.parent)
+                labels = record["parameters"]["method"], _settings(path.parent) if by_setting else ""
+                found.setdefault(", ".join(filter(None, labels)), path.parent)
     return found
+
+
+def _settings(folder: Path) -> str:
+    varied = varied_columns(read_json(folder / SIDECAR)["varied"]) if (folder / SIDECAR).is_file() else {}
+    return ", ".join(f"{axis}={value}" for axis, value in varied.items())
 
 
 def _caption(runs: dict[str, Path]) -> str:
@@ -72,8 +78,7 @@ def _caption(runs: dict[str, Path]) -> str:
     methods = defaultdict(list)
     for name, folder in runs.items():
         record = read_json(folder / "run.json")
-        varied = varied_columns(read_json(folder / SIDECAR)["varied"]) if (folder / SIDECAR).is_file() else {}
-        settings = ", ".join(f"{axis}={value}" for axis, value in varied.items())
+        settings = _settings(folder)
         which = f"{_EPISODES.get(record['stage'], 'One episode')}, with seed {record['parameters']['seed']}"
         methods[which].append(f"{name} ({settings})" if settings else name)
     return " ".join(f"{which}: {', '.join(names)}." for which, names in methods.items())

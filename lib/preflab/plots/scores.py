@@ -86,30 +86,36 @@ def plot_tasks(scores: pd.DataFrame, metric: str | None = None, reference: Refer
 
 @styled
 def plot_versus(scores: pd.DataFrame, metrics: Sequence[str]) -> Figure:
-    """`final_scores`: a point for each group, with both 95% intervals. `metrics` are x and y."""
-    if len(metrics) != 2 or metrics[0] == metrics[1]:
-        raise InputError(f"versus must name two metrics, not {list(metrics)}.")
+    """`final_scores`: a point for each group, with both 95% intervals. `metrics` are x and one or more y.
+
+    The groups of one method share a colour, and a line joins them.
+    """
+    if len(metrics) < 2 or len(set(metrics)) < len(metrics):
+        raise InputError(f"versus must name two metrics or more, not {list(metrics)}.")
     for metric in metrics:
         check_choice("versus", metric, scores["metric"].unique().tolist())
-    order = group_order(scores.dropna(subset="mean")["group"])
-    across, up = (scores[scores["metric"] == metric] for metric in metrics)
-    parts = list(across.merge(up, on=["task", "group"]).groupby("task", sort=False))
+    scores = scores.assign(method=scores.get("method", scores["group"]))
+    order, shades = (group_order(scores.dropna(subset="mean")[x]) for x in ("group", "method"))
+    across, up = scores[scores["metric"] == metrics[0]], scores[scores["metric"].isin(metrics[1:])]
+    parts = list(across.merge(up, on=["task", "group", "method"]).groupby(["task", "metric_y"], sort=False))
     if not parts:
         raise InputError(f"versus: no group has both {metrics[0]} and {metrics[1]}.")
     figure, axes = panels(len(parts), width=5.2, height=4.8)
     points = {}
-    for ax, (task, rows) in zip(axes, parts, strict=True):
+    for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
         for row in rows.itertuples():
             if pd.isna(row.mean_x + row.mean_y):
                 points[f"{row.group} (missing on {task})"] = ax.plot([], [], linestyle="")[0]
                 continue
-            shade, shape = color(order[row.group]), marker(order[row.group])
+            shade, shape = color(shades[row.method]), marker(order[row.group])
             ax.plot([row.low_x, row.high_x], [row.mean_y] * 2, color=shade, alpha=0.6)
             ax.plot([row.mean_x] * 2, [row.low_y, row.high_y], color=shade, alpha=0.6)
             points[row.group] = ax.plot(row.mean_x, row.mean_y, shape, color=shade, ms=8)[0]
+        for method, own in rows.dropna(subset=["mean_x", "mean_y"]).sort_values("mean_x").groupby("method"):
+            ax.plot(own["mean_x"], own["mean_y"], ":", color=color(shades[str(method)]))
         if ax.get_xlim()[0] < 0 < ax.get_xlim()[1]:
             ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
-        ax.set(title=task, xlabel=metrics[0], ylabel=metrics[1])
+        ax.set(title=task, xlabel=metrics[0], ylabel=metric)
     figure.legend(list(points.values()), list(points), loc="outside lower center", ncols=min(len(points), 3))
     return figure
 
