@@ -1,10 +1,12 @@
 """A model's replies to prompts: sampled, ranked by a reward, and stored for the stages that judge them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from preflab.data import Chats, Dialogue, Label, Labels, Message, Query, save_labels
@@ -23,6 +25,7 @@ from preflab.seeds import derive_seed
 
 REPLIES_PER_CALL = 128
 MOST_PAIRED = 8  # of a prompt's replies, since every two of them make a query
+N_SAMPLES = 3
 TOO_LONG = "prompts too long for the model"
 ChatReward = Callable[[Sequence[Messages]], Any]
 
@@ -31,11 +34,32 @@ ChatReward = Callable[[Sequence[Messages]], Any]
 class Replies:
     prompts: Chats
     # A row for each reply: the `unit` that numbers its prompt, `reply`, `n_tokens`, `is_cut_off`, and
-    # perhaps `reward`.
+    # perhaps `reward` and other measures.
     table: pd.DataFrame
 
     def ranked_by(self, reward: ChatReward) -> "Replies":
         return Replies(self.prompts, self.table.assign(reward=rewards_of(reward, self._chats(self.table))))
+
+    def scored_by(self, true_reward: ChatReward) -> "Replies":
+        """The kept replies' `true_reward`, which picks nothing."""
+        return self._measured(true_reward=rewards_of(true_reward, self._chats(self.kept)))
+
+    def log_likelihoods(self, model: LanguageModel) -> np.ndarray:
+        """Of each kept reply's text, without an end token."""
+        chats = [chat for chat in self._chats(self.kept) if chat[-1]["content"]]
+        scores = model.score([Prompt(messages=x[:-1]) for x in chats], [[x[-1]["content"]] for x in chats])
+        values = np.zeros(len(self.kept))
+        values[self.kept["reply"] != ""] = np.ravel(scores)
+        return values
+
+    def against(self, own: np.ndarray, reference: np.ndarray) -> "Replies":
+        """From two models' `log_likelihoods`. Best-of-n adds its bound (Stiennon et al., 2020)."""
+        n_replies, lengths = len(self.table) / len(self.kept), self.kept["reply"].str.len()
+        kl = own - reference + np.log(n_replies) - (n_replies - 1) / n_replies
+        return self._measured(kl=kl, reference_loss=(-reference / lengths.where(lengths > 0)).to_numpy())
+
+    def _measured(self, **columns: np.ndarray) -> "Replies":
+        return Replies(self.prompts, self.table.assign(**pd.DataFrame(columns, self.kept.index)))
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -87,17 +111,33 @@ class Replies:
         write_json_lines(run.path("replies.jsonl"), ({"messages": chat} for chat in self._chats(kept)))
         write_table(self.readable(), run.path("replies.csv"))
         save_labels(run.path("labels"), self.to_labels())
-        metrics = kept.assign(empty_rate=kept["reply"].str.strip() == "").drop(columns="reply")
+        write_table(self._samples(), run.path("samples.csv"))
+        metrics = kept.drop(columns="reply").assign(
+            empty_rate=kept["reply"].str.strip() == "", repetition_rate=kept["reply"].map(_repetition)
+        )
         metrics = metrics.rename(columns={"n_tokens": "reply_length", "is_cut_off": "unfinished_rate"})
         for name, values in metrics.groupby("unit").mean().items():
-            run.record_each(str(name), values)
+            run.record_each(str(name), values.dropna())
         run.record("n_prompts", len(self.prompts))
         for metric, reason in [("n_empty_prompts", EMPTY), ("n_too_long", TOO_LONG)]:
             run.record(metric, self.prompts.left_out[reason])
 
+    def _samples(self) -> pd.DataFrame:
+        """For `plots`, which sets methods side by side."""
+        rows = self.readable().loc[self.kept.drop_duplicates("unit").index[:N_SAMPLES]]
+        rewards = rows.filter(like="reward").to_dict("index").values()
+        outcomes = [", ".join(f"{name} {value:.2f}" for name, value in own.items()) for own in rewards]
+        return pd.DataFrame({"case": rows["prompt"], "reply": rows["reply"], "outcome": outcomes})
+
     def _chats(self, rows: pd.DataFrame) -> list[Messages]:
         pairs = zip(rows["unit"], rows["reply"], strict=True)
         return [self.prompts.items[unit].messages + said(assistant=reply) for unit, reply in pairs]
+
+
+def _repetition(text: str) -> float:
+    """The share of its words that came before. A model finds a loop likely, so its loss would miss one."""
+    words = re.findall(r"\w+", text.lower())
+    return 1 - len(set(words)) / len(words) if words else 0.0
 
 
 def write_replies(

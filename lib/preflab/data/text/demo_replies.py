@@ -1,4 +1,4 @@
-"""A small set of preferences, for notebooks that are given none."""
+"""Small sets of preferences and prompts, for notebooks and studies that are given none."""
 
 from itertools import product
 
@@ -33,3 +33,24 @@ def demo_reply_labels(seed: int = 0) -> Labels:
         Label(query_id=x.id, annotator="script", value="left", source="script", time=0) for x in queries
     ]
     return Labels(labels, queries, name="the example")
+
+
+_OCCASIONS = (
+    *("film", "play", "concert", "novel", "meal", "trip", "hotel", "lecture", "match", "party", "flight"),
+    *("museum", "show", "course", "album", "wedding", "meeting", "festival", "tour", "opera", "game"),
+    *("picnic", "cruise", "race", "interview"),
+)
+_WHICH = ("the", "that", "your last", "today's", "the new")
+_QUESTIONS = (
+    "How was {}?",
+    "What did you think of {}?",
+    "Tell me about {}.",
+    "Give your opinion of {}.",
+    "What was {} like?",
+    "How would you rate {}?",
+)
+
+
+def opinion_prompts() -> list[str]:
+    """750 questions that may be answered in any mood."""
+    return [question.format(f"{a} {b}") for question, a, b in product(_QUESTIONS, _WHICH, _OCCASIONS)]

@@ -10,17 +10,24 @@ from preflab.data.text.chats import Chat, Chats
 from preflab.data.text.columns import Columns, check_columns
 from preflab.data.text.messages import Findings, Messages
 from preflab.data.text.text_records import describe, read_text_records
-from preflab.errors import check_choice, check_range, first_few, warn
+from preflab.errors import InputError, check_choice, check_range, first_few, warn
 from preflab.files import StrPath, one_or_many
+from preflab.protocols import is_reference, load_reference
 
 EMPTY = "empty prompts"
 Split = Literal["all", "train", "heldout"]
 
 
 def read_prompts(paths: StrPath | Sequence[StrPath], *, columns: Columns | None = None) -> Chats:
-    """Each once, in the files' order. Empty and repeated ones are counted."""
+    """Each once, in the files' order. Empty and repeated ones are counted.
+
+    In place of a file, `module:name` is a function that returns texts.
+    """
     paths, prompts = one_or_many(paths), []
     for path in paths:
+        if is_reference(path):
+            prompts += _made_by(str(path))
+            continue
         source, findings = find_source(path, "replies.jsonl"), Findings()
         records = read_text_records(source, check_columns(columns), findings, for_prompts=True)
         prompts += [_prompt_of([chat for chat in record.chats if chat]) for record in records]
@@ -30,6 +37,14 @@ def read_prompts(paths: StrPath | Sequence[StrPath], *, columns: Columns | None 
     items = [Chat(prompt, ()) for prompt in dict.fromkeys(filled)]
     left_out = {EMPTY: len(prompts) - len(filled), "repeated prompts": len(filled) - len(items)}
     return Chats(items, first_few(map(str, paths), 1), +Counter(left_out))
+
+
+def _made_by(reference: str) -> list[tuple[Message, ...]]:
+    make = load_reference(reference)
+    texts = make() if callable(make) else None
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"prompts {reference!r} must be a function that returns a list of texts.")
+    return [(Message("user", text),) for text in texts]
 
 
 def _prompt_of(chats: Sequence[Messages]) -> tuple[Message, ...]:
