@@ -51,3 +51,11 @@ def test_a_classifier_rewards_the_log_odds_of_a_class(small_model, tmp_path):
         load_chat_reward(f"{tmp_path}#glade")
     with pytest.raises(InputError, match="nor a sequence classifier"):
         load_chat_reward(small_model())
+
+
+def test_a_frozen_reward_learns_to_dislike_a_copy_of_the_prompt_in_words_that_it_never_saw(small_model):
+    texts = [" ".join(f"w{10 * n + x}" for x in range(4)) for n in range(100, 160)]
+    pairs = [Chat((Message("user", x),), (y, x)) for x, y in zip(texts[::2], texts[1::2], strict=True)]
+    fitter = TextRewardFitter(small_model(), Chats(pairs), TextRewardConfig(frozen=True, precision="fp32"))
+    fitter.fit()
+    assert fitter.test().metrics["heldout_accuracy"] == 1

@@ -1,6 +1,8 @@
 """A fast reward for replies: an ensemble of linear heads on a frozen encoder, the words and the length."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,8 +25,8 @@ from preflab.rewards.reply_reward import ReplyReward
 from preflab.rewards.token_batches import context_of, in_batches
 from preflab.seeds import stream
 
-# Against the words, whose row has length 1: of the embedding, its cosine with the prompt's, and log length.
-SCALES = (0.5, 1.5, 0.3)
+# Against the words, whose row has length 1: of the embedding, its cosine with the prompt's, and `_wording`.
+SCALES: tuple[Any, ...] = (0.5, 1.5, (0.3, 1.0, 3.0, 3.0))
 RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 N_FOLDS = 4
 _WORDS = HashingVectorizer(
@@ -51,7 +53,7 @@ class FrozenReward(ReplyReward):
             pick_language_dtype(precision, self._device),
         )
         self._network = load_network(spec, self._device, dtype, transformers.AutoModel).eval()
-        self.weights = np.zeros((_WORDS.n_features + config.get_text_config().hidden_size + 2, 1), np.float32)
+        self.weights = np.zeros((_WORDS.n_features + config.get_text_config().hidden_size + 5, 1), np.float32)
 
     def features(self, chats: Sequence[Chat]) -> sparse.csr_array:
         """A row for each reply. Of its prompt, only the last message is read."""
@@ -59,8 +61,10 @@ class FrozenReward(ReplyReward):
             *((x.prompt[-1].content, reply) for x in chats for reply in x.replies), strict=True
         )
         of_asked, of_replies = np.split(self._embed([*asked, *replies]), 2)
-        dense = of_replies, (of_asked * of_replies).sum(axis=1), np.log1p(list(map(len, replies)))
-        scaled = np.column_stack([scale * part for scale, part in zip(SCALES, dense, strict=True)])
+        dense = of_replies, (of_asked * of_replies).sum(axis=1), list(map(_wording, asked, replies))
+        scaled = np.column_stack(
+            [np.multiply(scale, part) for scale, part in zip(SCALES, dense, strict=True)]
+        )
         return sparse.csr_array(sparse.hstack([_WORDS.transform(replies), scaled]))
 
     def _embed(self, texts: list[str]) -> np.ndarray:
@@ -122,6 +126,14 @@ class FrozenReward(ReplyReward):
                 raise RuntimeError("its weights do not fit its encoder.")
             model.weights = weights["heads"].numpy()
         return model
+
+
+def _wording(prompt: str, reply: str) -> list[float]:
+    """The logarithms of its length and of its new word pairs, and the shares that it repeats and copies."""
+    given, own = (list(pairwise(re.findall(r"\w+", text.lower()))) for text in (prompt, reply))
+    known, distinct, count = set(given), set(own), max(len(own), 1)
+    shares = (len(own) - len(distinct)) / count, sum(pair in known for pair in own) / count
+    return [*np.log1p([len(reply), len(distinct - known)]), *shares]
 
 
 def _ridge_fit(
