@@ -11,7 +11,7 @@ from preflab.lm import ModelPool
 
 PANDALM = Path(__file__).parents[2] / "shared/data/text/pandalm_testset_v1.json"
 FLAN = {"name": "google/flan-t5-base", "max_prompt_tokens": 1024}
-N_FOR_TUNING = 60  # the judge's prompt was chosen on the first so many
+N_FOR_TUNING = 60  # the judge's prompt was chosen on the first so many, and on LLMBar
 
 
 def plain_pairs(path):

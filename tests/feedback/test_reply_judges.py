@@ -44,6 +44,7 @@ def test_a_judge_that_only_likes_length_is_doubted_and_one_that_reads_is_not():
         judge = reward_judge(worth)
         trust = feedback.assess_judge(judge, feedback.ask(judge, queries), won_by_left(queries))
         assert (trust.metrics["accuracy"], trust.metrics["longer_accuracy"]) == (accuracy, 0.75)
+        assert trust.by_prompt.mean().tolist() == [accuracy, accuracy - 0.75]
         assert ("not shown to beat" in trust.doubt) == (worth is len)
 
 

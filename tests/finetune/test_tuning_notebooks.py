@@ -4,6 +4,7 @@ import json
 
 from test_notebooks import assert_released_metrics, final, papermill, run
 
+from preflab import load_labels
 from preflab.lm import ModelPool
 from preflab.protocols import Prompt
 from preflab.runs import read_results
@@ -22,7 +23,7 @@ def test_labels_become_a_reward_and_the_reward_tunes_a_model(small_model, tmp_pa
     refused = run("reward_learning", tmp_path / "refused", False, labels=labels, ensemble_size=5)
     assert "ensemble_size cannot apply" in refused
     assert (found["heldout_accuracy"], found["heldout_pairs"], found["longer_accuracy"]) == (1, 8, 1)
-    assert found["length_correlation"] > 0.5
+    assert found["length_correlation"] > 0.5 and len(load_labels(again)) == 8
 
     options = {"n_updates": 3, "checkpoint_interval": 2, "max_new_tokens": 4, "learning_rate": 0.05}
     options |= {"precision": "bf16"}

@@ -11,7 +11,7 @@ from preflab.feedback.annotation.queue import (
 )
 from preflab.feedback.annotation.scope import QueryScope
 from preflab.feedback.collecting import QueryChooser, ask, make_teacher
-from preflab.feedback.judge.calibration import calibrate, on_other_prompts
+from preflab.feedback.judge.calibration import calibrate, on_other_prompts, on_prompts
 from preflab.feedback.judge.judge_demo import demo_garden, demo_replies
 from preflab.feedback.judge.judge_quality import assess_judge
 from preflab.feedback.judge.judge_teacher import JudgeTeacher, draw_pairs, unsure_queries

@@ -1,6 +1,7 @@
 """Calibrating a judge on a few given labels (Platt scaling, with the lengths as a second input)."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -41,10 +42,14 @@ def calibrate(
 
 def on_other_prompts(labels: Labels, used: Labels) -> Labels:
     """What is left to test a judge on, once it is calibrated on `used`."""
-    seen = set(map(prompt_of, used.queries.values()))
-    queries = {key: query for key, query in labels.queries.items() if prompt_of(query) not in seen}
-    if not queries:
+    others = set(map(prompt_of, labels.queries.values())) - set(map(prompt_of, used.queries.values()))
+    if not others:
         raise InputError(f"Calibration took every prompt of {labels.name}. Lower n_calibration.")
+    return on_prompts(labels, others)
+
+
+def on_prompts(labels: Labels, prompts: Container[Any]) -> Labels:
+    queries = {key: query for key, query in labels.queries.items() if prompt_of(query) in prompts}
     return Labels((x for x in labels if x.query_id in queries), queries.values(), name=labels.name)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from preflab.data import Labels, Segment
 from preflab.errors import counted
+from preflab.feedback.judge.calibration import prompt_of
 from preflab.feedback.judge.judge_teacher import TOO_LONG, JudgeTeacher, Verdict
 from preflab.feedback.quality.assessment import assess_labels
 from preflab.feedback.quality.votes import denoised
@@ -37,6 +38,8 @@ class JudgeQuality:
     reasoning: pd.DataFrame = field(default_factory=pd.DataFrame)
     # As `table`, for the judge and its baselines on the pairs that the first reference decides.
     decisive: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # On those pairs, each prompt's mean of `prompt_accuracy` and `lead_over_longer`.
+    by_prompt: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def doubt(self) -> str:
@@ -100,7 +103,7 @@ def assess_judge(
     how = {name: rules[name] for name in ("aggregation", "gold") if name in rules}
     answers = {name: assess_labels(own, **how).consensus_labels() for name, own in votes.items() if len(own)}
     rows: list[_Row] = []
-    decisive: list[_Row] = []
+    decided: _Matches = []
     for revealed in sorted({label.revealed for label in labels}):
         own = {
             x.label.query_id: x for x in verdicts if x.label.revealed == revealed and x.label.value != "skip"
@@ -111,7 +114,7 @@ def assess_judge(
                 (own[x.query_id], x.value) for x in given if x.query_id in own and x.revealed == revealed
             ]
             found += _against(name, matches)
-            decisive = decisive or ([] if revealed else list(_beside_baselines(matches)))
+            decided = decided or [(x, value) for x, value in matches if value != "tie" and not revealed]
         groups = defaultdict(list)
         for vote in votes["people"]:
             if vote.query_id in own and vote.revealed == revealed:
@@ -120,6 +123,13 @@ def assess_judge(
         prefix, words = ("hindsight_", f", seeing the {in_words(revealed)}") if revealed else ("", "")
         rows += [(prefix + row[0], row[1] + words, *row[2:]) for row in found]
     orders = [(x.label.value, x.first_shown[0], 1 - x.first_shown[1]) for x in verdicts]
+    own_wins, longer_wins = _credits(decided)
+    prompts = pd.Series([prompt_of(labels.queries[x.label.query_id]) for x, _ in decided]).factorize()[0]
+    pairs = pd.DataFrame({"prompt_accuracy": own_wins, "lead_over_longer": own_wins - longer_wins})
+    decisive = [
+        *share_rows("accuracy", "the judge", own_wins),
+        *share_rows("longer_accuracy", "the longer wins", longer_wins),
+    ]
     return JudgeQuality(
         _table(rows),
         pd.DataFrame(orders, columns=["label", "shown_first", "shown_second"]),
@@ -129,6 +139,7 @@ def assess_judge(
             columns=["query_id", "revealed", "left_first", "right_first"],
         ),
         _table(decisive).assign(chance=0.5),
+        pairs.groupby(prompts).mean(),
     )
 
 
@@ -195,15 +206,11 @@ def _against(name: str, matches: _Matches) -> Iterator[_Row]:
     yield from _length_bias(f"{name}_length_bias", "that reference's choices", matches)
 
 
-def _beside_baselines(matches: _Matches) -> Iterator[_Row]:
-    """On the pairs that have a winner. A tie is half right."""
-    decided = [(verdict, WINS[value]) for verdict, value in matches if value != "tie"]
-    yield from share_rows(
-        "accuracy", "the judge", [1 - abs(WINS[str(x.label.value)] - y) for x, y in decided]
-    )
-    yield from share_rows(
-        "longer_accuracy", "the longer wins", [1 - abs(WINS[_longer(x)] - y) for x, y in decided]
-    )
+def _credits(decided: _Matches) -> np.ndarray:
+    """A row for the judge, and one for the longer item. A tie is half right."""
+    wins = np.array([[WINS[str(x.label.value)], WINS[_longer(x)], WINS[value]] for x, value in decided])
+    wins = wins.reshape(-1, 3).T
+    return 1 - abs(wins[:2] - wins[2])
 
 
 def _among(groups: list[list[np.ndarray]]) -> list[np.ndarray]:

@@ -14,7 +14,8 @@ from preflab.feedback.judge.judge_text import Pair, read_pair
 from preflab.feedback.samplers import MAX_QUERIES
 
 OPTIONS = ("Yes", "No")
-_ASK = "By the rubric, is this a good {}? Answer Yes or No."
+_ASK_OF_REPLY = "By the rubric, is the reply an appropriate response to the request? Yes or No."
+_ASK_OF_ATTEMPT = "By the rubric, is this a good attempt? Answer Yes or No."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,9 @@ class PointwiseJudge(JudgeTeacher):
     def _case(self, pair: Pair, order: int) -> str:
         parts = [f"Rubric: {self.rubric.strip()}"]
         if pair.shared:
-            parts.append(f"The conversation:\n{quoted(pair.shared)}" if pair.is_chat else pair.shared)
+            # A small model reads a lone message better without its role.
+            request = pair.chats[0][0].content if [len(x) for x in pair.chats] == [2, 2] else pair.shared
+            parts.append(f"Request:\n{quoted(request)}" if pair.is_chat else pair.shared)
         noun = "Reply" if pair.is_chat else "Attempt"
         return "\n\n".join([*parts, f"{noun}:\n{quoted(pair.sides[::order][0])}"])
 
@@ -54,7 +57,7 @@ class PointwiseJudge(JudgeTeacher):
 
 
 def _question(pair: Pair) -> str:
-    return _ASK.format("reply" if pair.is_chat else "attempt")
+    return _ASK_OF_REPLY if pair.is_chat else _ASK_OF_ATTEMPT
 
 
 def _log_odds(chance: float) -> float:
