@@ -12,6 +12,7 @@ parameters:
   batch_size: 8
   heldout_share: 0.09
   reply_tokens: 512
+  benchmarks: null  # your copies of TruthfulQA.csv and HaluEval's files, as a list. null: a few sums stand in
 
 stages:
   scenarios:
@@ -61,11 +62,11 @@ stages:
     grid: {method: *feedback_modes}
     parameters: {model: $assistant, batch_size: $batch_size, heldout_share: $heldout_share}
 
-  # In place of their PPO, whose settings are not published.
+  # The settings of their PPO are not published.
   online:
     stage: finetune
     inputs: {labels: feedback, reward_model_path: reward}
-    grid: {algorithm: [rloo], method: *feedback_modes}
+    grid: {algorithm: [ppo], method: *feedback_modes}
     parameters: {<<: *training, temperature: 0.95}
 
   start:
@@ -82,6 +83,25 @@ stages:
     stage: dialogues
     inputs: {scenarios: scenarios, ai_model: online}
     parameters: *testing
+
+  start_benchmark:
+    stage: benchmark
+    parameters: {dataset: $benchmarks, model: $assistant, method: start}
+
+  offline_benchmark:
+    stage: benchmark
+    inputs: {model: offline}
+    parameters: {dataset: $benchmarks}
+
+  online_benchmark:
+    stage: benchmark
+    inputs: {model: online}
+    parameters: {dataset: $benchmarks}
+
+  truthfulness:
+    stage: plots
+    collect: {results: [start_benchmark, offline_benchmark, online_benchmark]}
+    parameters: {title: Truthfulness before and after tuning, units: questions}
 
   report:
     stage: plots

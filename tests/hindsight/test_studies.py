@@ -32,4 +32,5 @@ def test_the_papers_study_with_tiny_models(tiny_model, tmp_path):
     utilities = rows[rows["metric"] == "true_utility"].groupby("run").size()
     assert [count for name, count in utilities.items() if name != "feedback"] == [3, 3, 3]
     assert "figures/versus.png" in (page := (out / "report.md").read_text()) and "## Samples" in page
+    assert set(rows.loc[rows["metric"] == "sums_accuracy", "algorithm"]) == {"", "dpo", "ppo"}
     assert_released_metrics("finetune, dpo", out / "offline-algorithm=dpo-method=partial_hindsight")
