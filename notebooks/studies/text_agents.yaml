@@ -1,53 +1,92 @@
 version: 1
-description: Eight language agents at five levels of knowledge, beside random play and PPO.
+description: A small model plays three text games as eight agents and after tuning, beside random play and PPO.
 
 parameters:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
-  games: [Blackjack]  # CartPole, the next shortest, takes about five times as long
-  levels: [1, 2, 3, 4, 5]
+  games: [Blackjack, FrozenLake, CliffWalking]
+  levels: [1]  # up to 5. Level 3 has a prompt of its own in every episode, so lower n_episodes for it
   n_trials: 3
   max_new_tokens: 48
-  n_episodes: 16
-  n_control_episodes: 5000
+  n_episodes: 200
+  voting_games: Blackjack  # for self_consistency, which pays for five replies at every step
+  n_voting_episodes: 50
+  n_control_episodes: 1000
   ppo_steps: 50000
+  tuned_model: HuggingFaceTB/SmolLM2-135M-Instruct  # local and causal, where model may be any
 
 stages:
   agents:
     stage: rollouts
     grid:
-      env: $games
       method:
         naive: {actor: naive}
         cot: {actor: cot}
         self_ask: {actor: self_ask}
-        self_consistency: {actor: self_consistency}
+        self_consistency: {actor: self_consistency, env: $voting_games, n_episodes: $n_voting_episodes}
         spp: {actor: spp}
         pal: {actor: pal}
         reflexion: {actor: reflexion}
         exe: {actor: exe}
       level: $levels
     parameters:
+      <<: &few {n_episodes: $n_episodes, max_episode_steps: 200, clips: false}
+      env: $games
       model: $model
-      n_episodes: $n_episodes
       n_trials: $n_trials
       max_new_tokens: $max_new_tokens
-      max_episode_steps: 200
-      final_answer: free
-      n_retries: 1
+      history: 0  # a state says all, and so each is asked about once
+
+  untuned:
+    stage: rollouts
+    parameters:
+      <<: &scoring {<<: *few, actor: logit, score: probability, action_temp: 0}
+      env: [Blackjack, FrozenLake, CliffWalking]
+      model: $tuned_model
+
+  shown:
+    stage: rollouts
+    grid: &tuned_games
+      game: {Blackjack: {env: Blackjack}, FrozenLake: {env: FrozenLake}, CliffWalking: {env: CliffWalking}}
+    parameters: {actor: expert, n_episodes: 500, max_episode_steps: 30, clips: false, seed: 1}
+
+  tuning:
+    stage: finetune
+    inputs: {dataset: shown}
+    grid:
+      game: {Blackjack: {n_updates: 200, batch_size: 8}, FrozenLake: {}, CliffWalking: {}}
+    parameters:
+      model: $tuned_model
+      algorithm: sft
+      deduplicate: true  # or it learns only the commonest action
+      n_updates: 50
+      batch_size: 16
+      learning_rate: 0.001
+      lora_rank: 16
+      lora_alpha: 32
+      heldout_share: 0
+      n_samples: 0
+      seed: 2  # the recipe was chosen on 0 and 100
+
+  tuned:
+    stage: rollouts
+    inputs: {model: tuning}
+    grid: *tuned_games
+    parameters: *scoring
 
   controls:
     stage: rollouts
     grid:
-      env: $games
       method:
         random: {actor: random}
         expert: {actor: expert}
-    parameters: &many {n_episodes: $n_control_episodes, max_episode_steps: 200}
+    parameters:
+      <<: &many {<<: *few, n_episodes: $n_control_episodes}
+      env: $games
 
   training:
     stage: experts
     grid: {env: $games}
-    parameters: {n_steps: $ppo_steps}
+    parameters: {n_steps: $ppo_steps, max_episode_steps: 200, clips: false}
 
   ppo:
     stage: rollouts
@@ -57,23 +96,23 @@ stages:
 
   report:
     stage: plots
-    collect: {results: [agents, controls, ppo]}
+    collect: {results: [controls, ppo, untuned, tuned, agents]}
     parameters:
-      title: Language agents beside PPO
+      title: Language agents, tuned and untuned
       metrics: [return, invalid_action_rate, prompt_tokens, reply_tokens]
       group_by: [method, level]
-      matrix: [method, level]
       baseline: random
       oracle: expert
-      focus: ppo
+      focus: tuned
       clips: []
       about: >
-        The agents are one small model, with short replies and one repair; where no action can be read, a
-        random one is played and counted in invalid_action_rate. At level 3 the last trial is scored. ppo
-        learned from the game's numbers, and expert is optimal play where the game is solved. The agents all
-        get the same few starts, so they share their luck, and the controls play many more. So few hands
-        of Blackjack leave an interval wider than the whole gap from random to expert: they show what each
-        agent costs and how often it can be read, and cannot rank the agents. Tokens are a run's totals,
-        notes and practice included.
+        All language actors are one small model. untuned plays the action whose words it finds likeliest,
+        and tuned does so after supervised fine-tuning on an expert's play of that game. The games have few
+        states, so it is tested mostly on states that it was tuned on. The eight agents are the untuned
+        model with short replies, held to the admissible actions; self_consistency plays only 50 hands of
+        Blackjack. ppo learned from the game's numbers, and expert is optimal play. Episodes end after 200
+        steps. CliffWalking has no chance, so an actor that does not sample plays one episode over and
+        over, and one that merely keeps off the cliff scores -200. Tokens are a run's totals.
+        Where level 3 is run, its last trial is scored.
 
 report: report

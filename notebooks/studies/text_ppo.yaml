@@ -18,7 +18,7 @@ stages:
           max_episode_steps: 200
           entropy_weight: 0.2  # with less, fear of the cliff keeps it from ever finding the goal
         FrozenLake: {<<: *grid_world, env: FrozenLake, entropy_weight: 0.05, n_episodes: 2000}
-        CartPole: {env: CartPole-v0, n_steps: 20000}
+        CartPole: {env: CartPole-v0, n_steps: 40000}
     parameters: {encoder: $encoder}
 
   report:

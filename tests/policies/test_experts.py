@@ -213,8 +213,15 @@ def test_the_examples_study_writes_the_originals_layout_with_each_action_before_
 def test_the_agents_studies(tiny_model, tmp_path):
     assert len(plan_study(read_study(ROOT / "notebooks/studies/text_ppo.yaml"), {}, tmp_path)) == 10
     assert len(plan_study(read_study(ROOT / "notebooks/studies/text_agents_paper.yaml"), {}, tmp_path)) > 360
+    moved = plan_study(
+        read_study(ROOT / "notebooks/studies/text_agents.yaml"), {"env": "[Taxi, CartPole]"}, tmp_path
+    )
+    assert "Cliff" not in str([x.job for x in moved if "game" not in x.varied])
     tiny = {
         "model": tiny_model(),
+        "tuned_model": tiny_model(),
+        **dict.fromkeys(["games", "game", "untuned.env"], "Blackjack"),
+        "n_updates": 1,
         "agents.method": "exe",
         "levels": [3],
         "n_trials": 2,
@@ -223,4 +230,6 @@ def test_the_agents_studies(tiny_model, tmp_path):
     run("text_agents", out := tmp_path / "study", max_new_tokens=2, ppo_steps=1000, n_episodes=8, **tiny)
     rows = read_results(out)
     assert set(rows.loc[rows["method"] == "exe", "step"].dropna()) == {1, 2}
-    assert "level 3" in (page := (out / "report.md").read_text()) and "prompt_tokens" in page
+    assert rows.query("method == 'tuned' and metric == 'invalid_action_rate'")["value"].tolist() == [0] * 8
+    assert "Left out: repeats" in (out / "tuning-game=Blackjack/report.md").read_text()
+    assert "exe, level=3" in (page := (out / "report.md").read_text()) and "prompt_tokens" in page
