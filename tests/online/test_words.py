@@ -129,3 +129,13 @@ def test_games_that_do_not_fit_are_refused():
             live(envs).run()
     with pytest.raises(InputError, match="needs algorithm 'words'"):
         LiveLoop(env_recipe("Room-5x5", {}), OnlineConfig(), WORDS, None)
+
+
+def test_an_action_is_matched_with_the_goal():
+    def actions(goal):
+        menu = {"admissible": [0, 1], "action_labels": ["take book", "take spoon"]}
+        turn = Turn(episode=0, step=0, observation=0, rng=None, text="A room.", goal=goal, **menu)
+        return Reader().read(turn)[0].actions
+
+    plain, book, spoon = map(actions, [None, "Fetch the book.", "Fetch the spoon."])
+    assert book[1] == plain[1] and book[0].removeprefix(plain[0]) == spoon[1].removeprefix(plain[1]) != b""

@@ -58,10 +58,11 @@ class Reader:
         self._menu = menu_of(turn)
         labels, now = tuple(self._menu), dict.fromkeys(phrases_of(turn.text or ""))
         self._constant = set(now) if self._constant is None else self._constant & now.keys()
-        state = [features_of("state", x.heading, x.text) for x in [*phrases_of(turn.goal or ""), *now]]
+        told = [*phrases_of(turn.goal or ""), *now]
+        state = [features_of("state", x.heading, x.text) for x in told]
         state += [_one("changed", form_of(x.text)) for x in now if x not in self._before and turn.step]
         columns = [_of_labels(labels, *self._labels[-2:])]
-        columns += filter(None, (_mentions(phrase, labels) for phrase in now))
+        columns += filter(None, (_mentions(phrase, labels) for phrase in told))
         actions = {label: list(own) for label, own in zip(labels, zip(*columns, strict=True), strict=True)}
         for phrase in now:
             if phrase not in self._constant and phrase in self._tried:
