@@ -53,7 +53,8 @@ stages:
     stage: finetune
     inputs: {dataset: shown}
     grid:
-      game: {Blackjack: {n_updates: 200, batch_size: 8}, FrozenLake: {}, CliffWalking: {}}
+      # One batch holds all the states that it is shown.
+      game: {Blackjack: {n_pairs: 48, batch_size: 48, seed: 3}, FrozenLake: {}, CliffWalking: {}}
     parameters:
       model: $tuned_model
       algorithm: sft
@@ -65,7 +66,7 @@ stages:
       lora_alpha: 32
       heldout_share: 0
       n_samples: 0
-      seed: 2  # the recipe was chosen on 0 and 100
+      seed: 2  # the recipes were chosen on other seeds
 
   tuned:
     stage: rollouts
@@ -113,6 +114,9 @@ stages:
         Blackjack. ppo learned from the game's numbers, and expert is optimal play. Episodes end after 200
         steps. CliffWalking has no chance, so an actor that does not sample plays one episode over and
         over, and one that merely keeps off the cliff scores -200. Tokens are a run's totals.
-        Where level 3 is run, its last trial is scored.
+        Where level 3 is run, its last trial is scored. In Blackjack, the default model does not learn to
+        read its sum: tuned sticks on every hand, which happens to beat random play. Of two other recipes,
+        on all the states that the expert met, one hit by the dealer's card and one always hit, and both
+        lost to random play.
 
 report: report
