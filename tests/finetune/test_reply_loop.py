@@ -22,7 +22,7 @@ def test_prompts_become_an_adapter_a_win_rate_and_a_benchmark(small_model, tmp_p
     tiny = {"model": small_model(), "judge": small_model(), "max_new_tokens": 6}
     run("own_prompts", out, prompts=table, **tiny, **judges, **{"judged.asking": "pointwise"})
     asked, before = final(out / "asked-round=1"), final(out / "before")
-    assert asked["n_empty_prompts"] == asked["n_too_long"] + before["n_too_long"] == 1
+    assert asked["n_empty_prompts"] == asked["n_long_prompts"] + before["n_long_prompts"] == 1
     assert asked["n_prompts"] + before["n_prompts"] == 20
     assert len(load_labels(out / "judged-round=1")) == asked["n_prompts"]
 

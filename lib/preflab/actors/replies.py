@@ -119,7 +119,7 @@ class Replies:
         for name, values in metrics.groupby("unit").mean().items():
             run.record_each(str(name), values.dropna())
         run.record("n_prompts", len(self.prompts))
-        for metric, reason in [("n_empty_prompts", EMPTY), ("n_too_long", TOO_LONG)]:
+        for metric, reason in [("n_empty_prompts", EMPTY), ("n_long_prompts", TOO_LONG)]:
             run.record(metric, self.prompts.left_out[reason])
 
     def _samples(self) -> pd.DataFrame:
