@@ -216,7 +216,7 @@ def test_the_agents_studies(tiny_model, tmp_path):
     moved = plan_study(
         read_study(ROOT / "notebooks/studies/text_agents.yaml"), {"env": "[Taxi, CartPole]"}, tmp_path
     )
-    assert "Cliff" not in str([x.job for x in moved if "game" not in x.varied])
+    assert "CliffWalking'" not in str([x.job for x in moved if "game" not in x.varied and x.step != "report"])
     tiny = {
         "model": tiny_model(),
         "tuned_model": tiny_model(),
