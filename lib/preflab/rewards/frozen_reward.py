@@ -26,7 +26,7 @@ from preflab.rewards.token_batches import context_of, in_batches
 from preflab.seeds import stream
 
 # Against the words, whose row has length 1: of the embedding, its cosine with the prompt's, and `_wording`.
-SCALES: tuple[Any, ...] = (0.5, 1.5, (0.3, 1.0, 3.0, 3.0))
+EMBEDDING_SCALE, COSINE_SCALE, WORDING_SCALES = 0.5, 1.5, np.array([0.3, 1.0, 3.0, 3.0])
 RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 N_FOLDS = 4
 _WORDS = HashingVectorizer(
@@ -61,9 +61,12 @@ class FrozenReward(ReplyReward):
             *((x.prompt[-1].content, reply) for x in chats for reply in x.replies), strict=True
         )
         of_asked, of_replies = np.split(self._embed([*asked, *replies]), 2)
-        dense = of_replies, (of_asked * of_replies).sum(axis=1), list(map(_wording, asked, replies))
         scaled = np.column_stack(
-            [np.multiply(scale, part) for scale, part in zip(SCALES, dense, strict=True)]
+            [
+                EMBEDDING_SCALE * of_replies,
+                COSINE_SCALE * (of_asked * of_replies).sum(axis=1),
+                WORDING_SCALES * np.array(list(map(_wording, asked, replies))),
+            ]
         )
         return sparse.csr_array(sparse.hstack([_WORDS.transform(replies), scaled]))
 
