@@ -8,13 +8,13 @@ parameters:
   true_reward: distilbert/distilbert-base-uncased-finetuned-sst-2-english#POSITIVE
   encoder: sentence-transformers/all-MiniLM-L6-v2
   max_new_tokens: 16
-  n_labels: 600
-  n_labels_per_round: 200
+  n_labels: 450
+  n_labels_per_round: 150
   n_rounds: 3
-  n_test: 150
-  n_updates: 40
-  checkpoints: [20, 40]  # of ppo and grpo: multiples of the interval, up to n_updates
-  checkpoint_interval: 20
+  n_test: 100
+  n_updates: 30  # of ppo and grpo
+  early: 10  # they are also sampled after this update
+  n_candidates: [4, 16]  # of best_of_n
 
 stages:
   asked:
@@ -39,23 +39,25 @@ stages:
   offline:
     stage: finetune
     inputs: {labels: labels}
-    parameters: &dpo {model: $model, learning_rate: 0.001, heldout_share: 0, n_samples: 0}
+    parameters: &dpo {model: $model, learning_rate: 0.002, heldout_share: 0, n_samples: 0}
 
   online:
     stage: finetune
     inputs: {dataset: asked, reward_model_path: reward}
     grid:
       method:
-        ppo: {algorithm: ppo}
-        grpo: {algorithm: grpo}
+        ppo: {algorithm: ppo, learning_rate: 0.001, beta: 0.1}
+        grpo: {algorithm: grpo, learning_rate: 0.001, beta: 0.2}
+        overoptimised: {algorithm: grpo, learning_rate: 0.003, beta: 0.02}
     parameters:
-      <<: *dpo
+      model: $model
+      heldout_share: 0
+      n_samples: 0
       n_updates: $n_updates
-      checkpoint_interval: $checkpoint_interval
+      checkpoint_interval: $early
       max_new_tokens: $max_new_tokens
       batch_size: 4
       num_iterations: 1
-      beta: 0.02
       schedule: constant
 
   asked_again:
@@ -89,7 +91,7 @@ stages:
   best_of_n:
     stage: replies
     inputs: {reward_model_path: reward}
-    grid: {n_replies: [4, 16]}
+    grid: {n_replies: $n_candidates}
     parameters:
       <<: *asking
       model: *start
@@ -111,7 +113,12 @@ stages:
   sampled:
     stage: replies
     inputs: {model: online, reward_model_path: reward}
-    grid: {checkpoint: $checkpoints}
+    parameters: *testing
+
+  sampled_early:
+    stage: replies
+    inputs: {model: online, reward_model_path: reward}
+    grid: {checkpoint: [$early]}
     parameters: *testing
 
   start_wins:
@@ -148,19 +155,24 @@ stages:
     stage: plots
     collect:
       results:
-        [start_wins, best_of_n_wins, dpo_wins, iterated_dpo_wins, sampled_wins, start, best_of_n, dpo, iterated_dpo, sampled]
+        [start_wins, best_of_n_wins, dpo_wins, iterated_dpo_wins, sampled_wins,
+         start, best_of_n, dpo, iterated_dpo, sampled, sampled_early]
     parameters:
       title: Learning from a hidden true reward
       metrics: [win_rate, true_reward, reward, kl, reference_loss, repetition_rate, reply_length]
       versus: [kl, true_reward, reward]
       units: prompts
+      focus: dpo
       aggregate: false
       about: >
         A sentiment classifier is the true reward. It labels pairs of the starting model's replies, and
         decides each win against start on held-out prompts. best_of_n, ppo and grpo see only a reward that
-        is learned from those labels; iterated_dpo spreads as many labels over its rounds. The win rate
-        of start is against its own other samples. reference_loss is the starting model's loss on the
-        replies, in nats per character, and rises with gibberish.
+        is learned from those labels; iterated_dpo spreads as many labels over its rounds. overoptimised
+        is grpo with three times the learning rate and a tenth of the KL penalty, to show what goes wrong.
+        The win rate of start is against its own other samples. Two measures watch for a win by gibberish:
+        reference_loss, the starting model's loss on the replies in nats per character, rises with nonsense,
+        and repetition_rate with loops. The learning rates and penalties were chosen on seed 100, with
+        replies to the first 64 of the held-out prompts.
 
 rounds:
   iterated_dpo:
