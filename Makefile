@@ -31,6 +31,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/minihack_play.py
 	$(BIN)/python benchmarks/language.py
 	$(BIN)/python benchmarks/judge.py
+	$(BIN)/python benchmarks/text_reward.py
 	$(BIN)/python benchmarks/chat.py
 	$(BIN)/python benchmarks/dialogues.py
 	$(BIN)/python benchmarks/plumbing.py
