@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from preflab.feedback.quality.dawid_skene import dawid_skene
+
 MAX_PAIRS = 500
 
 
@@ -66,13 +68,9 @@ def aggregate(votes: pd.DataFrame, use_dawid_skene: bool) -> pd.DataFrame:
     """
     counts = votes.groupby(["task", "label"]).size().unstack(fill_value=0)
     n_votes = counts.sum(axis=1)
-    probabilities = counts.div(n_votes, axis=0)
-    if use_dawid_skene and n_votes.max() > 1:
-        from crowdkit.aggregation import DawidSkene
-
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            probabilities = DawidSkene().fit_predict_proba(votes).reindex_like(counts)
-    values = np.where(counts > 0, probabilities.to_numpy(dtype=float), -1)
+    is_estimated = use_dawid_skene and n_votes.max() > 1
+    probabilities = dawid_skene(votes) if is_estimated else counts.div(n_votes, axis=0).to_numpy()
+    values = np.where(counts > 0, probabilities, -1)
     options = counts.columns.to_numpy()
     is_best = np.isclose(values, values.max(axis=1, keepdims=True))
     labels = [_settle(options[best].tolist()) for best in is_best]
