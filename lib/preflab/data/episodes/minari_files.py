@@ -1,7 +1,7 @@
 """Minari's HDF5 layout, read and written with h5py.
 
 Minari's own storage class reopens the file for every read, decodes all stored frames with an episode,
-and builds the environment that a dataset names if its spaces are missing. It writes half as fast, and
+and builds the environment that a dataset names if its spaces are missing. It writes more slowly, and
 cannot compress frames without loss (benchmarks/plumbing.py).
 """
 
@@ -22,6 +22,8 @@ from gymnasium import Space, spaces
 from preflab.data.episodes.env_specs import read_envs, write_envs
 from preflab.data.episodes.episode import Episode, Episodes
 from preflab.data.episodes.episode_checks import flags, note_unread, per_step
+from preflab.data.episodes.hdf5_trees import read_tree, write_tree
+from preflab.data.episodes.packed_copy import Packer, open_packed
 from preflab.data.episodes.trees import Tree
 from preflab.errors import InputError
 from preflab.files import DeferringFile, check_version, read_json
@@ -105,7 +107,8 @@ def open_minari(folder: Path, notes: list[str]) -> Episodes:
         unread |= {name for name in ("ref_min_score", "ref_max_score") if metadata.get(name) is not None}
     note_unread(notes, unread)
     episodes = Episodes(
-        lambda index: _read_episode(file[f"episode_{index}"], observation_space, action_space, folder),
+        open_packed(folder / "main_data.hdf5", lengths)
+        or (lambda index: _read_episode(file[f"episode_{index}"], observation_space, action_space, folder)),
         observation_space,
         action_space,
         lengths=lengths,
@@ -118,13 +121,16 @@ def open_minari(folder: Path, notes: list[str]) -> Episodes:
 
 def write_minari(folder: Path, episodes: Episodes) -> None:
     """Write a Minari `data` folder. Nothing in it depends on the time or the path."""
-    metadata = _metadata(episodes)
+    metadata, packer = _metadata(episodes), Packer(len(episodes))
     folder.mkdir(parents=True)
     with DeferringFile(folder / "main_data.hdf5", "w+") as raw, h5py.File(raw, "w") as file:
+        root = file["/"].id
         for index, episode in enumerate(episodes):
-            _write_episode(file.create_group(f"episode_{index}"), index, episode, folder)
+            _write_episode(root, index, episode, folder)
+            packer.add(episode)
             raw.check()
     raw.check()
+    packer.write(folder / "main_data.hdf5")
     metadata["dataset_size"] = round((folder / "main_data.hdf5").stat().st_size / 1e6, 1)
     (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
 
@@ -164,12 +170,12 @@ def _read_episode(group: h5py.Group, observation_space: Space, action_space: Spa
         truncations=flags(group["truncations"][()], "truncations", where),
         rewards=None if "rewards_absent" in attrs else per_step(group["rewards"][()], "rewards", where),
         seed=None if str(seed) == "None" else int(seed),
-        texts=_read_node(infos.pop("text")) if has_texts else None,
+        texts=read_tree(infos.pop("text")) if has_texts else None,
         # Left on disk: an h5py dataset reads just the frames that are sliced from it.
         frames=infos.pop("frames") if has_frames else None,
         video=folder.resolve() / "videos" / Path(attrs["video"]).name if "video" in attrs else None,
         actor=str(attrs["actor"]) if "actor" in attrs else None,
-        infos=_swap_in_keys({name: _read_node(node) for name, node in infos.items()}, _SLASH, "/") | options,
+        infos=_swap_in_keys({name: read_tree(node) for name, node in infos.items()}, _SLASH, "/") | options,
         final_observation_known="final_observation_unknown" not in attrs,
     )
 
@@ -184,16 +190,7 @@ def _read_space(node: Any, space: Space) -> Tree:
 
         # Minari stores images as a JPEG per step unless told otherwise.
         return np.array([Image.open(io.BytesIO(row.tobytes()), formats=["JPEG"]) for row in node[()]])
-    return _read_node(node)
-
-
-def _read_node(node: Any) -> Any:
-    if isinstance(node, h5py.Group):
-        places = [f"_index_{index}" for index in range(len(node))]
-        if places and set(node) == set(places):
-            return tuple(_read_node(node[place]) for place in places)
-        return {key: _read_node(part) for key, part in node.items()}
-    return np.asarray(node.asstr()[()], object).tolist() if h5py.check_string_dtype(node.dtype) else node[()]
+    return read_tree(node)
 
 
 def _swap_in_keys(tree: Any, old: str, new: str) -> Any:
@@ -227,14 +224,14 @@ def _metadata(episodes: Episodes) -> dict[str, Any]:
     return metadata | theirs
 
 
-def _write_episode(group: h5py.Group, index: int, episode: Episode, folder: Path) -> None:
+def _write_episode(root: h5py.h5g.GroupID, index: int, episode: Episode, folder: Path) -> None:
     video = None
     if episode.video is not None:
         video = f"episode_{index}{Path(episode.video).suffix.lower()}"
         (folder / "videos").mkdir(exist_ok=True)
         shutil.copyfile(episode.video, folder / "videos" / video)
     seed = episode.seed
-    attrs = {
+    attrs: dict[str, Any] = {
         "id": index,
         "total_steps": len(episode),
         "seed": str(seed) if seed is not None and seed >= 2**63 else seed,
@@ -243,7 +240,7 @@ def _write_episode(group: h5py.Group, index: int, episode: Episode, folder: Path
         "rewards_absent": episode.rewards is None or None,
         "final_observation_unknown": not episode.final_observation_known or None,
     }
-    group.attrs.update({name: value for name, value in attrs.items() if value is not None})
+    attrs = {name: value for name, value in attrs.items() if value is not None}
 
     infos = _swap_in_keys(episode.infos, "/", _SLASH)
     for name, own in [
@@ -260,27 +257,4 @@ def _write_episode(group: h5py.Group, index: int, episode: Episode, folder: Path
         "truncations": episode.truncations,
         "infos": infos,
     }
-    for name, tree in arrays.items():
-        _write_node(group, name, tree)
-
-
-def _write_node(group: h5py.Group, name: str, tree: Any) -> None:
-    if isinstance(tree, tuple):
-        tree = {f"_index_{index}": part for index, part in enumerate(tree)}
-    if isinstance(tree, Mapping):
-        subgroup = group.create_group(name)
-        for key in sorted(tree):
-            _write_node(subgroup, key, tree[key])
-        return
-    try:
-        is_text = isinstance(tree, list) and all(isinstance(item, str) for item in tree)
-        array = np.asarray(tree, dtype=object if is_text else None)
-        if array.dtype.kind in "UO":
-            group.create_dataset(name, data=array.astype(object), dtype=h5py.string_dtype())
-        elif array.dtype == np.uint8 and array.ndim >= 3 and array[:1].size >= 1024:
-            # A chunk for each image, so that a clip decompresses only its own frames.
-            group.create_dataset(name, data=array, chunks=(1, *array.shape[1:]), compression="gzip")
-        else:
-            group.create_dataset(name, data=array)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{group.name[1:]}/{name} cannot be stored as numbers or text: {error}") from error
+    write_tree(root, f"episode_{index}", arrays, attrs)

@@ -1,0 +1,86 @@
+"""A second copy of many small episodes, end to end, since opening each in Minari's file takes milliseconds.
+
+Minari's file is the dataset. The copy names that file's checksum, and is passed over if it does not match.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from preflab.data.episodes.episode import Episode
+from preflab.data.episodes.hdf5_trees import read_tree, write_tree
+from preflab.data.episodes.trees import leaves, map_leaves
+from preflab.files import DeferringFile
+
+NAME = "packed.hdf5"
+MIN_EPISODES = 1000
+MAX_EPISODE_BYTES = 8192  # on average. HDF5's own records of an episode take about 5,000
+_ARRAYS = ("observations", "actions", "terminations", "truncations", "rewards")
+
+
+class Packer:
+    """Keeps the episodes that it is given, for as long as all are small, alike, and only numbers."""
+
+    def __init__(self, n_episodes: int) -> None:
+        self._room = MAX_EPISODE_BYTES * n_episodes if n_episodes >= MIN_EPISODES else -1
+        self._arrays: list[dict] = []
+        self._notes: list[tuple[str, str, bool]] = []
+        self._types: list[np.dtype] | None = None
+
+    def add(self, episode: Episode) -> None:
+        if self._room < 0:
+            return
+        arrays = {name: own for name in _ARRAYS if (own := getattr(episode, name)) is not None}
+        types = [getattr(leaf, "dtype", np.dtype(object)) for leaf in leaves(arrays)]
+        has_more = episode.infos or any(x is not None for x in (episode.texts, episode.frames, episode.video))
+        if has_more or episode.actor == "" or types != (self._types or types) or _has_text(types):
+            self._room, self._arrays = -1, []
+            return
+        self._types, self._room = types, self._room - sum(leaf.nbytes for leaf in leaves(arrays))
+        self._arrays.append(arrays)
+        seed = "" if episode.seed is None else str(episode.seed)
+        self._notes.append((seed, episode.actor or "", episode.final_observation_known))
+
+    def write(self, original: Path) -> None:
+        if self._room < 0:
+            return
+        arrays = map_leaves(lambda *parts: np.concatenate(parts), *self._arrays)
+        notes = tuple(map(list, zip(*self._notes, strict=True)))
+        with DeferringFile(original.with_name(NAME), "w+") as raw, h5py.File(raw, "w") as file:
+            write_tree(file["/"].id, _checksum(original), {"arrays": arrays, "notes": notes})
+        raw.check()
+
+
+def _has_text(types: list[np.dtype]) -> bool:
+    return any(dtype.kind not in "biuf" for dtype in types)
+
+
+def open_packed(original: Path, lengths: list[int]) -> Callable[[int], Episode] | None:
+    """What reads an episode by its index, if the file `original` has a copy that is true to it."""
+    try:
+        with h5py.File(original.with_name(NAME), "r") as file:
+            stored = read_tree(file[_checksum(original)])
+    except (OSError, KeyError):
+        return None
+    observations, (seeds, actors, are_known) = stored["arrays"].pop("observations"), stored["notes"]
+    ends = np.cumsum([0, *lengths]).tolist()
+
+    def read(index: int) -> Episode:
+        start, stop = ends[index : index + 2]
+        return Episode(
+            observations=map_leaves(lambda x: x[start + index : stop + index + 1], observations),
+            **map_leaves(lambda x: x[start:stop], stored["arrays"]),
+            seed=int(seeds[index]) if seeds[index] else None,
+            actor=actors[index] or None,
+            final_observation_known=bool(are_known[index]),
+        )
+
+    return read
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
