@@ -244,4 +244,7 @@ def gc_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > 100_000 and not gc.get_freeze_count():
+                gc.freeze()  # and back, which makes so many objects old without a pass over them
+                gc.unfreeze()
             gc.enable()

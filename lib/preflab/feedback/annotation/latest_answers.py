@@ -62,6 +62,8 @@ class LatestAnswers:
         """Why the annotator's earlier work rules out an answer to this task, or ""."""
         known = self._labels.get(query_id, {}).values()
         own, steps = [label for label in known if label.annotator == self._annotator], self._task.hindsight
+        if not own:
+            return ""
         if any(x.revealed in ("", revealed_steps(steps)) and not self._task.is_on_scale(x) for x in own):
             return "you rated them on another scale"  # a new rating would replace that one
         seen = [int(number) for label in own for number in re.findall(r"\d+", label.revealed)]
