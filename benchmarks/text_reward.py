@@ -1,4 +1,4 @@
-"""The frozen reward against the replies' lengths. Five folds of prompts, so that every pair is tested once."""
+"""The frozen reward against the replies' lengths, over five folds of prompts."""
 
 from pathlib import Path
 

@@ -3,6 +3,7 @@
 Names load on first use, so that importing the package costs nothing.
 """
 
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from preflab.runs.notebook import show_source
 
 __version__ = "0.1.0"
+
+# torch reads this when it loads. Otherwise its idle threads spin, which on a busy machine slows it tenfold.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 if "ipykernel" in sys.modules:  # a notebook may read its inputs before it opens its run
     from preflab import file_log

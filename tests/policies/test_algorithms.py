@@ -180,3 +180,31 @@ def test_an_algorithm_refuses_the_other_kind_of_action(make_episodes):
         train_policy(episodes, episodes.rewards, replace(QUICK_POLICY, algorithm="discrete_cql"))
     with pytest.raises(InputError, match="'td3bc' needs continuous actions"):
         train_policy(discrete, discrete.rewards, replace(QUICK_POLICY, algorithm="td3bc"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algorithm": "iql", "actor_dropout": 0.1},
+        {"algorithm": "iql", "precision": "bf16", "deterministic": True},
+        {"algorithm": "td3bc"},
+        {"algorithm": "cql", "lagrange_gap": 0.8, "max_backup": True, "penalty_floor": -1.0},
+        {"algorithm": "bc"},
+        {"algorithm": "discrete_iql"},
+        {"algorithm": "discrete_cql"},
+    ],
+    ids=str,
+)
+def test_recording_an_algorithm_changes_no_bit(make_episodes, monkeypatch, settings):
+    episodes, config = make_episodes(), PolicyConfig(**SMALL | settings)
+    rewards = episodes.rewards
+    if "discrete" in config.algorithm:
+        chosen = [replace(e, actions=(e.actions[:, 0] > 0).astype(int)) for e in episodes]
+        episodes = Episodes(chosen, episodes.observation_space, spaces.Discrete(2))
+    kind = config.algorithm_class(episodes.action_space)
+    assert kind.period and type("Variant", (kind,), {}).period is None
+    recorded = train_policy(episodes, rewards, config)
+    monkeypatch.setattr(kind, "period", None)
+    plain = train_policy(episodes, rewards, config)
+    torch.testing.assert_close(recorded.policy.state_dict(), plain.policy.state_dict(), atol=0, rtol=0)
+    assert recorded.history.equals(plain.history)

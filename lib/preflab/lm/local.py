@@ -1,11 +1,10 @@
 """A Hugging Face model on this machine: batched replies, and options scored from one reading of a prompt."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 
@@ -19,11 +18,13 @@ from preflab.lm.spec import ModelSpec
 from preflab.lm.token_sampler import sample_tokens
 from preflab.nn.devices import Precision, pick_device, pick_language_dtype
 from preflab.protocols import Prompt
-from preflab.seeds import stream
+from preflab.seeds import derive_seed, stream
 
 # A CPU is busy with a few prompts, and fewer of them need less padding.
 PROMPTS_SCORED_AT_ONCE_ON_CPU = 4
 OPTIONS_AT_ONCE = 64
+
+Noise = Callable[[torch.Tensor], torch.Tensor]  # shaped like the logits that it is given
 
 
 class LocalBackend:
@@ -98,20 +99,23 @@ class LocalBackend:
         if len(distinct) < len(tokens):
             owners = [distinct.index(row) for row in tokens]
             rows, logits = rows.pick(owners), logits[owners]
-        rngs = [stream(prompt.seed, "reply") for prompt in prompts]
+        noises = [_noise(prompt.seed, logits.device) for prompt in prompts]
         replies: list[list[int]] = [[] for _ in prompts]
         members = list(range(len(prompts)))  # the prompt of each row
         writing = set(members)
         while True:
             self._check_finite(logits)
-            for index, own in zip(members, logits, strict=True):
-                if index in writing:
-                    reply, prompt = replies[index], prompts[index]
-                    reply.append(_choose(own, prompt, rngs[index]))
-                    if len(reply) == limits[index]:
-                        limits[index] = self._limit(prompt, encoded[index], reply)
-                    if reply[-1] in self._end_tokens or len(reply) >= limits[index]:
-                        writing.remove(index)
+            chosen = {
+                index: _choose(own, prompts[index], noises[index])
+                for index, own in zip(members, logits, strict=True)
+                if index in writing
+            }
+            for index, token in zip(chosen, torch.stack(list(chosen.values())).tolist(), strict=True):
+                (reply := replies[index]).append(token)
+                if len(reply) == limits[index]:
+                    limits[index] = self._limit(prompts[index], encoded[index], reply)
+                if token in self._end_tokens or len(reply) >= limits[index]:
+                    writing.remove(index)
             if not writing:
                 return replies
             if finished := {row for row, index in enumerate(members) if index not in writing}:
@@ -165,9 +169,17 @@ class LocalBackend:
             raise InputError(f"model {self.spec.name!r} gave NaN logits. Check its weights, or use fp32.")
 
 
-def _choose(logits: torch.Tensor, prompt: Prompt, rng: np.random.Generator) -> int:
-    if prompt.temperature == 0:
-        return int(logits.argmax())
+def _noise(seed: int, device: torch.device) -> Noise:
+    """A reply's own exponential numbers, drawn where its logits are."""
+    if device.type != "cpu":
+        generator = torch.Generator(device).manual_seed(derive_seed(seed, "reply"))
+        return lambda logits: torch.empty_like(logits).exponential_(generator=generator)
     # Drawn in 64 bits, because in 32 one of a large vocabulary's times is often exactly 0.
-    times = torch.from_numpy(rng.standard_exponential((1, len(logits)))).to(logits)
-    return int(sample_tokens(logits[None], times, prompt.temperature, prompt.top_p))
+    rng = stream(seed, "reply")
+    return lambda logits: torch.from_numpy(rng.standard_exponential(logits.shape)).to(logits)
+
+
+def _choose(logits: torch.Tensor, prompt: Prompt, noise: Noise) -> torch.Tensor:
+    if prompt.temperature == 0:
+        return logits.argmax()
+    return sample_tokens(logits[None], noise(logits[None]), prompt.temperature, prompt.top_p)[0]

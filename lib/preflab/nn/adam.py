@@ -26,7 +26,7 @@ class Adam(nn.Module):
         self.register_buffer("count", torch.zeros((), device=self.trained[0].device))
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor | None], learning_rate: float) -> None:
+    def step(self, gradients: Sequence[Tensor | None], learning_rate: float | Tensor) -> None:
         """`gradients` are those of `self.trained`, in order. Without any, nothing moves."""
         if all(gradient is None for gradient in gradients):
             return

@@ -2,15 +2,18 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Literal, get_args
 
 import psutil
 import torch
+from torch import nn
 
 from preflab.errors import InputError, check_choice
 
 Precision = Literal["auto", "fp32", "bf16", "fp16"]  # fp16 is for language models
+MAX_NARROW_MATRIX = 128 * 128
+MAX_WORK_FOR_ONE_THREAD = 5e8  # a narrow network's weights, times the rows of a batch
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -34,12 +37,17 @@ def has_native_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def pick_dtype(precision: Precision, device: torch.device) -> torch.dtype:
-    """The type for matrix products. Emulated bf16 is slower than fp32, so "auto" asks the hardware."""
+def pick_dtype(precision: Precision, device: torch.device, network: nn.Module | None = None) -> torch.dtype:
+    """The type for matrix products. "auto" is fp32 where bf16 is emulated, or the network is narrow."""
     if precision not in ("auto", "fp32", "bf16"):
         raise InputError(f"precision must be auto, fp32 or bf16, not {precision!r}.")
-    use_bf16 = has_native_bf16(device) if precision == "auto" else precision == "bf16"
-    return torch.bfloat16 if use_bf16 else torch.float32
+    is_faster = has_native_bf16(device) and not (network and _is_narrow(network))
+    return torch.bfloat16 if precision == "bf16" or (precision == "auto" and is_faster) else torch.float32
+
+
+def _is_narrow(network: nn.Module) -> bool:
+    """It has no convolution, and no product that is worth converting its inputs for."""
+    return all(x.ndim < 4 and x.shape[-2:].numel() <= MAX_NARROW_MATRIX for x in network.parameters())
 
 
 def pick_language_dtype(precision: Precision, device: torch.device) -> torch.dtype:
@@ -82,3 +90,9 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(n_threads)
+
+
+def threads_for(network: nn.Module, n_rows: int) -> AbstractContextManager[None]:
+    """Threads change rounding, so their number follows from the work, and not from the machine's load."""
+    work = n_rows * sum(x.numel() for x in network.parameters())
+    return one_thread() if _is_narrow(network) and work <= MAX_WORK_FOR_ONE_THREAD else nullcontext()

@@ -2,11 +2,29 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from preflab.errors import InputError
+
+MAX_NARROW_OUTPUTS = 8
+
+
+class _NarrowLayer(torch.autograd.Function):
+    """`baddbmm` for few outputs. On a CPU its products are several times faster when transposed."""
+
+    @staticmethod
+    def forward(context: Any, bias: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return torch.baddbmm(bias.mT, weight.mT, inputs.mT).mT
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        inputs, weight = context.saved_tensors
+        by_inputs = slope * weight.mT if weight.shape[2] == 1 else slope.bmm(weight.mT)
+        return slope.sum(dim=1, keepdim=True), by_inputs, slope.mT.bmm(inputs).mT
 
 
 class StackedMLP(nn.Module):
@@ -48,7 +66,8 @@ class StackedMLP(nn.Module):
             hidden = nn.functional.leaky_relu_(hidden, self.leak) if self.leak else hidden.relu_()
             hidden = nn.functional.dropout(hidden, dropout) if dropout else hidden
         # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
-        return torch.baddbmm(last_bias, hidden.float(), last_weight)
+        last_layer = _NarrowLayer.apply if last_weight.shape[2] <= MAX_NARROW_OUTPUTS else torch.baddbmm
+        return last_layer(last_bias, hidden.float(), last_weight).contiguous()
 
     @torch.no_grad()
     def follow(self, source: "StackedMLP", rate: float | Tensor) -> None:

@@ -34,6 +34,7 @@ class RewardConfig:
     label_smoothing: float = 0.0  # the share of a target that is spread over both answers
     bootstrap: bool = False  # each member draws its own labels, with replacement
     n_epochs: int = 30
+    max_steps_read: int | None = 600_000  # transformer: see `epochs_for`
     batch_size: int | None = None  # labels; None: all of them where they show few steps, or else up to 64
     learning_rate: float | None = None  # at the start; it falls along a cosine. None: the structure's own
     weight_decay: float = 0.0
@@ -44,6 +45,7 @@ class RewardConfig:
     def __post_init__(self) -> None:
         check_range(1, ensemble_size=self.ensemble_size, n_epochs=self.n_epochs, context=self.context)
         check_range(1, batch_size=self.batch_size, chunk_length=self.chunk_length)
+        check_range(1, max_steps_read=self.max_steps_read)
         check_range(0, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
         check_range(0, 1, dropout=self.dropout, label_smoothing=self.label_smoothing)
         pick_loss(self.loss, self.ensemble_size)
@@ -58,6 +60,13 @@ class RewardConfig:
         """Of the transformer."""
         return {"transformer2": 2, "transformer3": 3}.get(name_of(self.structure), 1)
 
+    def epochs_for(self, n_steps: int) -> int:
+        """With `n_epochs` left as it is, a transformer makes fewer passes over many steps, but two at least."""
+        is_limited = self.n_epochs == RewardConfig.n_epochs and "max_steps_read" not in self.unused()
+        if is_limited and self.max_steps_read:
+            return min(self.n_epochs, max(2, self.max_steps_read // n_steps))
+        return self.n_epochs
+
     def ensemble_class(self, modality: Modality = "state") -> type[StepReward]:
         usual = "cnn" if modality == "pixels" else "mlp"
         return pick_structure(usual if self.structure == "auto" else self.structure)
@@ -65,6 +74,8 @@ class RewardConfig:
     def unused(self) -> dict[str, str]:
         """The settings that this structure does not read, each with the reason."""
         names = {"hidden_sizes", "context", "chunk_length", "dropout"} - set(self.ensemble_class().options)
+        if "context" in names:
+            names.add("max_steps_read")
         if not self.ensemble_class().is_trained:
             names |= {"ensemble_size", "bootstrap", "n_epochs", "batch_size", "learning_rate", "weight_decay"}
             names.add("precision")

@@ -14,7 +14,7 @@ from preflab.data.labels.comparisons import Comparisons, Spans
 from preflab.errors import InputError, warn
 from preflab.nn.adam import Adam, cosine_decay
 from preflab.nn.checkpoints import ResumableLoop, check_finite
-from preflab.nn.devices import pick_device, pick_dtype
+from preflab.nn.devices import pick_device, pick_dtype, threads_for
 from preflab.nn.encoders import set_compute_dtype
 from preflab.nn.losses import pick_loss
 from preflab.protocols import Part, name_of
@@ -43,13 +43,16 @@ def fit_reward(
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
     labels = {f"{question.feedback_type} labels": part.targets for question, part in fitter.parts.items()}
     loop = ResumableLoop(checkpoint, {"config": config, **labels}, learner=fitter)
-    orders = ([rng.permutation(len(part)) for part in fitter.parts.values()] for _ in range(config.n_epochs))
+    orders = ([rng.permutation(len(part)) for part in fitter.parts.values()] for _ in range(fitter.n_epochs))
     for _ in range(loop.done):
         next(orders)
-    for epoch, _ in loop.rounds(range(1, config.n_epochs + 1), "reward epochs", config.seed, "reward noise"):
-        loop.history.append(fitter.run_epoch(epoch, next(orders)))
-        check_finite(loop.history[-1], f"in epoch {epoch + 1} of reward learning")
-        loop.draw(epoch + 1, {"loss": loop.history[-1]})
+    with threads_for(fitter.model, fitter.n_steps_in_batch):
+        for epoch, _ in loop.rounds(
+            range(1, fitter.n_epochs + 1), "reward epochs", config.seed, "reward noise"
+        ):
+            loop.history.append(fitter.run_epoch(epoch, next(orders)))
+            check_finite(loop.history[-1], f"in epoch {epoch + 1} of reward learning")
+            loop.draw(epoch + 1, {"loss": loop.history[-1]})
     return fitter.finish(), loop.history
 
 
@@ -108,10 +111,12 @@ class Fitter(nn.Module):
         for place, part in enumerate(self.parts.values()):
             if isinstance(part, Ratings):
                 self.losses[str(place)] = OrdinalLoss(part.targets, config.ensemble_size)
-        set_compute_dtype(self.to(device), pick_dtype(config.precision, device))
+        set_compute_dtype(self.to(device), pick_dtype(config.precision, device, self.model))
         self.optimizer = Adam(self.parameters(), config.weight_decay)
         n_labels = sum(feedback.n_labels.get(question, len(part)) for question, part in self.parts.items())
         self.n_batches = self._count_batches(n_labels)
+        self.n_steps_in_batch = min(len(rows), self._n_steps_shown() // self.n_batches)
+        self.n_epochs = config.epochs_for(self.n_steps_in_batch * self.n_batches)
         self.draws = [self._draw(question, len(part)).to(device) for question, part in self.parts.items()]
 
     def run_epoch(self, epoch: int, orders: list[np.ndarray]) -> float:
@@ -128,7 +133,7 @@ class Fitter(nn.Module):
                     terms.append((self.loss(place, question, batch) * weights).mean(dim=1).sum())
             if terms:
                 summed = torch.stack(terms).sum()
-                decay = cosine_decay(epoch * n_batches + index, config.n_epochs * n_batches)
+                decay = cosine_decay(epoch * n_batches + index, self.n_epochs * n_batches)
                 gradients = torch.autograd.grad(summed, self.optimizer.trained, materialize_grads=True)
                 self.optimizer.step(gradients, rate * decay)
                 total = total + summed.detach()
@@ -178,12 +183,14 @@ class Fitter(nn.Module):
         if self.model.history is None and any(isinstance(part, Keypoints) for part in self.parts.values()):
             raise InputError("Keypoints mark single steps, which chunks cannot score. Unset chunk_length.")
 
+    def _n_steps_shown(self) -> int:
+        return sum(int((part.stops - part.starts).sum()) for part in self.parts.values())
+
     def _count_batches(self, n_labels: int) -> int:
         if self.config.batch_size is not None:
             return math.ceil(n_labels / self.config.batch_size)
         if self.model.reads_pixels:
-            n_shown = sum(int((part.stops - part.starts).sum()) for part in self.parts.values())
-            return min(n_labels, math.ceil(n_shown / IMAGES_IN_A_BATCH))
+            return min(n_labels, math.ceil(self._n_steps_shown() / IMAGES_IN_A_BATCH))
         n_steps = sum(len(part.rows) for part in self.parts.values())
         return 1 if n_steps <= MAX_STEPS_IN_ONE_BATCH else math.ceil(n_labels / DEFAULT_BATCH_SIZE)
 

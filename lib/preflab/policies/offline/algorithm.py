@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from gymnasium import spaces
@@ -49,11 +49,18 @@ class Algorithm(nn.Module):
     uses_reward = True
     uses_labels = False  # whether it calls `batch.pairs`
     own_spread = False  # whether the policy's network also gives each action's spread
+    # If `losses` and `after_update` make the same calls of torch every so many steps, those are recorded
+    # and repeated, which is faster. A subclass must say so again.
+    period: int | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.period = vars(cls).get("period")
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__()
         self.policy, self.config = policy, config
-        # For first weights and for noise. It is on the CPU, so that every device draws the same.
+        # On the CPU, so that first weights are the same on every device.
         self.generator = torch.Generator().manual_seed(derive_seed(config.seed, "critic weights"))
 
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
@@ -77,7 +84,16 @@ class Algorithm(nn.Module):
         return StackedMLP(n_members, [n_inputs, *sizes, 1], self.generator)
 
     def normal(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self.generator).to(self.policy.log_std.device)
+        return torch.randn(shape, **self._where_to_draw())
+
+    def uniform(self, *shape: int) -> Tensor:
+        """From 0 to 1."""
+        return torch.rand(shape, **self._where_to_draw())
+
+    def _where_to_draw(self) -> dict[str, Any]:
+        """A GPU draws from its own generator, which the loop seeds."""
+        device = self.policy.log_std.device
+        return {"generator": self.generator} if device.type == "cpu" else {"device": device}
 
     @staticmethod
     def target_of(network: StackedMLP) -> StackedMLP:

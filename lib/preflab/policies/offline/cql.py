@@ -26,6 +26,7 @@ class CQL(Algorithm):
     action_spaces = (spaces.Box,)
     options = ("cql_weight", "n_action_samples", "lagrange_gap", "max_backup", "penalty_floor")
     own_spread = True
+    period = 1
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__(policy, config)
@@ -62,12 +63,9 @@ class CQL(Algorithm):
             next_q = _values(self.targets, batch.next_states, next_actions).amin(dim=0).amax(dim=0)
             backup = torch.addcmul(batch.rewards, batch.continues, next_q, value=config.discount)
 
-            uniform = 2 * torch.rand(n_samples, *batch.actions.shape, generator=self.generator) - 1
+            uniform = 2 * self.uniform(n_samples, *batch.actions.shape) - 1
             flat = backup.new_full(uniform.shape[:2], -math.log(2) * uniform.shape[2])
-            drawn = [
-                (uniform.to(flat.device), flat),
-                *(self._sample(x, n_samples) for x in (outputs, next_outputs)),
-            ]
+            drawn = [(uniform, flat), *(self._sample(x, n_samples) for x in (outputs, next_outputs))]
             others, log_densities = map(torch.cat, zip(*drawn, strict=True))
 
         values = _values(self.critics, batch.states, torch.cat([batch.actions[None], others]))
@@ -108,6 +106,7 @@ class DiscreteCQL(Algorithm):
 
     action_spaces = (spaces.Discrete,)
     options = ("cql_weight",)
+    period = 1
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__(policy, replace(config, policy_learning_rate=None))  # it learns as a critic

@@ -21,6 +21,7 @@ MAX_WEIGHT = 100.0
 
 class IQL(Algorithm):
     options = ("expectile", "beta", "deterministic", "actor_dropout")
+    period = 1
     rates: Tensor
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:

@@ -96,8 +96,8 @@ class Policy(SavedModel, Actor):
         outputs = self.network(states, dropout).squeeze(0)
         if self.is_discrete:
             return (outputs.log_softmax(-1) * actions).sum(-1)
-        log_std = self.log_std.clamp(-20, 2)
-        squared_errors = (actions - outputs.tanh()).square()
+        log_std = nn.functional.hardtanh(self.log_std, -20, 2)  # a clamp, whose gradient is one operation
+        squared_errors = nn.functional.mse_loss(outputs.tanh(), actions, reduction="none")
         return squared_errors @ (-0.5 * (-2 * log_std).exp()) - (log_std + math.log(2 * math.pi) / 2).sum()
 
     @torch.no_grad()

@@ -18,8 +18,9 @@ from preflab.data.labels.comparisons import Comparisons
 from preflab.errors import InputError, check_range, warn
 from preflab.nn.adam import Adam
 from preflab.nn.checkpoints import ResumableLoop, check_finite
-from preflab.nn.devices import pick_device, pick_dtype, seeded
+from preflab.nn.devices import pick_device, pick_dtype, seeded, threads_for
 from preflab.nn.encoders import pick_modality, set_compute_dtype
+from preflab.nn.recorded_step import RecordedStep
 from preflab.nn.weights import check_registered
 from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
@@ -71,7 +72,7 @@ class Learner(nn.Module):
         super().__init__()
         device, self.config = pick_device(config.device), config
         self.algorithm = algorithm = make_algorithm(observation_space, action_space, config).to(device)
-        set_compute_dtype(algorithm, pick_dtype(config.precision, device))
+        set_compute_dtype(algorithm, pick_dtype(config.precision, device, algorithm))
         self.policy_optimizer = Adam(algorithm.policy_parameters())
         # Networks before single numbers, which is the order in a checkpoint.
         owned = [*(x for part in algorithm.children() for x in part.parameters()), *algorithm.parameters()]
@@ -79,19 +80,40 @@ class Learner(nn.Module):
         others = [x for x in dict.fromkeys(owned) if x.requires_grad and x not in taken]
         self.critic_optimizer = Adam(others) if others else None
         self._trained, self._is_checked = [*self.policy_optimizer.trained, *others], False
+        self._policy_rate = torch.zeros((), device=device)
+        self._rows = torch.zeros(config.batch_size, dtype=torch.long, device=device)
+        self._recorded: dict[int, RecordedStep] = {}
 
     def update(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        self._policy_rate.fill_(self.algorithm.policy_rate(step))
+        return self._descend(batch, step)
+
+    def update_unwatched(self, buffer: ReplayBuffer, rows: Tensor, step: int) -> None:
+        """The same update, without its losses. `buffer` must be the same each time."""
+        period = self.algorithm.period
+        if period is None or self.algorithm.policy.modality == "pixels":  # images come from the disk
+            self.update(buffer.batch(rows), step)
+            return
+        if (phase := step % period) not in self._recorded:
+            self._recorded[phase] = RecordedStep(
+                lambda: self._descend(buffer.batch(self._rows), step), rows.device
+            )
+        self._rows.copy_(rows)
+        self._policy_rate.fill_(self.algorithm.policy_rate(step))
+        self._recorded[phase]()
+
+    def _descend(self, batch: Batch, step: int) -> dict[str, Tensor]:
         losses = self.algorithm.losses(batch, step)
         if not self._is_checked:
             self._check(losses)
         terms = [loss for loss in losses.values() if loss.requires_grad]
         gradients = torch.autograd.grad(terms, self._trained, allow_unused=True) if terms else ()
         n_own = len(self.policy_optimizer.trained)
-        self.policy_optimizer.step(gradients[:n_own], self.algorithm.policy_rate(step))
+        self.policy_optimizer.step(gradients[:n_own], self._policy_rate)
         if self.critic_optimizer:
             self.critic_optimizer.step(gradients[n_own:], self.config.learning_rate)
         self.algorithm.after_update(step)
-        return losses
+        return {name: loss.detach() for name, loss in losses.items()}
 
     def _check(self, losses: Any) -> None:
         wanted = f"The losses of algorithm {name_of(self.config.algorithm)} must be a dict of single numbers"
@@ -139,21 +161,24 @@ def train_policy(
     made_of |= {"labels": comparisons.targets} if comparisons is not None else {}
     loop = ResumableLoop(checkpoint, made_of, learner=learner)
     stops = [*range(BLOCK, config.n_updates, BLOCK), config.n_updates]
-    for start, stop in loop.rounds(stops, "updates", config.seed, "global noise", CHECKPOINT_EVERY):
-        algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
-        drawn = stream(config.seed, "batches", start).integers(len(buffer), size=(BLOCK, config.batch_size))
-        batches = torch.from_numpy(drawn[: stop - start]).to(buffer.table.device)
-        for done, rows in enumerate(batches, start + 1):
-            losses = learner.update(buffer.batch(rows), done - 1)
-            if evaluate and done in evaluations:
-                _check(losses, policy, done)
-                returns = list(map(float, evaluate(policy)))
-                loop.history += [(done, i, "return", x) for i, x in enumerate(returns)]
-                loop.draw(done, {"return": float(np.mean(returns))} if returns else {})
-            loop.advance()
-        _check(losses, policy, stop)
-        loop.history += [(stop, None, name, loss.item()) for name, loss in losses.items()]
-        loop.draw(stop, {name: loss.item() for name, loss in losses.items()})
+    with threads_for(algorithm, config.batch_size):
+        for start, stop in loop.rounds(stops, "updates", config.seed, "global noise", CHECKPOINT_EVERY):
+            algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
+            rng = stream(config.seed, "batches", start)
+            drawn = rng.integers(len(buffer), size=(BLOCK, config.batch_size))[: stop - start]
+            for done, rows in enumerate(torch.from_numpy(drawn).to(buffer.table.device), start + 1):
+                if done == stop or done in evaluations:
+                    losses = learner.update(buffer.batch(rows), done - 1)
+                    _check(losses, policy, done)
+                else:
+                    learner.update_unwatched(buffer, rows, done - 1)
+                if evaluate and done in evaluations:
+                    returns = list(map(float, evaluate(policy)))
+                    loop.history += [(done, i, "return", x) for i, x in enumerate(returns)]
+                    loop.draw(done, {"return": float(np.mean(returns))} if returns else {})
+                loop.advance()
+            loop.history += [(stop, None, name, loss.item()) for name, loss in losses.items()]
+            loop.draw(stop, {name: loss.item() for name, loss in losses.items()})
     if not learner.policy_optimizer.count:
         warn(f"No loss of algorithm {what!r} reached the policy, so it is untrained.")
     set_compute_dtype(policy, torch.float32)  # so that it acts the same before and after saving

@@ -21,6 +21,7 @@ POLICY_EVERY = 2
 class TD3BC(Algorithm):
     action_spaces = (spaces.Box,)
     options = ("q_weight",)
+    period = POLICY_EVERY
 
     def __init__(self, policy: Policy, config: PolicyConfig) -> None:
         super().__init__(policy, config)

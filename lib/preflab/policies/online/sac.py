@@ -6,7 +6,7 @@ the library's own, step for step, and a test holds the two together.
 
 import math
 from collections.abc import Iterable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from preflab.nn.adam import Adam
+from preflab.nn.recorded_step import RecordedStep
 
 BATCHES_AT_ONCE = 64  # drawn from the replay buffer
 EPSILON = 1e-6  # the library's, in the log-density of tanh
@@ -65,8 +66,12 @@ class FastSAC(SAC):
             [Backprop(trunk, head) for *trunk, head in map(nn.Module.children, critic.q_networks)]
             for critic in (self.critic, self.critic_target)
         )
+        self._rate, self._batch = torch.zeros((), device=self.device), torch.zeros(0)
         # Otherwise the library's own update serves.
         self._is_plain = not self.use_sde and set(self.policy.optimizer_kwargs) <= {"fused"}
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_batch", "_recorded"]
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         modules, tensors = super()._get_torch_save_params()
@@ -83,15 +88,21 @@ class FastSAC(SAC):
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
         if not self._is_plain:
             return super().train(gradient_steps, batch_size)
-        rate = self.lr_schedule(self._current_progress_remaining)
+        self._rate.fill_(self.lr_schedule(self._current_progress_remaining))
         own, trailing = list(self.critic.parameters()), list(self.critic_target.parameters())
         for done in range(0, gradient_steps, BATCHES_AT_ONCE):
             drawn: Any = self.replay_buffer.sample(min(BATCHES_AT_ONCE, gradient_steps - done) * batch_size)  # type: ignore[union-attr]
             discounts = (1 - drawn.dones) * (self.gamma if drawn.discounts is None else drawn.discounts)
             columns = drawn.observations, drawn.actions, drawn.rewards, drawn.next_observations, discounts
-            with torch.inference_mode():
-                for batch in zip(*(column.split(batch_size) for column in columns), strict=True):
-                    self._update(rate, *batch)
+            table = torch.cat(columns, dim=1)
+            if len(self._batch) != batch_size:
+                self._batch = table[:batch_size].clone()
+                parts = self._batch.split([column.shape[1] for column in columns], dim=1)
+                self._recorded = RecordedStep(partial(self._update, self._rate, *parts), self.device)
+            with torch.no_grad():
+                for batch in table.split(batch_size):
+                    self._batch.copy_(batch)
+                    self._recorded()
                     if self._n_updates % self.target_update_interval == 0:
                         torch._foreach_lerp_(trailing, own, self.tau)  # type: ignore[arg-type]
                     self._n_updates += 1
@@ -104,7 +115,7 @@ class FastSAC(SAC):
         return mean.addcmul_(noise, log_std.exp()).tanh_(), noise, log_std
 
     def _update(
-        self, rate: float, states: Tensor, actions: Tensor, rewards: Tensor, after: Tensor, discounts: Tensor
+        self, rate: Tensor, states: Tensor, actions: Tensor, rewards: Tensor, after: Tensor, discounts: Tensor
     ) -> None:
         size, n_actions = actions.shape
         alpha = self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef.exp()

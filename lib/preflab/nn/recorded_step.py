@@ -1,0 +1,178 @@
+"""A training step that is recorded once, and then repeated without Python, autograd or allocation.
+
+On small networks those cost as much as the arithmetic. An NVIDIA GPU has CUDA graphs for this, and the CPU
+gets their like: the step's operations in a list, each writing where it wrote before.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from preflab.errors import InputError
+
+WARM_UP_STEPS = 3  # CUDA's libraries set themselves up in these, which a graph must not record
+# With the pointwise operations, these can write into a given tensor. Others are copied there.
+_TAKE_OUT = {
+    "addmm",
+    "baddbmm",
+    "bmm",
+    "cat",
+    "index_select",
+    "mm",
+    "mse_loss_backward",
+    "mv",
+    "stack",
+    "sum",
+}
+
+
+class RecordedStep:
+    """Each call has the effect of one call of `step`, which works on tensors that outlive it.
+
+    Only torch's operations are repeated. So `step` must take all that changes from tensors, leave its
+    results in tensors that it did not make, and never read a number back.
+    """
+
+    def __init__(self, step: Callable[[], object], device: torch.device) -> None:
+        self._step, self._device, self._n_calls = step, device, 0
+        self._repeat = None if device.type in ("cpu", "cuda") else step
+
+    def __call__(self) -> None:
+        self._n_calls += 1
+        if self._repeat:
+            self._repeat()
+        elif self._device.type == "cuda":
+            self._capture()
+        else:
+            with _Recorder() as recorder:
+                self._step()
+            operations = _needed(_varying(recorder.operations))
+            _reuse_memory(operations)
+            self._repeat = partial(_call_all, [x.call for x in operations])
+
+    def _capture(self) -> None:
+        with torch.cuda.device(self._device):
+            main, side = torch.cuda.current_stream(), torch.cuda.Stream()
+            if self._n_calls <= WARM_UP_STEPS:
+                side.wait_stream(main)
+                with torch.cuda.stream(side):
+                    self._step()
+                main.wait_stream(side)
+                return
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side):
+                self._step()
+        graph.replay()  # capturing runs nothing
+        self._repeat = graph.replay
+
+
+class _Operation(NamedTuple):
+    call: Callable[[], object]
+    tensors: list[Tensor]
+    reads: set[int]  # storages, by address
+    writes: set[int]
+    makes: set[int]
+    is_random: bool
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations: list[_Operation] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # skipping it would import it, which takes seconds
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
+            raise InputError(f"A step that is recorded must not depend on its tensors' values, as {op} does.")
+        result = op(*args, **(kwargs or {}))
+        # Aliases, since torch may still reshape the tensors themselves.
+        args, kwargs, kept = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, result))
+        name, is_random = op.overloadpacket.__name__, torch.Tag.nondeterministic_seeded in op.tags
+        given = dict(zip((x.name for x in op._schema.arguments), args, strict=False)) | kwargs
+        changes = _storages([given.get(x.name) for x in op._schema.arguments if x.is_write])
+        makes = _storages(kept) - (reads := _storages(given))
+        if (makes or changes) and torch.Tag.inplace_view not in op.tags:  # a view follows its tensor
+            call = _writing_into(kept, op, args, kwargs) if makes else partial(op, *args, **kwargs)
+            reads = set() if name.endswith("_like") or name.startswith("new_") else reads
+            tensors = _tensors((given, kept))
+            self.operations.append(_Operation(call, tensors, reads, makes | changes, makes, is_random))
+        return result
+
+
+def _tensors(tree: Any) -> list[Tensor]:
+    return [x for x in tree_leaves(tree) if isinstance(x, Tensor) and x.numel()]
+
+
+def _storages(tree: Any) -> set[int]:
+    return {x.untyped_storage().data_ptr() for x in _tensors(tree)}
+
+
+def _writing_into(result: Any, op: Any, args: Any, kwargs: Any) -> Callable[[], object]:
+    name = op.overloadpacket.__name__
+    if name in ("_to_copy", "clone"):
+        return partial(result.copy_, args[0])
+    if torch.Tag.pointwise in op.tags or name in _TAKE_OUT:
+        out = {"grad_input" if name.endswith("_backward") else "out": result}
+        overloads = [getattr(op.overloadpacket, x) for x in op.overloadpacket.overloads()]
+        for function in (getattr(torch, name, None), *overloads):  # the first is quicker to call
+            with suppress(TypeError, RuntimeError):
+                (call := partial(function, *args, **kwargs, **out))()  # type: ignore[arg-type]
+                return call
+
+    def copy() -> None:
+        for place, new in zip(tree_leaves(result), tree_leaves(op(*args, **kwargs)), strict=True):
+            if place is not None:
+                place.copy_(new)
+
+    return copy
+
+
+def _varying(operations: list[_Operation]) -> list[_Operation]:
+    """Without those whose results are the same each time, and so are there already."""
+    n_writers = Counter(storage for x in operations for storage in x.writes)
+    constant: set[int] = set()
+    for x in operations:
+        if not x.is_random and x.reads <= constant and all(n_writers[storage] == 1 for storage in x.writes):
+            constant |= x.makes
+    return [x for x in operations if not x.writes <= constant]
+
+
+def _needed(operations: list[_Operation]) -> list[_Operation]:
+    """Those that lead to a change outside the step. A loss's own value, for one, does not."""
+    made = {storage for x in operations for storage in x.makes}
+    needed, wanted = [], set[int]()
+    for x in reversed(operations):
+        if x.is_random or x.writes - made or x.writes & wanted:
+            needed.append(x)
+            wanted |= x.reads
+    return needed[::-1]
+
+
+def _reuse_memory(operations: list[_Operation]) -> None:
+    """A result takes the place of one that is done with, and so is likely to be in the processor's cache."""
+    last_use = {storage: x for x in operations for storage in x.reads | x.writes}
+    free, places = defaultdict[int, list[Any]](list), {}
+    for x in operations:
+        for tensor, own in [(tensor, tensor.untyped_storage()) for tensor in x.tensors]:
+            if (address := own.data_ptr()) in x.makes and address not in places:
+                places[address] = (free[own.nbytes()] or [own]).pop()
+            if address in places:
+                tensor.set_(places[address], tensor.storage_offset(), tensor.shape, tensor.stride())
+        for address in sorted((x.reads | x.writes) & places.keys()):
+            if last_use[address] is x:
+                free[places[address].nbytes()].append(places[address])
+
+
+@torch.inference_mode()
+def _call_all(calls: list[Callable[[], object]]) -> None:
+    for call in calls:
+        call()
