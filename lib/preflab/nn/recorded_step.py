@@ -19,18 +19,7 @@ from preflab.errors import InputError
 
 WARM_UP_STEPS = 3  # CUDA's libraries set themselves up in these, which a graph must not record
 # With the pointwise operations, these can write into a given tensor. Others are copied there.
-_TAKE_OUT = {
-    "addmm",
-    "baddbmm",
-    "bmm",
-    "cat",
-    "index_select",
-    "mm",
-    "mse_loss_backward",
-    "mv",
-    "stack",
-    "sum",
-}
+_TAKE_OUT = "addmm baddbmm bmm cat index_select mm mse_loss_backward mv stack sum".split()  # noqa: SIM905
 
 
 class RecordedStep:

@@ -61,7 +61,7 @@ class RewardConfig:
         return {"transformer2": 2, "transformer3": 3}.get(name_of(self.structure), 1)
 
     def epochs_for(self, n_steps: int) -> int:
-        """With `n_epochs` left as it is, a transformer makes fewer passes over many steps, but two at least."""
+        """Unless `n_epochs` is changed, a transformer makes fewer passes over many steps, down to two."""
         is_limited = self.n_epochs == RewardConfig.n_epochs and "max_steps_read" not in self.unused()
         if is_limited and self.max_steps_read:
             return min(self.n_epochs, max(2, self.max_steps_read // n_steps))
