@@ -1,10 +1,11 @@
 PYTHON ?= python3
 STUDY ?= quickstart
 BIN := .venv/bin
+GPU_PYTHON ?= $(or $(wildcard $(BIN)/python),$(PYTHON))
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: report test lab bench publish
+.PHONY: report test lab bench gpu publish
 
 report: .venv/installed
 	@$(BIN)/preflab run quickstart --out reports/runs/quickstart
@@ -26,6 +27,9 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/reward.py
 	$(BIN)/python benchmarks/online.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/stores.py
+	$(BIN)/python benchmarks/transformer.py
+	$(BIN)/python benchmarks/busy.py
 	$(BIN)/python benchmarks/widget.py
 	$(BIN)/python benchmarks/teaching.py
 	$(BIN)/python benchmarks/minihack_play.py
@@ -40,6 +44,13 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/synthesis.py
 	$(BIN)/python benchmarks/study.py quickstart --out "$$(mktemp -d)"
+
+# It installs nothing, so that it works offline, with the torch that suits the machine's GPU.
+gpu: export PYTHONPATH := lib:$(PYTHONPATH)
+gpu: export HF_HUB_OFFLINE := 1
+gpu:
+	$(GPU_PYTHON) -m pytest tests/gpu/paths.py
+	$(GPU_PYTHON) benchmarks/gpu.py
 
 # Runs a study, and copies its report to where it is committed.
 publish: .venv/installed-dev

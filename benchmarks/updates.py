@@ -1,75 +1,67 @@
-"""Updates per second of each algorithm at Uni-RLHF's sizes (walker2d: 17 observations, 6 actions).
+"""Updates per second on one core: at the quickstart's sizes, and at Uni-RLHF's for walker2d.
 
-Against the plain versions and, given the Python of an environment that has it, against d3rlpy.
+Against the plain versions, and against any peers that are given: the Python of an environment that has
+d3rlpy or JAX, and the `lib` folder of another checkout. Each runs in a process of its own, in turns.
 """
 
+import json
+import os
 import statistics
 import subprocess
-import time
-from functools import partial
+import sys
 from pathlib import Path
 
-import numpy as np
-import plain_policies
+import psutil
 import torch
 import typer
-from gymnasium import spaces
 
-from preflab.data import Episode, Episodes
 from preflab.nn.devices import has_native_bf16
-from preflab.policies import PolicyConfig, train_policy
 from preflab.runs.provenance import hardware
 
-N_STEPS = 20_000
+SMALL = {"n_states": 8, "n_actions": 2, "width": 64}
+LARGE = {"n_states": 17, "n_actions": 6, "width": 256}
 # Each with the updates of one turn, which then takes a few seconds.
-PLAIN = {
-    "iql": (plain_policies.IQL, 500),
-    "td3bc": (plain_policies.TD3BC, 500),
-    "cql": (plain_policies.CQL, 30),
+CASES = {
+    "small iql": {"algorithm": "iql", "n_updates": 1000, **SMALL},
+    "iql": {"algorithm": "iql", "n_updates": 250, **LARGE},
+    "td3bc": {"algorithm": "td3bc", "n_updates": 250, **LARGE},
+    "cql": {"algorithm": "cql", "n_updates": 20, **LARGE},
 }
 
 
-def main(repeats: int = 5, threads: list[int] = (1, 2), d3rlpy_python: Path | None = None):
-    rng = np.random.default_rng(0)
-    states = rng.standard_normal((N_STEPS + 1, 17), dtype=np.float32)
-    actions = rng.uniform(-1, 1, (N_STEPS, 6)).astype(np.float32)
-    rewards, ends = rng.standard_normal(N_STEPS, dtype=np.float32), np.arange(N_STEPS) == N_STEPS - 1
-    episode = Episode(observations=states, actions=actions, terminations=ends, truncations=ends)
-    episodes = Episodes([episode], spaces.Box(-np.inf, np.inf, (17,)), spaces.Box(-1, 1, (6,)))
-    columns = [
-        torch.tensor(x, dtype=torch.float32) for x in (states[:-1], actions, states[1:], rewards, ~ends)
-    ]
-
-    def run_plain(kind, n_updates):
-        learner = kind(17, 6)
-        for _ in range(n_updates):
-            rows = torch.randint(N_STEPS, (256,))
-            learner.update(*(column[rows] for column in columns))
-
+def main(
+    repeats: int = 3,
+    cases: list[str] = tuple(CASES),
+    d3rlpy_python: Path | None = None,
+    jax_python: Path | None = None,
+    other_lib: Path | None = None,
+):
     print(hardware())
-    for n_threads in threads:
-        torch.set_num_threads(n_threads)
-        for algorithm, (kind, n_updates) in PLAIN.items():
-            contenders = {"plain": partial(run_plain, kind, n_updates)}
-            for precision in ["fp32", "bf16"][: 1 + has_native_bf16(torch.device("cpu"))]:
-                config = PolicyConfig.of(
-                    "mujoco", algorithm, n_updates=n_updates, device="cpu", precision=precision
-                )
-                contenders[precision] = partial(train_policy, episodes, rewards, config)
-            seconds = {name: [] for name in contenders}
-            for _ in range(repeats):  # in turns, so that a slow spell of the machine hits all alike
-                for name, run in contenders.items():
-                    started = time.perf_counter()
-                    run()
-                    seconds[name].append(time.perf_counter() - started)
-            if d3rlpy_python:
-                script = Path(__file__).with_name("updates_d3rlpy.py")
-                command = [d3rlpy_python, script, algorithm, *map(str, (n_updates, repeats, n_threads))]
-                last_line = subprocess.check_output(command, text=True).splitlines()[-1]
-                seconds["d3rlpy"] = list(map(float, last_line.split()))
-            rates = {name: n_updates / statistics.median(times) for name, times in seconds.items()}
-            figures = (f"{name} {rate:.1f}/s ({rate / rates['plain']:.2f}x)" for name, rate in rates.items())
-            print(f"{n_threads} thread(s), {algorithm}:", ", ".join(figures), flush=True)
+    psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
+
+    def rate(python, script, case, lib="", **options):
+        given = json.dumps(case | options | {"repeats": repeats})
+        variables = os.environ | {"OMP_NUM_THREADS": "1"} | ({"PYTHONPATH": str(lib)} if lib else {})
+        command = [python, Path(__file__).with_name(f"updates_{script}.py"), given]
+        seconds = subprocess.check_output(command, text=True, env=variables).splitlines()[-1].split()
+        return (
+            options.get("n_runs", 1) * json.loads(given)["n_updates"] / statistics.median(map(float, seconds))
+        )
+
+    for name in cases:
+        case = CASES[name]
+        rates = {side: rate(sys.executable, "torch", case, side=side) for side in ("fp32", "plain")}
+        if case["width"] > 64 and has_native_bf16(torch.device("cpu")):
+            rates["bf16"] = rate(sys.executable, "torch", case, side="bf16")
+        if other_lib:
+            rates["the other checkout"] = rate(sys.executable, "torch", case, other_lib, side="fp32")
+        if d3rlpy_python and case["width"] > 64:
+            rates["d3rlpy"] = rate(d3rlpy_python, "d3rlpy", case)
+        if jax_python and name != "cql":
+            rates["JAX"] = rate(jax_python, "jax", case, n_runs=1)
+        if jax_python and name == "small iql":
+            rates["JAX, nine runs as one"] = rate(jax_python, "jax", case, n_runs=9, n_updates=200)
+        print(f"{name}:", ", ".join(f"{side} {own:.4g}" for side, own in rates.items()), flush=True)
 
 
 if __name__ == "__main__":

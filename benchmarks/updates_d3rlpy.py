@@ -1,16 +1,16 @@
 """d3rlpy's side of updates.py, which runs it in an environment of its own. Prints each turn's seconds."""
 
+import json
 import sys
 import time
 
 import d3rlpy
 import numpy as np
-import torch
 
 N_STEPS = 20_000
 
-algorithm, (n_updates, repeats, n_threads) = sys.argv[1], map(int, sys.argv[2:])
-torch.set_num_threads(n_threads)
+case = json.loads(sys.argv[1])
+algorithm, n_updates, repeats = case["algorithm"], case["n_updates"], case["repeats"]
 rng = np.random.default_rng(0)
 dataset = d3rlpy.dataset.MDPDataset(
     observations=rng.standard_normal((N_STEPS, 17), dtype=np.float32),

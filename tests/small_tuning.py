@@ -26,7 +26,8 @@ def logps(model, chat=PAIRS.items[0]):
     spec = ModelSpec.read(str(model))
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     network = transformers.AutoModelForCausalLM.from_pretrained(spec.name)
-    network = peft.PeftModel.from_pretrained(network, spec.adapter) if spec.adapter else network
+    if spec.adapter:
+        network = peft.PeftModel.from_pretrained(network, spec.adapter, torch_device="cpu")
     if tokenizer.chat_template:
         prompt = tokenizer.apply_chat_template(chat.messages, add_generation_prompt=True, tokenize=False)
     else:

@@ -1,0 +1,23 @@
+"""Five runs of each algorithm at Uni-RLHF's sizes, one after another, against plain torch on the same GPU."""
+
+import typer
+from updates_torch import turns
+
+from preflab.nn.devices import pick_device
+from preflab.runs.provenance import hardware
+
+
+def main(n_updates: int = 1000, device: str = "auto"):
+    print(hardware())
+    sizes = {"n_states": 17, "n_actions": 6, "width": 256, "device": str(pick_device(device))}
+    for algorithm in ("iql", "td3bc", "cql"):
+        plain, *ours = (
+            sum(turns(n_updates, 5, side=side, algorithm=algorithm, **sizes))
+            for side in ("plain", "fp32", "bf16")
+        )
+        ratios = " and ".join(f"{plain / own:.1f}x" for own in ours)
+        print(f"{algorithm} on {sizes['device']}: plain {plain:.1f} s; fp32 and bf16 {ratios}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
