@@ -78,6 +78,7 @@ stages:
         The pairs were labelled by PandaLM's annotators, LLMBar's authors and Anthropic's crowd workers. Half
         of the prompts are held out, and of HH a fifth. Only pairs with a winner count, so chance is 0.5.
         accuracy and longer_accuracy, that of always choosing the longer reply, are over pairs.
+        On HH the shorter reply wins more often, so that is the baseline to beat there.
         prompt_accuracy and lead_over_longer count each prompt once, so that their intervals hold where
         a prompt has many pairs. pairwise, pointwise and calibrated are flan-t5-base on up to 60 pairs;
         calibrated first sees 40 labels, whose prompts it is not tested on. classifier is a relevance
