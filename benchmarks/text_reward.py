@@ -1,4 +1,7 @@
-"""The frozen reward against the replies' lengths, over five folds of prompts."""
+"""The frozen reward against the replies' lengths, over five folds of prompts.
+
+Its features were chosen on parts of the same files, so its scores may be a little high.
+"""
 
 from pathlib import Path
 
@@ -40,8 +43,9 @@ def main(files: list[Path] = FILES, model: str = "sentence-transformers/all-Mini
             reward.fit(train, bradley_terry, preference=1.0, ensemble_size=1, seed=0)
             margins[folds == fold] = -np.diff(reward.score_replies(test).reshape(-1, 2))[:, 0]
         longer = [len(pair.replies[0]) - len(pair.replies[1]) for pair in pairs]
-        wins = pd.DataFrame({"reward": np.sign(margins), "longer": np.sign(longer)}) / 2 + 0.5
-        sums = wins.assign(lead=wins["reward"] - wins["longer"], n=1).groupby(prompts).sum()
+        rule, side = ("longer", 1) if np.sign(longer).sum() > 0 else ("shorter", -1)  # the better one
+        wins = pd.DataFrame({"reward": np.sign(margins), rule: side * np.sign(longer)}) / 2 + 0.5
+        sums = wins.assign(lead=wins["reward"] - wins[rule], n=1).groupby(prompts).sum()
         drawn = sums.to_numpy()[rng.integers(len(sums), size=(2000, len(sums)))].sum(axis=1)
         print(f"{path.name}: {len(pairs):,} pairs of {len(sums):,} prompts, with 95% intervals over prompts")
         for column, name in enumerate(sums.columns[:-1]):

@@ -70,7 +70,7 @@ stages:
     collect: {results: [asked, calibrated, classifier, frozen_reward, tuned_reward]}
     parameters:
       title: Judges against people's labels
-      metrics: [lead_over_longer, prompt_accuracy, accuracy, longer_accuracy]
+      metrics: [prompt_accuracy, lead_over_longer, accuracy, longer_accuracy]
       group_by: [method, data]
       matrix: [method, data]
       units: prompts
@@ -83,7 +83,9 @@ stages:
         a prompt has many pairs. pairwise, pointwise and calibrated are flan-t5-base on up to 60 pairs;
         calibrated first sees 40 labels, whose prompts it is not tested on. classifier is a relevance
         model that is not trained here. frozen_reward fits heads on MiniLM to the other prompts, and
-        tuned_reward an adapter on distilgpt2, for PandaLM only. So the methods are not all scored on the
+        tuned_reward an adapter on distilgpt2, for PandaLM only and on at most 256 tokens. The features of
+        frozen_reward were chosen on other splits of these files, so it may score a little high.
+        The methods are not all scored on the
         same pairs, and each is set beside the longer reply on its own. The pointwise prompt was chosen
         on prompts of PandaLM and LLMBar, by telling their replies from those to other prompts.
 

@@ -167,7 +167,8 @@ stages:
       about: >
         A sentiment classifier is the true reward. It labels pairs of the starting model's replies, and
         decides each win against start on held-out prompts. best_of_n, ppo and grpo see only a reward that
-        is learned from those labels; iterated_dpo spreads as many labels over its rounds. overoptimised
+        is learned from those labels; iterated_dpo spreads as many labels over its rounds, which ask the same
+        third of the prompts with the same random numbers. overoptimised
         is grpo with three times the learning rate and a tenth of the KL penalty, to show what goes wrong.
         The win rate of start is against its own other samples. Two measures watch for a win by gibberish:
         reference_loss, the starting model's loss on the replies in nats per character, rises with nonsense,

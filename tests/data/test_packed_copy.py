@@ -6,8 +6,10 @@ import h5py
 import minari
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 from preflab import Episode, load_episodes, save_episodes
+from preflab.data import Episodes
 from preflab.data.episodes import minari_files, packed_copy
 from preflab.data.episodes.trees import leaves
 
@@ -28,7 +30,7 @@ def made_up(seed):
                 "actions": rng.integers(3, size=length),
                 "rewards": rng.random(length) if seed % 2 else None,
                 "terminations": np.arange(length) == length - rng.integers(2),
-                "seed": [None, 0, 2**63 + 1][rng.integers(3)],
+                "seed": [None, 0, 3.0, 2**63 + 1][rng.integers(4)],
                 "actor": [None, "é"][rng.integers(2)],
             }
         )
@@ -61,8 +63,28 @@ def test_a_change_to_minaris_file_or_a_damaged_copy_is_noticed(tmp_path):
     assert load_episodes(path)[3].rewards[0] == 77
 
 
-@pytest.mark.parametrize("change", [{"infos": {"success": True}}, {"rewards": None}, {"actor": ""}])
+@pytest.mark.parametrize("change", [{"infos": {"success": True}}, {"rewards": None}, {"actor": 0}])
 def test_episodes_that_it_cannot_hold_get_none(tmp_path, change):
     episodes = made_up(1)
     episodes[-1] |= change
     assert not (save_episodes(tmp_path / "set", episodes) / "data/packed.hdf5").exists()
+
+
+def test_keys_may_hold_a_slash(tmp_path):
+    episodes = [x | {"observations": {"arm/place": x["observations"]}} for x in made_up(0)]
+    first = load_episodes(save_episodes(tmp_path / "set", episodes))[0]
+    np.testing.assert_array_equal(
+        first.observations["arm/place"][0], episodes[0]["observations"]["arm/place"][0]
+    )
+
+
+def test_a_reader_may_write_each_episode_into_the_same_array(tmp_path):
+    seen, ends = np.zeros((2, 1), np.float32), np.ones(1, bool)
+
+    def read(index):
+        seen[:] = index
+        return Episode(observations=seen, actions=np.zeros(1, int), terminations=ends, truncations=~ends)
+
+    given = Episodes(read, spaces.Box(0, 9, (1,)), spaces.Discrete(2), lengths=[1] * 6)
+    loaded = load_episodes(save_episodes(tmp_path / "set", given))
+    assert [episode.observations[0, 0] for episode in loaded] == list(range(6))

@@ -24,7 +24,7 @@ from preflab.rewards import Comparisons, RewardConfig, fit_reward
 
 DEVICE = pick_device()
 ON_DEVICE = {"device": DEVICE.type}
-POLICY = PolicyConfig(n_updates=12, batch_size=16, hidden_sizes=(8,), precision="fp32", **ON_DEVICE)
+POLICY = PolicyConfig(n_updates=20, batch_size=16, hidden_sizes=(8,), precision="fp32", **ON_DEVICE)
 PAIRS = Chats([Chat((Message("user", f"q{n}"),), (f"{n} kind", f"{n} rude")) for n in range(8)])
 on_the_pretend_one = pytest.mark.skipif(
     "pretend_device" not in sys.modules, reason="only the pretend device counts waits"
@@ -115,6 +115,16 @@ def test_offline_rl_repeats_resumes_and_acts_on_the_cpu(episodes, pictured, tmp_
     turns = [Turn(episode=0, step=0, observation=episodes[0].observations[0], rng=None)]
     for other in (resumed, again, load_policy(tmp_path / "policy")):
         np.testing.assert_allclose(other.act(turns), first.act(turns), atol=5e-3)
+
+
+@pytest.mark.skipif(DEVICE.type != "cuda", reason="only an NVIDIA GPU has graphs")
+@pytest.mark.parametrize("algorithm", ["iql", "td3bc", "cql"])
+def test_a_cuda_graph_gives_the_plain_steps_policy(episodes, monkeypatch, algorithm):
+    config = replace(POLICY, algorithm=algorithm, n_updates=300)
+    graphed = train_policy(episodes, episodes.rewards, config).policy
+    monkeypatch.setattr(config.algorithm_class(episodes.action_space), "period", None)
+    plain = train_policy(episodes, episodes.rewards, config).policy
+    torch.testing.assert_close(graphed.state_dict(), plain.state_dict(), atol=1e-3, rtol=0)
 
 
 @on_the_pretend_one

@@ -1,5 +1,6 @@
 """A recorded step against the same step called each time."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -13,7 +14,7 @@ def descent(state):
     """It has views, noise, constants, a buffer that is filled in place, and a result that nothing reads."""
     weights, inputs = state["weights"], state["inputs"]
     hidden = torch.nn.functional.dropout((inputs @ weights).tanh(), 0.2) + torch.ones(3)
-    total = torch.zeros(3)
+    total = torch.tensor([0.0, 1.0, 2.0])
     total[1:] += hidden.max(dim=0).values[:2]
     loss = (hidden.T.reshape(-1).square().mean() + total.sum()) * torch.tensor(0.5)
     (gradient,) = torch.autograd.grad(loss, weights)
@@ -39,7 +40,10 @@ def test_it_has_the_effect_of_the_step_to_the_last_bit_and_calls_it_once():
     assert n_calls == 1
 
 
-@pytest.mark.parametrize("read", [lambda x: x.sum().item(), lambda x: bool(x[0] > 0), torch.nonzero])
+@pytest.mark.parametrize(
+    "read",
+    [lambda x: x.sum().item(), lambda x: bool(x[0] > 0), torch.nonzero, torch.Tensor.tolist, np.asarray],
+)
 def test_a_step_that_reads_its_values_is_refused(read):
     with pytest.raises(InputError, match="must not depend on its tensors' values"):
         RecordedStep(lambda: read(torch.ones(2)), CPU)()

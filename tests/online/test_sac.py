@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -40,3 +42,11 @@ def test_it_explores_as_the_library_does():
     model, states = trained(FastSAC), np.ones((4000, 8), np.float32)
     ours, theirs = model.predict(states)[0], SAC.predict(model, states)[0]
     np.testing.assert_allclose([ours.mean(0), ours.std(0)], [theirs.mean(0), theirs.std(0)], atol=0.04)
+
+
+def test_a_copy_trains_its_own_weights():
+    twin = copy.deepcopy(model := trained(FastSAC))
+    before = copy.deepcopy(model.policy.state_dict())
+    twin.train(gradient_steps=2, batch_size=32)
+    torch.testing.assert_close(model.policy.state_dict(), before, atol=0, rtol=0)
+    assert (twin.actor.mu.weight - model.actor.mu.weight).abs().max() > 0.005

@@ -156,3 +156,22 @@ def test_a_chunk_in_training_ends_with_its_episode(make_episodes):
     table = StepTable(episodes, across.rows, model.inputs, model.history)
     whole, tail = (model(model.as_steps(table.read(batch)[0])) for batch in (across, after))
     torch.testing.assert_close(whole[:, 2:], tail)
+
+
+@pytest.mark.parametrize(
+    ("changes", "n_passes"),
+    [
+        ({"max_steps_read": 500}, 6),
+        ({"max_steps_read": 1}, 2),
+        ({"max_steps_read": None}, 30),
+        ({"max_steps_read": 1, "n_epochs": 3}, 3),
+        ({"max_steps_read": 1, "structure": "mlp"}, 30),
+    ],
+)
+def test_a_transformer_makes_fewer_passes_over_many_steps(make_episodes, changes, n_passes):
+    episodes = make_episodes(80, 1)
+    pairs = Comparisons.of_rows(episodes, np.arange(80).reshape(40, 2, 1), np.ones(40))
+    config = replace(
+        QUICK_REWARD, **{"structure": "transformer", "n_epochs": 30, "ensemble_size": 1} | changes
+    )
+    assert len(fit_reward(pairs, config)[1]) == n_passes

@@ -15,10 +15,15 @@ MAX_NARROW_OUTPUTS = 8
 class _NarrowLayer(torch.autograd.Function):
     """`baddbmm` for few outputs. On a CPU its products are several times faster when transposed."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(context: Any, bias: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
-        context.save_for_backward(inputs, weight)
-        return torch.baddbmm(bias.mT, weight.mT, inputs.mT).mT
+    def forward(bias: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
+        return torch.baddbmm(bias.mT, weight.mT, inputs.mT).mT.clone(memory_format=torch.contiguous_format)
+
+    @staticmethod
+    def setup_context(context: Any, given: tuple[Tensor, ...], _: Tensor) -> None:
+        context.save_for_backward(*given[1:])
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
@@ -67,7 +72,7 @@ class StackedMLP(nn.Module):
             hidden = nn.functional.dropout(hidden, dropout) if dropout else hidden
         # Always fp32: in bf16 a value near 100 moves in steps of 0.5, which would drown an advantage.
         last_layer = _NarrowLayer.apply if last_weight.shape[2] <= MAX_NARROW_OUTPUTS else torch.baddbmm
-        return last_layer(last_bias, hidden.float(), last_weight).contiguous()
+        return last_layer(last_bias, hidden.float(), last_weight)
 
     @torch.no_grad()
     def follow(self, source: "StackedMLP", rate: float | Tensor) -> None:

@@ -4,6 +4,7 @@ On small networks those cost as much as the arithmetic. An NVIDIA GPU has CUDA g
 gets their like: the step's operations in a list, each writing where it wrote before.
 """
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,12 +13,14 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from preflab.errors import InputError
 
 WARM_UP_STEPS = 3  # CUDA's libraries set themselves up in these, which a graph must not record
+_REFUSAL = "A step that is recorded must not depend on its tensors' values, as {} does. Unset its period."
 # With the pointwise operations, these can write into a given tensor. Others are copied there.
 _TAKE_OUT = "addmm baddbmm bmm cat index_select mm mse_loss_backward mv stack sum".split()  # noqa: SIM905
 
@@ -40,11 +43,14 @@ class RecordedStep:
         elif self._device.type == "cuda":
             self._capture()
         else:
-            with _Recorder() as recorder:
+            with _NumbersRefused(), _Recorder() as recorder:
                 self._step()
             operations = _needed(_varying(recorder.operations))
             _reuse_memory(operations)
             self._repeat = partial(_call_all, [x.call for x in operations])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RecordedStep, (self._step, self._device)  # a copy records its own tensors
 
     def _capture(self) -> None:
         with torch.cuda.device(self._device):
@@ -55,6 +61,7 @@ class RecordedStep:
                     self._step()
                 main.wait_stream(side)
                 return
+            gc.collect()  # freeing an old graph would spoil the capture
             with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side):
                 self._step()
         graph.replay()  # capturing runs nothing
@@ -70,6 +77,15 @@ class _Operation(NamedTuple):
     is_random: bool
 
 
+class _NumbersRefused(TorchFunctionMode):
+    """These leave torch without an operation that the recorder would see."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (Tensor.numpy, Tensor.tolist, Tensor.__array__):
+            raise InputError(_REFUSAL.format(function.__name__))
+        return function(*args, **(kwargs or {}))
+
+
 class _Recorder(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
@@ -81,7 +97,9 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
-            raise InputError(f"A step that is recorded must not depend on its tensors' values, as {op} does.")
+            raise InputError(_REFUSAL.format(op))
+        if op is torch.ops.aten.lift_fresh.default:  # a tensor from Python's numbers starts anew each time
+            op = torch.ops.aten.clone.default
         result = op(*args, **(kwargs or {}))
         # Aliases, since torch may still reshape the tensors themselves.
         args, kwargs, kept = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, result))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ def fit_reward(
     fitter, rng = Fitter(Feedback.wrap(comparisons), config), stream(config.seed, "reward batches")
     labels = {f"{question.feedback_type} labels": part.targets for question, part in fitter.parts.items()}
     loop = ResumableLoop(checkpoint, {"config": config, **labels}, learner=fitter)
-    orders = ([rng.permutation(len(part)) for part in fitter.parts.values()] for _ in range(fitter.n_epochs))
+    orders = ([rng.permutation(len(part)) for part in fitter.parts.values()] for _ in count())
     for _ in range(loop.done):
         next(orders)
     with threads_for(fitter.model, fitter.n_steps_in_batch):

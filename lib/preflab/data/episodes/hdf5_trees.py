@@ -27,7 +27,7 @@ def write_tree(parent: h5g.GroupID, name: str, tree: Any, attrs: Mapping[str, in
     if isinstance(tree, tuple):
         tree = {f"_index_{index}": part for index, part in enumerate(tree)}
     if isinstance(tree, Mapping):
-        group = h5g.create(parent, name.encode(), gcpl=_options(is_group=True))
+        group = h5g.create(parent, name.encode(), _link(), gcpl=_options(is_group=True))
         for key, value in attrs.items():
             array = np.array(value, dtype=h5py.string_dtype() if isinstance(value, str) else None)
             h5a.create(group, key.encode(), _type(array.dtype), _space(())).write(array)
@@ -45,7 +45,7 @@ def write_tree(parent: h5g.GroupID, name: str, tree: Any, attrs: Mapping[str, in
             h5py.Group(parent).create_dataset(name, data=array, chunks=chunks, compression="gzip")
         else:
             kind, options = _type(array.dtype), _options(is_compact=0 < array.nbytes <= MAX_COMPACT_BYTES)
-            dataset = h5d.create(parent, name.encode(), kind, _space(array.shape), options)
+            dataset = h5d.create(parent, name.encode(), kind, _space(array.shape), options, _link())
             dataset.write(h5s.ALL, h5s.ALL, array, kind)
     except (TypeError, ValueError) as error:
         where = f"{h5py.Group(parent).name[1:]}/{name}"
@@ -68,4 +68,12 @@ def _options(is_group: bool = False, is_compact: bool = False) -> h5p.PropID:
     options.set_obj_track_times(False)
     if is_compact:
         options.set_layout(h5d.COMPACT)
+    return options
+
+
+@cache
+def _link() -> h5p.PropID:
+    """A slash in a name starts a group."""
+    options = h5p.create(h5p.LINK_CREATE)
+    options.set_create_intermediate_group(True)
     return options

@@ -4,7 +4,8 @@ Minari's file is the dataset. The copy names that file's checksum, and is passed
 """
 
 import hashlib
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,7 @@ import numpy as np
 
 from preflab.data.episodes.episode import Episode
 from preflab.data.episodes.hdf5_trees import read_tree, write_tree
-from preflab.data.episodes.trees import leaves, map_leaves
+from preflab.data.episodes.trees import Tree, leaves, map_leaves
 from preflab.files import DeferringFile
 
 NAME = "packed.hdf5"
@@ -36,12 +37,14 @@ class Packer:
         arrays = {name: own for name in _ARRAYS if (own := getattr(episode, name)) is not None}
         types = [getattr(leaf, "dtype", np.dtype(object)) for leaf in leaves(arrays)]
         has_more = episode.infos or any(x is not None for x in (episode.texts, episode.frames, episode.video))
-        if has_more or episode.actor == "" or types != (self._types or types) or _has_text(types):
+        is_plain = episode.actor is None or (isinstance(episode.actor, str) and episode.actor != "")
+        is_plain &= all(dtype.kind in "biuf" for dtype in types) and _has_plain_keys(arrays)
+        if has_more or not is_plain or types != (self._types or types):
             self._room, self._arrays = -1, []
             return
         self._types, self._room = types, self._room - sum(leaf.nbytes for leaf in leaves(arrays))
-        self._arrays.append(arrays)
-        seed = "" if episode.seed is None else str(episode.seed)
+        self._arrays.append(map_leaves(np.array, arrays))  # a reader may use its arrays again
+        seed = "" if episode.seed is None else str(int(episode.seed))
         self._notes.append((seed, episode.actor or "", episode.final_observation_known))
 
     def write(self, original: Path) -> None:
@@ -54,8 +57,11 @@ class Packer:
         raw.check()
 
 
-def _has_text(types: list[np.dtype]) -> bool:
-    return any(dtype.kind not in "biuf" for dtype in types)
+def _has_plain_keys(tree: Tree) -> bool:
+    """Others would be read back as groups, or as a tuple."""
+    if isinstance(tree, Mapping):
+        return all(not re.search("/|^_index_", key) and _has_plain_keys(part) for key, part in tree.items())
+    return not isinstance(tree, tuple) or all(map(_has_plain_keys, tree))
 
 
 def open_packed(original: Path, lengths: list[int]) -> Callable[[int], Episode] | None:

@@ -81,26 +81,27 @@ class Learner(nn.Module):
         self.critic_optimizer = Adam(others) if others else None
         self._trained, self._is_checked = [*self.policy_optimizer.trained, *others], False
         self._policy_rate = torch.zeros((), device=device)
-        self._rows = torch.zeros(config.batch_size, dtype=torch.long, device=device)
-        self._recorded: dict[int, RecordedStep] = {}
 
     def update(self, batch: Batch, step: int) -> dict[str, Tensor]:
         self._policy_rate.fill_(self.algorithm.policy_rate(step))
         return self._descend(batch, step)
 
-    def update_unwatched(self, buffer: ReplayBuffer, rows: Tensor, step: int) -> None:
-        """The same update, without its losses. `buffer` must be the same each time."""
-        period = self.algorithm.period
-        if period is None or self.algorithm.policy.modality == "pixels":  # images come from the disk
-            self.update(buffer.batch(rows), step)
-            return
-        if (phase := step % period) not in self._recorded:
-            self._recorded[phase] = RecordedStep(
-                lambda: self._descend(buffer.batch(self._rows), step), rows.device
-            )
-        self._rows.copy_(rows)
-        self._policy_rate.fill_(self.algorithm.policy_rate(step))
-        self._recorded[phase]()
+    def unwatched(self, buffer: ReplayBuffer) -> Callable[[Tensor, int], object]:
+        """What makes the same update from the buffer's rows and the step, but need not give its losses."""
+        algorithm, period = self.algorithm, self.algorithm.period
+        if not period or algorithm.uses_labels or algorithm.policy.modality == "pixels":  # NumPy draws those
+            return lambda rows, step: self.update(buffer.batch(rows), step)
+        drawn = torch.zeros(self.config.batch_size, dtype=torch.long, device=buffer.table.device)
+        recorded: dict[int, RecordedStep] = {}
+
+        def update(rows: Tensor, step: int) -> None:
+            if (phase := step % period) not in recorded:
+                recorded[phase] = RecordedStep(lambda: self._descend(buffer.batch(drawn), step), drawn.device)
+            drawn.copy_(rows)
+            self._policy_rate.fill_(algorithm.policy_rate(step))
+            recorded[phase]()
+
+        return update
 
     def _descend(self, batch: Batch, step: int) -> dict[str, Tensor]:
         losses = self.algorithm.losses(batch, step)
@@ -161,6 +162,7 @@ def train_policy(
     made_of |= {"labels": comparisons.targets} if comparisons is not None else {}
     loop = ResumableLoop(checkpoint, made_of, learner=learner)
     stops = [*range(BLOCK, config.n_updates, BLOCK), config.n_updates]
+    update_unwatched = learner.unwatched(buffer)
     with threads_for(algorithm, config.batch_size):
         for start, stop in loop.rounds(stops, "updates", config.seed, "global noise", CHECKPOINT_EVERY):
             algorithm.generator.manual_seed(derive_seed(config.seed, "noise", start))
@@ -171,7 +173,7 @@ def train_policy(
                     losses = learner.update(buffer.batch(rows), done - 1)
                     _check(losses, policy, done)
                 else:
-                    learner.update_unwatched(buffer, rows, done - 1)
+                    update_unwatched(rows, done - 1)
                 if evaluate and done in evaluations:
                     returns = list(map(float, evaluate(policy)))
                     loop.history += [(done, i, "return", x) for i, x in enumerate(returns)]
