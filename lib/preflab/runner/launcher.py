@@ -4,6 +4,7 @@ Its standard input is a pipe that only the runner can write to, so the pipe ends
 however that happens. ipykernel's own check is a second late, and misses a death during start-up.
 """
 
+import gc
 import os
 import shutil
 import signal
@@ -23,6 +24,8 @@ if __name__ == "__main__":
     if os.name == "posix":
         threading.Thread(target=_die_with_runner, args=(os.dup(0), sockets), daemon=True).start()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    gc.set_threshold(20_000)  # at the usual 700, collecting takes a tenth of the time to import torch
 
     from ipykernel.kernelapp import launch_new_instance
 
