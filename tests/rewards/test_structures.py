@@ -18,6 +18,7 @@ from preflab.errors import InputWarning
 from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.rewards import Comparisons, HeldOut, RewardWrapper, fit_reward
 from preflab.rewards.step_table import StepTable
+from preflab.rewards.transformer import _attend
 
 VARIANTS = ["transformer1", "transformer2", "transformer3"]
 
@@ -175,3 +176,12 @@ def test_a_transformer_makes_fewer_passes_over_many_steps(make_episodes, changes
         QUICK_REWARD, **{"structure": "transformer", "n_epochs": 30, "ensemble_size": 1} | changes
     )
     assert len(fit_reward(pairs, config)[1]) == n_passes
+
+
+def test_attention_without_projected_tokens_is_torchs():
+    torch.manual_seed(0)
+    attention, tokens = torch.nn.MultiheadAttention(8, 4, batch_first=True), torch.randn(5, 6, 8)
+    torch.nn.init.normal_(attention.in_proj_bias)
+    is_real = torch.arange(6) >= torch.arange(5)[:, None]
+    theirs, _ = attention(tokens[:, -1:], tokens, tokens, key_padding_mask=~is_real)
+    torch.testing.assert_close(_attend(attention, tokens[:, -1], tokens, is_real), theirs[:, 0])

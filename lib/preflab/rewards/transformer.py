@@ -74,10 +74,11 @@ class Member(nn.Module):
     def in_windows(self, vectors: Tensor, ages: Tensor, size: int) -> Tensor:
         """Steps come in order, each right after those of its episode that it reads."""
         is_real = torch.arange(size - 1, -1, -1, device=ages.device) <= ages[:, None]
-        tokens, layer = self._positioned(_windows(self._embed(vectors), size)), self.layer
-        last, absent = tokens[:, -1:], ~is_real.repeat_interleave(2, dim=1)
-        attended, _ = layer.self_attn(last, tokens, tokens, key_padding_mask=absent)
-        states = layer.norm1(last + layer.dropout1(attended))[:, 0]
+        embedded, positions, layer = self._embed(vectors), self._positions(size), self.layer
+        tokens = (_windows(embedded, size) + positions).flatten(1, 2)
+        last = embedded[:, -1] + positions[-1]
+        attended = _attend(layer.self_attn, last, tokens, is_real.repeat_interleave(2, dim=1))
+        states = layer.norm1(last + layer.dropout1(attended))
         fed = layer.linear2(layer.dropout(layer.linear1(states).relu()))
         states = layer.norm2(states + layer.dropout2(fed))
         if self.hints is None:
@@ -93,7 +94,8 @@ class Member(nn.Module):
         )
         is_real = torch.arange(length, device=places.device) < chunks.bincount()[:, None]
         future = is_real.new_ones(2 * length, 2 * length).triu(1) if self.variant == 1 else None
-        states = self.layer(self._positioned(grid), future, ~is_real.repeat_interleave(2, dim=1))[:, 1::2]
+        tokens = (grid + self._positions(length)).flatten(1, 2)
+        states = self.layer(tokens, future, ~is_real.repeat_interleave(2, dim=1))[:, 1::2]
         weights = 1 if self.hints is None else self._weights(self.hints(states), is_real)[..., None]
         return (self.value(states) * weights)[chunks, places]
 
@@ -101,11 +103,12 @@ class Member(nn.Module):
         parts = zip(self.embeddings, vectors.split(self.input_widths, dim=1), strict=True)
         return torch.stack([embed(part) for embed, part in parts], dim=1)
 
-    def _positioned(self, groups: Tensor) -> Tensor:
-        """From (groups, steps, 2, width) to tokens, where a state and its action share a position."""
-        exponents = torch.arange(0, self.width, 2, device=groups.device) / self.width
-        angles = torch.arange(groups.shape[1], device=groups.device)[:, None] / 10_000**exponents
-        return (groups + torch.cat([angles.sin(), angles.cos()], dim=1)[:, None]).flatten(1, 2)
+    def _positions(self, n_steps: int) -> Tensor:
+        """As (steps, 1, width), since a state and its action share a position."""
+        device = self.value.weight.device
+        exponents = torch.arange(0, self.width, 2, device=device) / self.width
+        angles = torch.arange(n_steps, device=device)[:, None] / 10_000**exponents
+        return torch.cat([angles.sin(), angles.cos()], dim=1)[:, None]
 
     def _weights(self, hints: Tensor, is_real: Tensor) -> Tensor:
         """For each step of each group. They average 1, so that a group's length does not scale rewards."""
@@ -117,7 +120,23 @@ class Member(nn.Module):
         return (scores.softmax(dim=2) * is_real[..., None]).sum(dim=1)
 
 
+def _attend(attention: nn.MultiheadAttention, last: Tensor, tokens: Tensor, is_real: Tensor) -> Tensor:
+    """`attention` for one query in each row of `tokens`.
+
+    The keys' weights are applied to the query and the values' to the mixture, so no token is projected.
+    """
+    to_query, to_key, to_value = attention.in_proj_weight.view(3, attention.num_heads, attention.head_dim, -1)
+    query_bias, _, value_bias = attention.in_proj_bias.view(3, attention.num_heads, -1)
+    queries = (torch.einsum("rw,hdw->rhd", last, to_query) + query_bias) / attention.head_dim**0.5
+    scores = torch.einsum("rhd,hdw->rhw", queries, to_key).contiguous() @ tokens.mT
+    shares = scores.masked_fill(~is_real[:, None], -torch.inf).softmax(dim=2)
+    shares = nn.functional.dropout(shares, attention.dropout, attention.training)
+    values = torch.einsum("rhw,hdw->rhd", shares @ tokens, to_value) + shares.sum(2, True) * value_bias
+    return attention.out_proj(values.flatten(1))
+
+
 def _windows(rows: Tensor, size: int) -> Tensor:
     """For each row, the `size` rows that end with it, as (rows, size, ...)."""
     padded = pad(rows, [0, 0] * (rows.ndim - 1) + [size - 1, 0])
-    return torch.stack([padded[shift : shift + len(rows)] for shift in range(size)], dim=1)
+    places = torch.arange(len(rows), device=rows.device)[:, None] + torch.arange(size, device=rows.device)
+    return padded.index_select(0, places.flatten()).unflatten(0, places.shape)
