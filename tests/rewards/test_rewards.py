@@ -231,3 +231,10 @@ def test_a_value_that_training_never_showed_is_not_blown_up():
     standardizer = Standardizer(2)
     standardizer.fit(torch.tensor([[0.0, 1.0], [0.0, 5.0]]))
     assert standardizer(torch.tensor([1.0, 7.0])).tolist() == pytest.approx([1, 2], rel=0.01)
+
+
+def test_the_doors_labels_make_one_batch_though_some_list_their_steps_again(shared_data):
+    episodes = load_episodes(shared_data / "door/door-human-v1.hdf5")
+    pairs = Comparisons.of(episodes, load_labels(shared_data / "door/door-human-v1_human_labels"))
+    assert len(pairs.rows) > reward_training.MAX_STEPS_IN_ONE_BATCH > episodes.n_steps
+    assert reward_training.Fitter(Feedback.wrap(pairs), QUICK_REWARD).n_batches == 1

@@ -192,7 +192,8 @@ class Fitter(nn.Module):
             return math.ceil(n_labels / self.config.batch_size)
         if self.model.reads_pixels:
             return min(n_labels, math.ceil(self._n_steps_shown() / IMAGES_IN_A_BATCH))
-        n_steps = sum(len(part.rows) for part in self.parts.values())
+        # Imported segments that cross episodes list their steps a second time.
+        n_steps = sum(len(np.unique(part.rows)) for part in self.parts.values())
         return 1 if n_steps <= MAX_STEPS_IN_ONE_BATCH else math.ceil(n_labels / DEFAULT_BATCH_SIZE)
 
     def _draw(self, question: Question, n_items: int) -> Tensor:

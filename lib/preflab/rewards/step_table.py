@@ -46,10 +46,12 @@ class StepTable:
             # An imported segment may run into another episode, where a new chunk must start.
             return [vectors, np.minimum(ages, places), *images], slice(None), batch
         rows = self._with_history(batch.rows)
-        return self.take(rows), np.searchsorted(rows, batch.rows) if self._history else slice(None), batch
+        is_as_given = np.array_equal(rows, batch.rows)
+        return self.take(rows), slice(None) if is_as_given else np.searchsorted(rows, batch.rows), batch
 
     def _with_history(self, rows: np.ndarray) -> np.ndarray:
+        """Each once, in order."""
         if not self._history:
-            return rows
+            return rows if (np.diff(rows) > 0).all() else np.unique(rows)
         firsts = self._first_rows[self._locator.episode_of(rows)]
         return np.unique(np.maximum(rows[:, None] - np.arange(self._history + 1), firsts[:, None]))
