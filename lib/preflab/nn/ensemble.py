@@ -26,7 +26,7 @@ class _NarrowLayer(torch.autograd.Function):
         context.save_for_backward(*given[1:])
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:
         inputs, weight = context.saved_tensors
         by_inputs = slope * weight.mT if weight.shape[2] == 1 else slope.bmm(weight.mT)
         return slope.sum(dim=1, keepdim=True), by_inputs, slope.mT.bmm(inputs).mT

@@ -130,9 +130,9 @@ def _writing_into(result: Any, op: Any, args: Any, kwargs: Any) -> Callable[[], 
     if torch.Tag.pointwise in op.tags or name in _TAKE_OUT:
         out = {"grad_input" if name.endswith("_backward") else "out": result}
         overloads = [getattr(op.overloadpacket, x) for x in op.overloadpacket.overloads()]
-        for function in (getattr(torch, name, None), *overloads):  # the first is quicker to call
+        for function in filter(None, [getattr(torch, name, None), *overloads]):  # the first is the quickest
             with suppress(TypeError, RuntimeError):
-                (call := partial(function, *args, **kwargs, **out))()  # type: ignore[arg-type]
+                (call := partial(function, *args, **kwargs, **out))()
                 return call
 
     def copy() -> None:
