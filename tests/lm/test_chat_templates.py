@@ -67,7 +67,8 @@ def open_model(folder_of, monkeypatch):
             reader.read,
             [],
         )
-        monkeypatch.setattr("preflab.lm.local._choose", lambda *_: next(script, tokenizer.eos_token_id))
+        end = tokenizer.eos_token_id
+        monkeypatch.setattr("preflab.lm.local._choose", lambda *_: torch.tensor(next(script, end)))
         reader.read = lambda rows: model.read.extend(map(tokenizer.decode, rows)) or read(rows)
         return model
 

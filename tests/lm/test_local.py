@@ -13,7 +13,7 @@ import transformers as hf
 
 from preflab.errors import InputError
 from preflab.lm import ModelPool
-from preflab.lm.local import _choose
+from preflab.lm.local import _choose, _noise
 from preflab.lm.token_sampler import sample_tokens
 from preflab.protocols import LanguageModel, Prompt
 
@@ -104,8 +104,8 @@ def test_sampling_follows_the_seed_and_not_the_batch(tiny_model):
 
 
 def test_samples_follow_the_temperature_and_top_p():
-    logits, rng = torch.tensor([0.5, 0.3, 0.15, 0.05]).log() * 2, np.random.default_rng(0)
-    drawn = [_choose(logits, chat("", temperature=2.0, top_p=0.7), rng) for _ in range(3000)]
+    logits, noise = torch.tensor([0.5, 0.3, 0.15, 0.05]).log() * 2, _noise(0, torch.device("cpu"))
+    drawn = [int(_choose(logits, chat("", temperature=2.0, top_p=0.7), noise)) for _ in range(3000)]
     np.testing.assert_allclose(np.bincount(drawn, minlength=4) / 3000, [0.625, 0.375, 0, 0], atol=0.03)
 
 
@@ -230,6 +230,6 @@ def test_a_shared_start_and_each_prompt_are_read_once(tiny_model):
 
 
 def test_a_large_vocabularys_unlikely_tokens_stay_unlikely():
-    logits, rng = torch.zeros(2**18), np.random.default_rng(0)
+    logits, noise = torch.zeros(2**18), _noise(0, torch.device("cpu"))
     logits[7] = 30
-    assert {_choose(logits, chat("", temperature=1.0), rng) for _ in range(150)} == {7}
+    assert {int(_choose(logits, chat("", temperature=1.0), noise)) for _ in range(150)} == {7}
