@@ -172,6 +172,9 @@ class TorchAdam(torch.nn.Module):
         self.optimizer.step()
 
 
+# torch.optim makes its state in its first step, which a recorded step would make again each time.
+@patch("preflab.policies.IQL.period", None)
+@patch("preflab.policies.BehaviourCloning.period", None)
 def adam():
     episodes = demo_episodes()
     for algorithm in ("iql", "bc"):
