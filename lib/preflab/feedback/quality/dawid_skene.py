@@ -1,7 +1,7 @@
 """Dawid and Skene's (1979) consensus, by expectation maximisation on a sparse table of votes.
 
 It starts and stops as crowd-kit's does, and gives the same numbers. That one joins tables in every
-iteration, which can take half a minute for 100,000 votes.
+iteration, and there may be a hundred.
 """
 
 import numpy as np
@@ -21,12 +21,13 @@ def dawid_skene(votes: pd.DataFrame) -> np.ndarray:
     n_labels, ones = label.max() + 1, np.ones(len(votes))
     answers, answer = np.unique(worker * n_labels + label, return_inverse=True)  # who said what
     given, sayers = csr_array((ones, (task, answer))), answers // n_labels
+    firsts = np.unique(sayers, return_index=True)[1]  # of each annotator's answers
     n_votes, chances = np.bincount(task)[:, None], csr_array((ones, (task, label))).toarray()
 
     def log_likelihoods(chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each true label, and of each task's votes if it is the true one."""
         confusions = (given.T @ chances).clip(FLOOR)
-        confusions /= np.add.reduceat(confusions, np.unique(sayers, return_index=True)[1])[sayers]
+        confusions /= np.add.reduceat(confusions, firsts)[sayers]
         return np.log(chances.mean(axis=0).clip(FLOOR)), given @ np.log(confusions)
 
     (prior, likelihood), bound = log_likelihoods(chances / n_votes), -np.inf
