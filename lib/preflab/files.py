@@ -1,6 +1,7 @@
 """Writing files so that a kill leaves the old one or the new one, and finding a run's artifacts."""
 
 import errno
+import hashlib
 import io
 import json
 import os
@@ -11,6 +12,7 @@ import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -189,3 +191,15 @@ def find_artifact(path: StrPath, name: str) -> Path:
     if not (path / name).exists():
         raise InputError(f"{path} is a run of {record.get('stage')!r}, which made no {name}.")
     return path / name
+
+
+def hash_file(path: Path) -> str:
+    status = path.stat()
+    return _digest(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=65536)
+def _digest(path: Path, state: tuple[int, ...]) -> str:
+    """Many runs of a study share one dataset, which is read again only when its `state` changes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

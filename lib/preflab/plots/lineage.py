@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from preflab.errors import first_few
-from preflab.files import read_json
+from preflab.files import hash_file, read_json
 from preflab.paths import existing
 from preflab.runs.folder import RECORD, RESULTS, SIDECAR, read_record, starting_points_of
-from preflab.runs.hashing import hash_file, hash_inputs
+from preflab.runs.hashing import hash_inputs
 
 _FACTS = ("stage", "parameters", "commit", "versions")
 

@@ -10,12 +10,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.errors import check_choice
-from preflab.files import write_json
+from preflab.files import hash_file, write_json
 from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, export_table
 from preflab.plots.lineage import lineage_table, trace
 from preflab.runs import Run
 from preflab.runs.folder import safe_name
-from preflab.runs.hashing import hash_file
 from preflab.stats import Sources
 
 VERSION = 1

@@ -4,12 +4,12 @@ import csv
 import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from preflab.errors import InputError
+from preflab.files import hash_file
 from preflab.paths import named_by, starting_points
 from preflab.protocols import is_reference
 from preflab.runs.folder import OUTPUTS, RECORD, RESULTS, STUDY_RECORD, TRACEBACK, canonical, is_curves
@@ -95,15 +95,3 @@ def _results_without_timings(path: Path) -> str | None:
             if not (row.get("metric") or "").endswith(TIMING_SUFFIXES):
                 digest.update(repr(row).encode())
     return digest.hexdigest()
-
-
-def hash_file(path: Path) -> str:
-    status = path.stat()
-    return _digest(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-
-
-@lru_cache(maxsize=65536)
-def _digest(path: Path, state: tuple[int, ...]) -> str:
-    """Many runs of a study share one dataset, which is read again only when its `state` changes."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

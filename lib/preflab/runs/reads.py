@@ -9,9 +9,10 @@ from typing import Any
 
 from preflab import file_log
 from preflab.errors import InputError, first_few
+from preflab.files import hash_file
 from preflab.paths import is_installed, project_root
 from preflab.runs.folder import OUTPUTS, RECORD, SIDECAR, STUDY_RECORD, short_hash
-from preflab.runs.hashing import hash_file, hash_path
+from preflab.runs.hashing import hash_path
 
 PACKAGE = Path(__file__).resolve().parents[1]
 LISTING = "/"  # after a folder of which only the names were read

@@ -3,7 +3,6 @@
 Minari's file is the dataset. The copy names that file's checksum, and is passed over if it does not match.
 """
 
-import hashlib
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 from preflab.data.episodes.episode import Episode
 from preflab.data.episodes.hdf5_trees import read_tree, write_tree
 from preflab.data.episodes.trees import Tree, leaves, map_leaves
-from preflab.files import DeferringFile
+from preflab.files import DeferringFile, hash_file
 
 NAME = "packed.hdf5"
 MIN_EPISODES = 1000
@@ -53,7 +52,7 @@ class Packer:
         arrays = map_leaves(lambda *parts: np.concatenate(parts), *self._arrays)
         notes = tuple(map(list, zip(*self._notes, strict=True)))
         with DeferringFile(original.with_name(NAME), "w+") as raw, h5py.File(raw, "w") as file:
-            write_tree(file["/"].id, _checksum(original), {"arrays": arrays, "notes": notes})
+            write_tree(file["/"].id, hash_file(original), {"arrays": arrays, "notes": notes})
         raw.check()
 
 
@@ -68,7 +67,7 @@ def open_packed(original: Path, lengths: list[int]) -> Callable[[int], Episode] 
     """What reads an episode by its index, if the file `original` has a copy that is true to it."""
     try:
         with h5py.File(original.with_name(NAME), "r") as file:
-            stored = read_tree(file[_checksum(original)])
+            stored = read_tree(file[hash_file(original)])
     except (OSError, KeyError):
         return None
     observations, (seeds, actors, are_known) = stored["arrays"].pop("observations"), stored["notes"]
@@ -85,8 +84,3 @@ def open_packed(original: Path, lengths: list[int]) -> Callable[[int], Episode] 
         )
 
     return read
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
