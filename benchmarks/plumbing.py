@@ -179,7 +179,7 @@ def adam():
     episodes = demo_episodes()
     for algorithm in ("iql", "bc"):
         task = (train_policy, episodes, episodes.rewards, PolicyConfig(algorithm=algorithm, n_updates=3000))
-        with patch("preflab.policies.offline.policy_training.Adam", TorchAdam):
+        with patch("preflab.policies.offline.learner.Adam", TorchAdam):
             theirs = min(timed(*task) for _ in range(2))
         compare(f"3,000 updates of {algorithm}", min(timed(*task) for _ in range(2)), theirs, "torch.optim")
 

@@ -59,6 +59,10 @@ def main(
             rates["d3rlpy"] = rate(d3rlpy_python, "d3rlpy", case)
         if jax_python and name != "cql":
             rates["JAX"] = rate(jax_python, "jax", case, n_runs=1)
+        if name == "small iql":
+            rates["nine runs as one"] = rate(
+                sys.executable, "torch", case, side="fp32", n_runs=9, n_updates=500
+            )
         if jax_python and name == "small iql":
             rates["JAX, nine runs as one"] = rate(jax_python, "jax", case, n_runs=9, n_updates=200)
         print(f"{name}:", ", ".join(f"{side} {own:.4g}" for side, own in rates.items()), flush=True)

@@ -16,8 +16,8 @@ from preflab.policies import PolicyConfig, train_policy
 N_STEPS = 20_000
 
 
-def contender(side, algorithm, n_states, n_actions, width, device="cpu"):
-    """What trains a new policy for a number of updates. `side` is plain, or our precision."""
+def contender(side, algorithm, n_states, n_actions, width, device="cpu", n_runs=1):
+    """What trains new policies for a number of updates. `side` is plain, or our precision."""
     rng = np.random.default_rng(0)
     states = rng.standard_normal((N_STEPS + 1, n_states), dtype=np.float32)
     actions = rng.uniform(-1, 1, (N_STEPS, n_actions)).astype(np.float32)
@@ -28,7 +28,13 @@ def contender(side, algorithm, n_states, n_actions, width, device="cpu"):
 
     def ours(n_updates):
         settings = {"hidden_sizes": sizes, "n_updates": n_updates, "device": device, "precision": side}
-        train_policy(episodes, rewards, PolicyConfig.of("mujoco", algorithm, **settings))
+        configs = [PolicyConfig.of("mujoco", algorithm, **settings, seed=seed) for seed in range(n_runs)]
+        if n_runs == 1:
+            train_policy(episodes, rewards, configs[0], n_evaluations=0)
+        else:  # an older checkout lacks these
+            from preflab.policies.offline.policy_training import Trainee, train
+
+            train([Trainee(episodes, rewards, config, n_evaluations=0) for config in configs])
 
     def plain(n_updates):
         on_device = partial(torch.tensor, dtype=torch.float32, device=device)

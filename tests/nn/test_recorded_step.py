@@ -35,7 +35,7 @@ def test_it_has_the_effect_of_the_step_to_the_last_bit_and_calls_it_once():
             step()
         return state, len(calls)
 
-    (plain, _), (recorded, n_calls) = after_ten(lambda step: step), after_ten(lambda x: RecordedStep(x, CPU))
+    (plain, _), (recorded, n_calls) = after_ten(lambda step: step), after_ten(lambda x: RecordedStep(CPU, x))
     torch.testing.assert_close(recorded, plain, atol=0, rtol=0)
     assert n_calls == 1
 
@@ -46,4 +46,4 @@ def test_it_has_the_effect_of_the_step_to_the_last_bit_and_calls_it_once():
 )
 def test_a_step_that_reads_its_values_is_refused(read):
     with pytest.raises(InputError, match="must not depend on its tensors' values"):
-        RecordedStep(lambda: read(torch.ones(2)), CPU)()
+        RecordedStep(CPU, lambda: read(torch.ones(2)))()

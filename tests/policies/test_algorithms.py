@@ -12,7 +12,7 @@ from toy_problems import QUICK_POLICY, bandit, choice
 from preflab import InputError
 from preflab.data import Episodes
 from preflab.policies import PolicyConfig, train_policy
-from preflab.policies.offline.policy_training import Learner
+from preflab.policies.offline.learner import Learner
 from preflab.policies.offline.replay_buffer import ReplayBuffer
 
 SMALL = {

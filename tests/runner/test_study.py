@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -180,3 +181,15 @@ def test_a_folder_of_other_things_is_refused(project):
     assert "not empty" in project.call("run", "demo", "--out", ".", status=1)
     assert "not the folder of a study" in project.call("status", ".", status=1)
     assert snapshot() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a fork server")
+def test_forked_kernels_share_their_imports_but_not_their_luck_or_their_variables(project):
+    lines = ["from preflab.stats import final_scores", "import numpy", "is_new = 'left' not in os.environ"]
+    lines += ["os.environ['left'] = 'over'", "run.task = f'{os.getppid()} {is_new} {numpy.random.rand()}'"]
+    project.write_stage("\n".join(lines))
+    project.write_study("stages: {first: {stage: toy, grid: {seed: [0, 1]}}}")
+    project.call(*COMMAND)
+    parents, are_new, draws = zip(*read_results("out").task.str.split(), strict=True)
+    assert parents[0] == parents[1] != str(os.getpid()) and set(are_new) == {"True"} and draws[0] != draws[1]
+    assert not Path("/proc", parents[0]).exists()

@@ -1,40 +1,33 @@
 """A training step that is recorded once, and then repeated without Python, autograd or allocation.
 
-On small networks those cost as much as the arithmetic. An NVIDIA GPU has CUDA graphs for this, and the CPU
-gets their like: the step's operations in a list, each writing where it wrote before.
+On small networks those cost as much as the arithmetic. An NVIDIA GPU has CUDA graphs for this.
 """
 
 import gc
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from torch import Tensor
-from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from preflab.errors import InputError
+from preflab.nn.operations import Observer, record, reuse_memory
 
+Step = Callable[[], object]
 WARM_UP_STEPS = 3  # CUDA's libraries set themselves up in these, which a graph must not record
-_REFUSAL = "A step that is recorded must not depend on its tensors' values, as {} does. Unset its period."
-# With the pointwise operations, these can write into a given tensor. Others are copied there.
-_TAKE_OUT = "addmm baddbmm bmm cat index_select mm mse_loss_backward mv stack sum".split()  # noqa: SIM905
 
 
 class RecordedStep:
-    """Each call has the effect of one call of `step`, which works on tensors that outlive it.
+    """Each call has the effect of one call of each of `steps`, which work on tensors that outlive them.
 
-    Only torch's operations are repeated. So `step` must take all that changes from tensors, leave its
-    results in tensors that it did not make, and never read a number back.
+    Only torch's operations are repeated. So a step must take all that changes from tensors, leave its
+    results in tensors that it did not make, and never read a number back. Several steps are those of runs
+    that share no tensor and no generator. Each gets the bits that it would get alone.
     """
 
-    def __init__(self, step: Callable[[], object], device: torch.device) -> None:
-        self._step, self._device, self._n_calls = step, device, 0
-        self._repeat = None if device.type in ("cpu", "cuda") else step
+    def __init__(self, device: torch.device, *steps: Step) -> None:
+        self._steps, self._device, self._n_calls = steps, device, 0
+        self._repeat: Step | None = None
+        self._streams = [torch.cuda.Stream(device) for _ in steps] if device.type == "cuda" else []
 
     def __call__(self) -> None:
         self._n_calls += 1
@@ -42,144 +35,58 @@ class RecordedStep:
             self._repeat()
         elif self._device.type == "cuda":
             self._capture()
-        else:
-            with _NumbersRefused(), _Recorder() as recorder:
-                self._step()
-            operations = _needed(_varying(recorder.operations))
-            _reuse_memory(operations)
+        elif self._device.type == "cpu":
+            operations = [x for step in self._steps for x in record(step)]
+            reuse_memory(operations)
             self._repeat = partial(_call_all, [x.call for x in operations])
+        else:
+            for step in self._steps:
+                step()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RecordedStep, (self._step, self._device)  # a copy records its own tensors
+        return RecordedStep, (self._device, *self._steps)  # a copy records its own tensors
 
     def _capture(self) -> None:
         with torch.cuda.device(self._device):
-            main, side = torch.cuda.current_stream(), torch.cuda.Stream()
             if self._n_calls <= WARM_UP_STEPS:
-                side.wait_stream(main)
-                with torch.cuda.stream(side):
-                    self._step()
-                main.wait_stream(side)
+                self._generators = generators_of(self._branch)
                 return
+            graph = torch.cuda.CUDAGraph()
+            for generator in self._generators - {None}:
+                graph.register_generator_state(generator)
             gc.collect()  # freeing an old graph would spoil the capture
-            with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side):
-                self._step()
+            with torch.cuda.graph(graph):
+                self._branch()
         graph.replay()  # capturing runs nothing
         self._repeat = graph.replay
 
-
-class _Operation(NamedTuple):
-    call: Callable[[], object]
-    tensors: list[Tensor]
-    reads: set[int]  # storages, by address
-    writes: set[int]
-    makes: set[int]
-    is_random: bool
-
-
-class _NumbersRefused(TorchFunctionMode):
-    """These leave torch without an operation that the recorder would see."""
-
-    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function in (Tensor.numpy, Tensor.tolist, Tensor.__array__):
-            raise InputError(_REFUSAL.format(function.__name__))
-        return function(*args, **(kwargs or {}))
+    def _branch(self) -> None:
+        """A stream for each step, so that their small kernels fill the GPU side by side."""
+        main = torch.cuda.current_stream()
+        for stream, step in zip(self._streams, self._steps, strict=True):
+            stream.wait_stream(main)
+            with torch.cuda.stream(stream):
+                step()
+        for stream in self._streams:
+            main.wait_stream(stream)
 
 
-class _Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.operations: list[_Operation] = []
+def generators_of(step: Step) -> set[Any]:
+    """Call `step`. Returns the generators that it drew from, with None for torch's global one."""
+    generators = set()
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # skipping it would import it, which takes seconds
+    class Noting(Observer):
+        def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if torch.Tag.nondeterministic_seeded in op.tags:
+                generators.add((kwargs or {}).get("generator"))
+            return op(*args, **(kwargs or {}))
 
-    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
-            raise InputError(_REFUSAL.format(op))
-        if op is torch.ops.aten.lift_fresh.default:  # a tensor from Python's numbers starts anew each time
-            op = torch.ops.aten.clone.default
-        result = op(*args, **(kwargs or {}))
-        # Aliases, since torch may still reshape the tensors themselves.
-        args, kwargs, kept = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, result))
-        name, is_random = op.overloadpacket.__name__, torch.Tag.nondeterministic_seeded in op.tags
-        given = dict(zip((x.name for x in op._schema.arguments), args, strict=False)) | kwargs
-        changes = _storages([given.get(x.name) for x in op._schema.arguments if x.is_write])
-        makes = _storages(kept) - (reads := _storages(given))
-        if (makes or changes) and torch.Tag.inplace_view not in op.tags:  # a view follows its tensor
-            call = _writing_into(kept, op, args, kwargs) if makes else partial(op, *args, **kwargs)
-            reads = set() if name.endswith("_like") or name.startswith("new_") else reads
-            tensors = _tensors((given, kept))
-            self.operations.append(_Operation(call, tensors, reads, makes | changes, makes, is_random))
-        return result
-
-
-def _tensors(tree: Any) -> list[Tensor]:
-    return [x for x in tree_leaves(tree) if isinstance(x, Tensor) and x.numel()]
-
-
-def _storages(tree: Any) -> set[int]:
-    return {x.untyped_storage().data_ptr() for x in _tensors(tree)}
-
-
-def _writing_into(result: Any, op: Any, args: Any, kwargs: Any) -> Callable[[], object]:
-    name = op.overloadpacket.__name__
-    if name in ("_to_copy", "clone"):
-        return partial(result.copy_, args[0])
-    if torch.Tag.pointwise in op.tags or name in _TAKE_OUT:
-        out = {"grad_input" if name.endswith("_backward") else "out": result}
-        overloads = [getattr(op.overloadpacket, x) for x in op.overloadpacket.overloads()]
-        for function in filter(None, [getattr(torch, name, None), *overloads]):  # the first is the quickest
-            with suppress(TypeError, RuntimeError):
-                (call := partial(function, *args, **kwargs, **out))()
-                return call
-
-    def copy() -> None:
-        for place, new in zip(tree_leaves(result), tree_leaves(op(*args, **kwargs)), strict=True):
-            if place is not None:
-                place.copy_(new)
-
-    return copy
-
-
-def _varying(operations: list[_Operation]) -> list[_Operation]:
-    """Without those whose results are the same each time, and so are there already."""
-    n_writers = Counter(storage for x in operations for storage in x.writes)
-    constant: set[int] = set()
-    for x in operations:
-        if not x.is_random and x.reads <= constant and all(n_writers[storage] == 1 for storage in x.writes):
-            constant |= x.makes
-    return [x for x in operations if not x.writes <= constant]
-
-
-def _needed(operations: list[_Operation]) -> list[_Operation]:
-    """Those that lead to a change outside the step. A loss's own value, for one, does not."""
-    made = {storage for x in operations for storage in x.makes}
-    needed, wanted = [], set[int]()
-    for x in reversed(operations):
-        if x.is_random or x.writes - made or x.writes & wanted:
-            needed.append(x)
-            wanted |= x.reads
-    return needed[::-1]
-
-
-def _reuse_memory(operations: list[_Operation]) -> None:
-    """A result takes the place of one that is done with, and so is likely to be in the processor's cache."""
-    last_use = {storage: x for x in operations for storage in x.reads | x.writes}
-    free, places = defaultdict[int, list[Any]](list), {}
-    for x in operations:
-        for tensor, own in [(tensor, tensor.untyped_storage()) for tensor in x.tensors]:
-            if (address := own.data_ptr()) in x.makes and address not in places:
-                places[address] = (free[own.nbytes()] or [own]).pop()
-            if address in places:
-                tensor.set_(places[address], tensor.storage_offset(), tensor.shape, tensor.stride())
-        for address in sorted((x.reads | x.writes) & places.keys()):
-            if last_use[address] is x:
-                free[places[address].nbytes()].append(places[address])
+    with Noting():
+        step()
+    return generators
 
 
 @torch.inference_mode()
-def _call_all(calls: list[Callable[[], object]]) -> None:
+def _call_all(calls: Sequence[Step]) -> None:
     for call in calls:
         call()

@@ -23,6 +23,7 @@ STAGE_SUFFIX = ".ipynb"
 STUDY_SUFFIXES = (".yaml", ".yml")
 
 _START_RUN = re.compile(r"""^[^#\n]*\bstart_run\(\s*(?:(?:stage\s*=\s*)?(["'])(.+?)\1)?""", re.MULTILINE)
+_IMPORT = re.compile(r"^from preflab\b[\w.]* import (?:\([\w\s,]*\)|[\w ,]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Stage:
     defaults: dict[str, Any]
     code_hash: str
     path: Path
+    can_batch: bool  # whether it calls what trains several runs as one
+    imports: str  # its lines that import from preflab
 
 
 def known_stages() -> dict[str, Path]:
@@ -91,7 +94,9 @@ def parse_stage(notebook: Any, path: Path) -> Stage:
     except InputError as error:
         raise InputError(f"{path} has a bad default. {error}") from error
     summary = _first_sentence("\n\n".join(source for kind, source, _ in cells if kind == "markdown"))
-    return Stage(name, notebook, summary, parameters, defaults, short_hash(sources), path)
+    text = "\n".join(sources)
+    facts = "train_policy(" in text, "\n".join(_IMPORT.findall(text))
+    return Stage(name, notebook, summary, parameters, defaults, short_hash(sources), path, *facts)
 
 
 def _search(folder: str, suffixes: tuple[str, ...]) -> dict[str, Path]:

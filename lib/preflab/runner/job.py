@@ -13,6 +13,7 @@ from preflab.errors import InputError
 from preflab.files import remove, write_json
 from preflab.runner.catalog import Stage
 from preflab.runner.console import show_bar, tell
+from preflab.runner.launcher import IMPORTS_VARIABLE
 from preflab.runner.lifeline import Lifeline
 from preflab.runner.run_state import STAMP, RunStatus, examine
 from preflab.runs import folder as runs
@@ -87,6 +88,7 @@ class Job:
         remove(place / runs.TRACEBACK)
         values = {**self.values, "output_dir": str(self.folder)}
         path, on_progress = place / runs.NOTEBOOK, show_bar if shows_bars else None
+        variables = {**variables, IMPORTS_VARIABLE: self.stage.imports}
         failure = execute_notebook(self.stage.notebook, values, path, lifeline, variables, on_progress)
         record = runs.read_record(self.folder) or {}
         is_new = record.get("started") != earlier.get("started")

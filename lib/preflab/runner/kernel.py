@@ -22,13 +22,13 @@ from jupyter_client.manager import AsyncKernelManager
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import NotebookExecutionManager
 
+from preflab.runner import launcher
 from preflab.runner.lifeline import Lifeline
 from preflab.runs.folder import write_text
 from preflab.runs.notebook import RUNNER_HEADER
 
 SAVE_INTERVAL_SECONDS = 30
 START_TIMEOUT_SECONDS = 300  # a cold network file system is slow
-MAX_TEMP_PATH = 60  # a socket's whole path must fit in about 100 bytes
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _SILENT = logging.Logger("preflab.kernel", logging.CRITICAL + 1)
@@ -51,13 +51,7 @@ def execute_notebook(
     """Run a notebook with the given parameter values, and save it at `path` whatever happens."""
     manager = _ExecutionManager(_with_parameters(source, values), path)
     is_posix = os.name == "posix"
-    too_long = is_posix and len(os.fsencode(tempfile.gettempdir())) > MAX_TEMP_PATH
-    with (
-        tempfile.TemporaryDirectory(
-            prefix="preflab-", dir="/tmp" if too_long else None, ignore_cleanup_errors=True
-        ) as sockets,
-        tempfile.TemporaryFile() as log,
-    ):
+    with launcher.socket_folder() as sockets, tempfile.TemporaryFile() as log:
         transport = {"transport": "ipc", "ip": f"{sockets}/ipc"} if is_posix else {}
         client = PapermillNotebookClient(
             manager,
@@ -89,10 +83,9 @@ def execute_notebook(
 class _KernelManager(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
-        launcher = str(Path(__file__).with_name("launcher.py"))
         sockets = str(Path(self.connection_file).parent)
         options = ["-f", "{connection_file}", "--HistoryManager.enabled=False"]
-        return KernelSpec(argv=[sys.executable, launcher, sockets, *options], language="python")
+        return KernelSpec(argv=[sys.executable, launcher.__file__, sockets, *options], language="python")
 
 
 class _ExecutionManager(NotebookExecutionManager):

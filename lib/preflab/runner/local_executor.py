@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+from preflab.runner.batching import bring_all_up_to_date
 from preflab.runner.console import tell
+from preflab.runner.fork_server import ForkServers
 from preflab.runner.job import Outcome
 from preflab.runner.lifeline import Lifeline, kernel_pool
 from preflab.runner.plan import PlannedRun
 from preflab.runner.resources import GPU_VARIABLE, Machine, Share, thread_limits, visible_gpus
-from preflab.runner.update import bring_up_to_date
 from preflab.runs.provenance import usable_cores
+
+GPU_BATCH_SIZE = 5  # each run's kernel holds about a gigabyte, and half of one on the GPU
 
 
 @contextmanager
@@ -23,44 +26,56 @@ def local_executor(
         tell(f"There are {cores} cores to share, so fewer than {machine.jobs} runs go side by side.")
     for step in dict.fromkeys(run.step for run in runs if run.cores > cores):
         tell(f"{step} gets the {cores} cores that there are, so it may round otherwise than elsewhere.")
-    with kernel_pool(machine.jobs) as (pool, lifeline):
-        yield LocalExecutor(machine, pool, lifeline, environment)
+    with kernel_pool(machine.jobs) as (pool, lifeline), closing(ForkServers(lifeline)) as servers:
+        yield LocalExecutor(machine, pool, lifeline, environment, servers)
 
 
 class LocalExecutor:
     def __init__(
-        self, machine: Machine, pool: ThreadPoolExecutor, lifeline: Lifeline, environment: Mapping[str, str]
+        self,
+        machine: Machine,
+        pool: ThreadPoolExecutor,
+        lifeline: Lifeline,
+        environment: Mapping[str, str],
+        servers: ForkServers,
     ) -> None:
         self._machine, self._pool, self._lifeline, self._environment = machine, pool, lifeline, environment
-        self._active: dict[Future[Outcome], tuple[str, Share]] = {}
+        self._servers = servers
+        self._active: dict[Future[dict[str, Outcome]], Share] = {}
 
     def shortfall(self, run: PlannedRun) -> str | None:
         if (run.gpus or 0) > self._machine.n_gpus:
             return f"It asks for gpus: {run.gpus:g}, but this machine shows {self._machine.n_gpus}."
         return None
 
-    def start(self, run: PlannedRun, launch_id: str) -> bool:
-        future: Future[Outcome]
-        if cause := self.shortfall(run):  # it was finished when the study began, and is not now
+    def batch_size(self, run: PlannedRun) -> int:
+        """A core is full with one run, so there a batch is no faster."""
+        is_on_gpu = self._machine.n_gpus and run.gpus != 0 and run.job.parameters.get("device") != "cpu"
+        return run.batch or (GPU_BATCH_SIZE if is_on_gpu else 1)
+
+    def start(self, batch: list[PlannedRun], launch_id: str) -> bool:
+        future: Future[dict[str, Outcome]]
+        if cause := self.shortfall(run := batch[0]):  # it was finished when the study began, and is not now
             future, share = Future(), Share(0, 0, (), 0)
-            future.set_result(Outcome("failed", cause))
+            future.set_result({own.name: Outcome("failed", cause) for own in batch})
         elif taken := self._take(run):
             share = taken
             environment = {**self._environment, **thread_limits(min(run.cores, self._machine.cores))}
             if share.gpus or run.gpus is not None:
                 environment[GPU_VARIABLE] = ",".join(share.gpus)
-            future = self._pool.submit(bring_up_to_date, run, launch_id, self._lifeline, environment)
+            if not self._machine.n_gpus:  # CUDA does not survive a fork, and an import may start it
+                environment |= self._servers.variables_for(environment)
+            future = self._pool.submit(bring_all_up_to_date, batch, launch_id, self._lifeline, environment)
         else:
             return False
-        self._active[future] = (run.name, share)
+        self._active[future] = share
         return True
 
     def collect(self, timeout: float) -> dict[str, Outcome]:
         outcomes = {}
         for future in wait(self._active, timeout, FIRST_COMPLETED).done:
-            name, share = self._active.pop(future)
-            self._machine.give_back(share)
-            outcomes[name] = future.result()
+            self._machine.give_back(self._active.pop(future))
+            outcomes |= future.result()
         return outcomes
 
     def _take(self, run: PlannedRun) -> Share | None:

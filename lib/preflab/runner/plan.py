@@ -28,6 +28,7 @@ class PlannedRun:
     needs: tuple[str, ...]  # names of runs
     cores: float = 1
     gpus: float | None = None  # None where the study leaves GPUs to its runs
+    batch: int | None = None
 
     @property
     def name(self) -> str:
@@ -201,7 +202,7 @@ def _make_runs(
         name = _name_run(step, varied, taken)
         needs = tuple(dict.fromkeys(combination.needs + waits_for)) if combination.needs else waits_for
         job = Job(name, stage, values, folder / name)
-        runs.append(PlannedRun(job, step, varied, needs, wiring.cores, gpus))
+        runs.append(PlannedRun(job, step, varied, needs, wiring.cores, gpus, wiring.batch))
     return runs
 
 

@@ -73,7 +73,11 @@ class RayExecutor:
             f"has. The nodes have {sizes}."
         )
 
-    def start(self, run: PlannedRun, launch_id: str) -> bool:
+    def batch_size(self, run: PlannedRun) -> int:
+        return 1
+
+    def start(self, batch: list[PlannedRun], launch_id: str) -> bool:
+        (run,) = batch
         # Runs wait here and not in Ray's queue, where the longest chain could not go first.
         n_alike = sum((other.cores, other.gpus) == (run.cores, run.gpus) for other in self._active.values())
         if n_alike >= max(self._capacity(run), 1) or len(self._active) == self._jobs:

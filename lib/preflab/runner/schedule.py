@@ -7,6 +7,7 @@ from collections.abc import Callable
 from graphlib import TopologicalSorter
 from typing import Protocol
 
+from preflab.runner.batching import Batches
 from preflab.runner.console import tell
 from preflab.runner.job import Outcome
 from preflab.runner.plan import PlannedRun
@@ -20,8 +21,11 @@ class Executor(Protocol):
     def shortfall(self, run: PlannedRun) -> str | None:
         """Why there will never be room for this run, if so."""
 
-    def start(self, run: PlannedRun, launch_id: str) -> bool:
-        """Start the run, unless there is no room for it now."""
+    def batch_size(self, run: PlannedRun) -> int:
+        """The most runs that it would train as one with this."""
+
+    def start(self, batch: list[PlannedRun], launch_id: str) -> bool:
+        """Start the runs, in the room of one, unless there is none now."""
 
     def collect(self, timeout: float) -> dict[str, Outcome]:
         """The outcomes that came since the last call, after waiting for one up to `timeout`."""
@@ -40,7 +44,8 @@ def run_all(
     sorter.prepare()
     outcomes: dict[str, Outcome] = {}
     # A queue for each size of run, so that those which wait for a GPU hold up no others.
-    queues: dict[tuple[float, float | None], list[tuple[int, int]]] = defaultdict(list)
+    queues: dict[tuple[float, float | None], list[tuple[int, int, list[PlannedRun]]]] = defaultdict(list)
+    batches = Batches(runs, executor.batch_size)
     busy: list[str] = []  # in another runner's hands
     n_active = 0
 
@@ -48,16 +53,20 @@ def run_all(
         outcomes[name] = outcome
         sorter.done(name)
 
+    def enqueue(ready: list[list[PlannedRun]]) -> None:
+        for batch in ready:
+            if not queues:
+                before_work()
+            rank = min((-chains[run.name], positions[run.name]) for run in batch)
+            heapq.heappush(queues[batch[0].cores, batch[0].gpus], (*rank, batch))
+
     def consider(name: str) -> None:
         run = runs[positions[name]]
         if not all(outcomes[need].succeeded for need in run.needs):
             conclude(name, Outcome("blocked"))
         elif outcome := known_outcome(run, launch_id):
             conclude(name, outcome)
-        else:
-            if not queues:
-                before_work()
-            heapq.heappush(queues[run.cores, run.gpus], (-chains[name], positions[name]))
+        enqueue(batches.arrive(run, is_due=name not in outcomes))
 
     while True:
         for name in [name for name in busy if not is_held(runs[positions[name]].job.folder / LOCK)]:
@@ -68,12 +77,13 @@ def run_all(
                 consider(name)
         if not sorter.is_active():
             return outcomes
+        if not n_active and not any(queues.values()):
+            enqueue(batches.release())
         candidates = [queue for queue in queues.values() if queue]
         while candidates:
             queue = min(candidates, key=lambda queue: queue[0])
-            if has_started := executor.start(runs[queue[0][1]], launch_id):
-                heapq.heappop(queue)
-                n_active += 1
+            if has_started := executor.start(queue[0][2], launch_id):
+                n_active += len(heapq.heappop(queue)[2])
             candidates = [other for other in candidates if other and (has_started or other is not queue)]
         if not n_active:
             time.sleep(POLL_SECONDS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, PositiveInt, ValidationError
 
 from preflab.errors import InputError, suggest
 from preflab.files import check_version
@@ -41,6 +41,7 @@ class Step(BaseModel, extra="forbid", strict=True):
     collect: dict[str, _Names] = {}
     cores: Annotated[float, AfterValidator(_check_share)] = 1
     gpus: Annotated[float, AfterValidator(lambda amount: amount and _check_share(amount))] | None = None
+    batch: PositiveInt | None = None  # the most runs that train as one
 
     @property
     def collected(self) -> list[str]:

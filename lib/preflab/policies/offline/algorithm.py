@@ -8,6 +8,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
+from preflab.nn.devices import pick_device
 from preflab.nn.ensemble import StackedMLP
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
@@ -62,6 +63,8 @@ class Algorithm(nn.Module):
         self.policy, self.config = policy, config
         # On the CPU, so that first weights are the same on every device.
         self.generator = torch.Generator().manual_seed(derive_seed(config.seed, "critic weights"))
+        device = pick_device(config.device)
+        self._cuda_generator = torch.Generator(device) if device.type == "cuda" else None
 
     def losses(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """Named numbers, whose sum is minimised. One without a gradient is only logged."""
@@ -90,10 +93,15 @@ class Algorithm(nn.Module):
         """From 0 to 1."""
         return torch.rand(shape, **self._where_to_draw())
 
+    def seed_noise(self, seed: int) -> None:
+        for generator in filter(None, [self.generator, self._cuda_generator]):
+            generator.manual_seed(seed)
+
     def _where_to_draw(self) -> dict[str, Any]:
-        """A GPU draws from its own generator, which the loop seeds."""
+        """Other accelerators draw from torch's global generator, which the loop seeds too."""
         device = self.policy.log_std.device
-        return {"generator": self.generator} if device.type == "cpu" else {"device": device}
+        generator = {"cpu": self.generator, "cuda": self._cuda_generator}.get(device.type)
+        return {"device": device} | ({"generator": generator} if generator else {})
 
     @staticmethod
     def target_of(network: StackedMLP) -> StackedMLP:

@@ -19,6 +19,7 @@ from preflab.policies.offline.algorithm import Algorithm, Batch
 from preflab.policies.offline.policy import Policy
 from preflab.policies.offline.policy_config import PolicyConfig
 
+ROWS_IN_CACHE = 512  # whose hidden layers a processor keeps at hand
 MAX_MULTIPLIER = 1e6
 
 
@@ -97,8 +98,9 @@ class CQL(Algorithm):
 
 def _values(critics: nn.Module, states: Tensor, actions: Tensor) -> Tensor:
     """Of several actions in each state, as (critics, actions, batch)."""
-    pairs = torch.cat([states.expand(len(actions), -1, -1), actions], dim=2)
-    return critics(pairs.flatten(0, 1)).view(-1, *actions.shape[:2])
+    pairs = torch.cat([states.expand(len(actions), -1, -1), actions], dim=2).flatten(0, 1)
+    parts = pairs.split(ROWS_IN_CACHE) if pairs.is_cpu else [pairs]
+    return torch.cat([critics(part) for part in parts], dim=1).view(-1, *actions.shape[:2])
 
 
 class DiscreteCQL(Algorithm):

@@ -98,7 +98,7 @@ class FastSAC(SAC):
             if len(self._batch) != batch_size:
                 self._batch = table[:batch_size].clone()
                 parts = self._batch.split([column.shape[1] for column in columns], dim=1)
-                self._recorded = RecordedStep(partial(self._update, self._rate, *parts), self.device)
+                self._recorded = RecordedStep(self.device, partial(self._update, self._rate, *parts))
             with torch.no_grad():
                 for batch in table.split(batch_size):
                     self._batch.copy_(batch)

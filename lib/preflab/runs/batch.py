@@ -1,0 +1,48 @@
+"""Where the kernels of a study's like runs meet, so that one of them trains for all.
+
+The runner gives each a place in a folder of its own making. Each leaves its work there, and the first to find
+all places filled does that work, up to each run's last checkpoint. Then each resumes from its own, so one
+that the batch failed or never reached just trains by itself. The kernels take turns throughout.
+"""
+
+import os
+import pickle
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+
+PLACE_VARIABLE = "PREFLAB_BATCH_PLACE"
+AWAITED = ".awaited"  # the suffix of an empty file for each kernel that is still to come
+POLL_SECONDS = 0.05
+
+T = TypeVar("T")
+_turn = ExitStack()  # held until the kernel ends
+
+
+def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None]) -> bool:
+    """Whether this run had a place, in which case its checkpoint may have moved on."""
+    if not (name := os.environ.pop(PLACE_VARIABLE, None)):
+        return False
+    import cloudpickle
+
+    place, folder = Path(name), Path(name).parent
+    with suppress(Exception):  # whatever cannot be handed over is done by its own run
+        if work := offer():
+            place.with_suffix(".partial").write_bytes(cloudpickle.dumps(work))
+            place.with_suffix(".partial").replace(place.with_suffix(".work"))
+    place.unlink()
+    while any(folder.glob(f"*{AWAITED}")):
+        time.sleep(POLL_SECONDS)
+    _turn.enter_context(FileLock(folder / "turn"))
+    offers = [path.replace(path.with_suffix(".taken")) for path in sorted(folder.glob("*.work"))]
+    if len(offers) > 1:
+        print(f"Training {len(offers)} runs as one batch.")
+        try:
+            do_all([pickle.loads(path.read_bytes()) for path in offers])
+        except Exception as error:  # the run that caused it will meet it again
+            print(f"The batch stopped, so each run goes on by itself. {error}")
+    return True
