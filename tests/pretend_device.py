@@ -79,7 +79,8 @@ def _run(op, args, kwargs):
     has_mask = name in _INDEXING and any(x is not None and x.dtype == torch.bool for x in args[1])
     is_read = torch.Tag.data_dependent_output in op.tags or has_mask
     is_read |= torch.Tag.dynamic_output_shape in op.tags and name != "index"
-    WAITS[name] += is_read or (may_mix and (is_mixed or not ends_here))
+    is_uploaded = may_mix and is_mixed and not kwargs.get("non_blocking")
+    WAITS[name] += is_read or is_uploaded or (may_mix and not ends_here)
     inner, options = tree_map_only(OnDevice, lambda x: x.held, (args, kwargs))
     result = op(*inner, **options | ({"device": "cpu"} if kwargs.get("device") else {}))
     if not ends_here or result is None or (name == "copy_" and not isinstance(args[0], OnDevice)):

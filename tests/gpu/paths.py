@@ -19,6 +19,7 @@ from preflab.feedback import ScriptedTeacher, ask, sample_queries
 from preflab.lm import ModelPool
 from preflab.nn.devices import pick_device
 from preflab.policies import PolicyConfig, train_policy
+from preflab.policies.offline.policy_training import Trainee, train
 from preflab.protocols import Prompt, Turn
 from preflab.rewards import Comparisons, RewardConfig, fit_reward
 
@@ -135,6 +136,23 @@ def test_an_offline_update_never_waits(episodes, algorithm):
         return waits_of(lambda: train_policy(episodes, episodes.rewards, config, n_evaluations=0))
 
     assert waits(2) == waits(8) > 0
+
+
+@on_the_pretend_one
+def test_a_rewards_update_never_waits(episodes):
+    def waits(size):
+        config = RewardConfig(structure="mlp", hidden_sizes=(8,), n_epochs=1, batch_size=size, **ON_DEVICE)
+        return waits_of(lambda: fit_reward(compared(episodes), config))
+
+    assert waits(10) == waits(2) > 0
+
+
+@pytest.mark.parametrize("algorithm", ["iql", "td3bc", "cql"][: 3 if DEVICE.type == "cuda" else 1])
+def test_a_run_in_a_batch_gets_the_policy_that_it_would_alone(episodes, algorithm):
+    configs = [replace(POLICY, algorithm=algorithm, n_updates=60, seed=seed) for seed in range(3)]
+    train(runs := [Trainee(episodes, episodes.rewards, config) for config in configs])
+    alone = train_policy(episodes, episodes.rewards, configs[1]).policy
+    torch.testing.assert_close(runs[1].policy.state_dict(), alone.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from typing import Literal, get_args
 
 import psutil
 import torch
-from torch import nn
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
 
 from preflab.errors import InputError, check_choice
 
@@ -57,6 +58,11 @@ def pick_language_dtype(precision: Precision, device: torch.device) -> torch.dty
     if precision == "fp16" or (precision == "auto" and lacks_bf16):
         return torch.float16
     return pick_dtype(precision, device)
+
+
+def upload(values: ArrayLike | Tensor, device: torch.device) -> Tensor:
+    """Without waiting for the device's earlier work. Apple's could read the values after they are freed."""
+    return torch.as_tensor(values).to(device, non_blocking=device.type != "mps")
 
 
 def free_memory(device: torch.device) -> int:

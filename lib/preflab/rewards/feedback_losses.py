@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 
 from preflab.data.labels.comparisons import Spans
 from preflab.nn import bradley_terry
+from preflab.nn.devices import upload
 
 # A threshold moves this much faster than a weight, since it must keep up with a sum over many steps.
 THRESHOLD_SPEED = 10.0
@@ -23,12 +24,14 @@ def segment_sums(rewards: Tensor, batch: Spans) -> Tensor:
     # Centred, so that the running total stays small and fp32 is exact enough.
     level = rewards.detach().mean(dim=1, keepdim=True)
     totals = pad((rewards - level).cumsum(dim=1), (1, 0))
-    starts, stops = (torch.from_numpy(ends).to(rewards.device) for ends in (batch.starts, batch.stops))
+    starts, stops = (upload(ends, rewards.device) for ends in (batch.starts, batch.stops))
     return totals[:, stops] - totals[:, starts] + level[..., None] * (stops - starts)
 
 
 def smoothed(targets: np.ndarray, smoothing: float, like: Tensor) -> Tensor:
-    return torch.as_tensor(targets + smoothing * (0.5 - targets)).to(like).expand_as(like)
+    return upload(
+        torch.as_tensor(targets + smoothing * (0.5 - targets), dtype=like.dtype), like.device
+    ).expand_as(like)
 
 
 class OrdinalLoss(nn.Module):

@@ -15,7 +15,7 @@ from preflab.data.labels.comparisons import Comparisons, Spans
 from preflab.errors import InputError, warn
 from preflab.nn.adam import Adam, cosine_decay
 from preflab.nn.checkpoints import ResumableLoop, check_finite
-from preflab.nn.devices import pick_device, pick_dtype, threads_for
+from preflab.nn.devices import pick_device, pick_dtype, threads_for, upload
 from preflab.nn.encoders import set_compute_dtype
 from preflab.nn.losses import pick_loss
 from preflab.protocols import Part, name_of
@@ -105,7 +105,7 @@ class Fitter(nn.Module):
         self.parts = {question: part for question, part in feedback.parts.items() if len(part)}
         self._check_chunks()
         rows = np.concatenate([part.rows for part in self.parts.values()])
-        self.table = StepTable(feedback.episodes, rows, self.model.inputs, self.model.history)
+        self.table = StepTable(feedback.episodes, rows, self.model.inputs, self.model.history, device)
         self.model.fit_scaling(self.table.vectors(rows), self.table.images)
         self.preference_loss = partial(pick_loss(config.loss, config.ensemble_size))  # so that it is no layer
         self.losses = nn.ModuleDict()  # those with weights of their own, by the question's place
@@ -130,7 +130,7 @@ class Fitter(nn.Module):
                 if len(items := chosen[place]):
                     weights = self.draws[place]
                     if n_batches > 1:
-                        batch, weights = batch.select(items), weights[:, items]
+                        batch, weights = batch.select(items), weights[:, upload(items, weights.device)]
                     terms.append((self.loss(place, question, batch) * weights).mean(dim=1).sum())
             if terms:
                 summed = torch.stack(terms).sum()
@@ -164,7 +164,8 @@ class Fitter(nn.Module):
     def _outputs(self, batch: Spans) -> tuple[Tensor, Spans]:
         """As (members, rows, heads), and the batch whose rows those are."""
         inputs, places, batch = self.table.read(batch)
-        return self.model(self.model.as_steps(inputs))[:, places], batch
+        outputs = self.model(self.model.as_steps(inputs))
+        return outputs[:, places if isinstance(places, slice) else upload(places, outputs.device)], batch
 
     def _outputs_with_swapped_backgrounds(self, batch: Spans, boxes: Spans) -> list[Tensor]:
         """For the frames, for them with a random donor's background, and for the donors."""

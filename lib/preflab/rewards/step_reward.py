@@ -14,6 +14,7 @@ from preflab.data.episodes.trees import features
 from preflab.data.labels.comparisons import Spans
 from preflab.errors import InputError, check_choice
 from preflab.files import StrPath
+from preflab.nn.devices import upload
 from preflab.nn.encoders import n_features, read_episode
 from preflab.nn.weights import SavedModel, Standardizer
 from preflab.protocols import reference_of
@@ -105,8 +106,8 @@ class StepReward(SavedModel):
             )
         return [vectors, np.arange(len(episode)), *images]
 
-    def as_steps(self, arrays: Sequence[np.ndarray]) -> Steps:
-        return Steps(*(torch.as_tensor(x, device=self.standardize.mean.device) for x in arrays))
+    def as_steps(self, arrays: Sequence[np.ndarray | Tensor]) -> Steps:
+        return Steps(*(upload(x, self.standardize.mean.device) for x in arrays))
 
     def reweigh(self, attribute_weights: Mapping[str, float]) -> None:
         """Set what each attribute counts in the reward, in standard deviations of its head."""

@@ -1,17 +1,23 @@
 """A reward model's inputs for the labelled steps alone, so that a dataset's size costs a fit nothing."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import torch
 
 from preflab.data import Episode, Episodes
 from preflab.data.labels.comparisons import Spans
 from preflab.data.labels.locator import Locator
+from preflab.nn.devices import upload
 from preflab.nn.encoders import allocate
 
 
 class StepTable:
-    """`inputs` gives an episode's parts of `Steps`, and `history` is the model's."""
+    """`inputs` gives an episode's parts of `Steps`, and `history` is the model's.
+
+    Vectors are kept on the device. Images stay bytes on disk.
+    """
 
     def __init__(
         self,
@@ -19,6 +25,7 @@ class StepTable:
         rows: np.ndarray,
         inputs: Callable[[Episode], list[np.ndarray]],
         history: int | None,
+        device: torch.device | str = "cpu",
     ) -> None:
         self._history, self._locator, self._first_rows = history, Locator(episodes), episodes.first_rows
         self._rows = self._with_history(np.unique(rows))
@@ -29,16 +36,18 @@ class StepTable:
                 self._arrays = [allocate(len(self._rows), part) for part in parts]
             for array, part in zip(self._arrays, parts, strict=True):
                 array[start:stop] = part[self._rows[start:stop] - self._first_rows[index]]
+        self._vectors = torch.from_numpy(self._arrays[0]).to(device)
         self.images = self._arrays[2] if len(self._arrays) > 2 else None
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         return self._arrays[0][np.searchsorted(self._rows, rows)]
 
-    def take(self, rows: np.ndarray) -> list[np.ndarray]:
+    def take(self, rows: np.ndarray) -> list[Any]:
         places = np.searchsorted(self._rows, rows)
-        return [array.take(places, axis=0) for array in self._arrays]
+        vectors = self._vectors.index_select(0, upload(places, self._vectors.device))
+        return [vectors, *(array.take(places, axis=0) for array in self._arrays[1:])]
 
-    def read(self, batch: Spans) -> tuple[list[np.ndarray], np.ndarray | slice, Spans]:
+    def read(self, batch: Spans) -> tuple[list[Any], np.ndarray | slice, Spans]:
         """The inputs that score a batch, which of them are its rows, and the batch with those rows."""
         if self._history is None:
             batch, places = batch.written_out()

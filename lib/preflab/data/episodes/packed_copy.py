@@ -16,8 +16,8 @@ from preflab.data.episodes.trees import Tree, leaves, map_leaves
 from preflab.files import DeferringFile, hash_file
 
 NAME = "packed.hdf5"
-MIN_EPISODES = 1000
-MAX_EPISODE_BYTES = 8192  # on average. HDF5's own records of an episode take about 5,000
+MIN_EPISODES = 200
+MAX_EPISODE_BYTES = 16_384  # on average. HDF5's own records of an episode take about 5,000
 _ARRAYS = ("observations", "actions", "terminations", "truncations", "rewards")
 
 
