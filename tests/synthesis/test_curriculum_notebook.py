@@ -23,6 +23,15 @@ def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
     run("curriculum", tmp_path / "again", n_warmup_programs=0, **earlier, **tiny)
     assert final(tmp_path / "again")["search_steps"] == 0
     assert pd.read_csv(tmp_path / "again/weights.csv")["weight"].nunique() == 4
+    run(
+        "curriculum",
+        tmp_path / "found",
+        n_warmup_programs=0,
+        weights="bootstrap",
+        model=tmp_path / "search",
+        **tiny,
+    )
+    assert final(tmp_path / "found")["search_attempts"] == 3 * 128
     assert_released_metrics("curriculum", tmp_path / "search")
 
 

@@ -16,7 +16,13 @@ MAX_DOUBLINGS = 6
 
 @styled
 def plot_progress(log: pd.DataFrame, xlabel: str) -> Figure:
-    """The grade on the reward's tasks, and the kinds of result, at each step."""
+    """The grade on the reward's tasks, and the kinds of result, at each step; or else the reward alone."""
+    if "score" not in log:
+        figure, (ax,) = panels(1)
+        ax.plot(log["step"], log["reward"], ".", color=color(0), alpha=0.15, markersize=3)
+        ax.plot(*log[["step", "reward"]].groupby(_columns(len(log))).mean().to_numpy().T, color=color(1))
+        ax.set(xlabel=xlabel, ylabel="reward")
+        return figure
     figure, (grades, kinds) = panels(2, width=5)
     smooth = log[["step", "score", "solved", *KINDS]].groupby(_columns(len(log))).mean()
     for index, metric in enumerate(["score", "solved"]):

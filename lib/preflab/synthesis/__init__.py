@@ -6,6 +6,7 @@ Names load on first use, so that running and sampling programs needs no torch.
 from preflab import compat
 
 _HOMES = {
+    "Bootstrap": "bootstrap",
     "StudentTrainer": "training",
     "CurriculumConfig": "env",
     "CurriculumEnv": "env",

@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -13,8 +14,10 @@ from gymnasium import Space, spaces
 from preflab.errors import InputError, check_choice, check_range
 from preflab.files import StrPath
 from preflab.nn.weights import SavedModel, load_model
+from preflab.synthesis.bootstrap import Bootstrap
 from preflab.synthesis.grading import Grade
 from preflab.synthesis.language import KINDS
+from preflab.synthesis.rule_uses import count_uses, divergence, draw_uses
 from preflab.synthesis.sampling import NoUsefulPrograms
 from preflab.synthesis.training import StudentTrainer
 
@@ -29,7 +32,8 @@ class CurriculumConfig:
     learning_rate: float = 0.002
     observation: Literal["compact", "original"] = "compact"
     action: Literal["log_weights", "original"] = "log_weights"
-    reward: Literal["improvement", "original"] = "improvement"
+    reward: Literal["improvement", "found_programs", "original"] = "improvement"
+    n_bootstrap_attempts: int = 128  # at each task, to find those programs
 
     def __post_init__(self) -> None:
         check_range(1, 10**6, num_gen_per_iter=self.num_gen_per_iter)
@@ -37,13 +41,14 @@ class CurriculumConfig:
         check_range(0, 1, learning_rate=self.learning_rate)
         check_choice("observation", self.observation, ("compact", "original"))
         check_choice("action", self.action, ("log_weights", "original"))
-        check_choice("reward", self.reward, ("improvement", "original"))
+        check_choice("reward", self.reward, ("improvement", "found_programs", "original"))
 
 
 class CurriculumEnv(gym.Env):
     """A step samples programs, trains the model and grades it on the reward's tasks.
 
-    A reset restores the model, and its optimiser, to what they were when the environment was made.
+    A reset restores the model, and its optimiser, to what they were when the environment was made. With the
+    reward `found_programs` a step trains nothing, and earns by how alike its programs are to those found.
     """
 
     def __init__(self, classroom: StudentTrainer, config: CurriculumConfig | None = None) -> None:
@@ -51,7 +56,7 @@ class CurriculumEnv(gym.Env):
         self.config = config or CurriculumConfig()
         self._first_state = copy.deepcopy(trainer.student.state.state_dict())
         self.first_grade = self._grade = trainer.grade(trainer.tasks.reward)
-        self._n_steps = 0
+        self._n_steps, self.bootstrap = 0, Bootstrap(trainer, self.config.n_bootstrap_attempts)
         self.action_space = spaces.Box(-1, 1, (len(trainer.language.rules),), np.float32)
         self.observation_space = spaces.Box(0, 1, self.observe(self._grade, 0).shape, np.float32)
 
@@ -62,18 +67,42 @@ class CurriculumEnv(gym.Env):
         return self.observe(self._grade, 0), self._grade.summary()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        config, weights = self.config, self.weights(action)
-        seed, starved = int(self.np_random.integers(2**31)), False
+        weights, seed = self.weights(action), int(self.np_random.integers(2**31))
+        if self.config.reward == "found_programs":
+            reward, info = self._compare(weights, seed)
+        else:
+            reward, info = self._teach(weights, seed)
+        self._n_steps += 1
+        elapsed = min(1, self._n_steps / self.config.max_episode_steps)
+        return (
+            self.observe(self._grade, elapsed),
+            float(reward),
+            elapsed == 1,
+            False,
+            info | {"weights": weights},
+        )
+
+    def _teach(self, weights: np.ndarray, seed: int) -> tuple[float, dict[str, Any]]:
+        config, starved = self.config, False
         try:
             self.trainer.teach(weights, config.num_gen_per_iter, lambda _: config.learning_rate, seed)
         except NoUsefulPrograms:
             starved = True  # a search may stray there, and should learn that it gains nothing
         before, self._grade = self._grade, self.trainer.grade(self.trainer.tasks.reward)
-        self._n_steps += 1
         reward = self._grade.points if config.reward == "original" else self._grade.score - before.score
-        elapsed = min(1, self._n_steps / config.max_episode_steps)
-        info = {**self._grade.summary(), "starved": starved, "weights": weights}
-        return self.observe(self._grade, elapsed), float(reward), elapsed == 1, False, info
+        return reward, {**self._grade.summary(), "starved": starved}
+
+    def _compare(self, weights: np.ndarray, seed: int) -> tuple[float, dict[str, Any]]:
+        language, starved = self.trainer.language, False
+        try:
+            drawn = draw_uses(language, weights, seed, self.config.num_gen_per_iter)
+        except NoUsefulPrograms:
+            drawn, starved = count_uses(language, []), True
+        return -divergence(self._found_uses, drawn), {"starved": starved}
+
+    @cached_property
+    def _found_uses(self) -> np.ndarray:
+        return self.bootstrap.find_uses()
 
     def weights(self, action: Any) -> np.ndarray:
         """The rule weights that an action stands for. Zeros are uniform."""

@@ -20,10 +20,16 @@ _PIPELINE_RULES = (
     *("operators:3", "input", "Sort", "Reverse", "ScanL1", "(+)", "MIN", "MAX"),
     *("(>0)", "(<0)", "(%2==0)", "(%2==1)", "(+1)", "(-1)", "(*2)", "(*(-1))", "(**2)", "(*3)", "(*4)"),
 )
+_HIGHER_ORDER_RULES = (
+    *("lambda:1", "lambda:2", "int", "integer", "plus", "minus", "times", "lt", "gt"),
+    *map(str, range(-5, 16)),
+)
 # Generated sets, by the weights that they are drawn under. A pipeline is three deepcoder steps on one list.
 FAMILIES: dict[str, dict[str, float]] = {
     "uniform": {},
     "pipelines": {OTHERS: 0, "Filter": 2, "Map": 2, **dict.fromkeys(_PIPELINE_RULES, 1)},
+    "higher_order": {OTHERS: 0, **dict.fromkeys(_HIGHER_ORDER_RULES, 1)}
+    | {"[int]": 4, "variable": 3, "map": 6, "filter": 6, "foldl": 2},
 }
 
 

@@ -1,8 +1,6 @@
 """Weights that need no search: uniform, the user's, or the oracle's, which are fitted to the tasks."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,21 +8,19 @@ import numpy as np
 from preflab.errors import InputError, check_choice
 from preflab.nn.weights import load_model
 from preflab.paths import locate
-from preflab.seeds import derive_seed
 from preflab.synthesis.env import CurriculumPolicy
 from preflab.synthesis.holdout import solution_of
 from preflab.synthesis.language import Language
 from preflab.synthesis.languages import load_language
+from preflab.synthesis.rule_uses import count_uses, match_uses
 from preflab.synthesis.sampling import read_weights, useful_programs
 from preflab.synthesis.tasks import Task
 
-NAMED = ("ppo", "random_search", "oracle", "uniform")
-N_ROUNDS, N_PROGRAMS = 16, 300
-UNSEEN_SHARE = 0.002  # uses of a rule per program, where the tasks never use it
+NAMED = ("bootstrap", "ppo", "random_search", "oracle", "uniform")
 
 
 def fixed_weights(language: Any, given: Any, tasks: Sequence[Task], seed: int = 0) -> np.ndarray | None:
-    """What the notebook's `weights` stands for; None where a search or a saved policy decides."""
+    """What the notebook's `weights` stands for; None where the model or a saved policy decides."""
     language = load_language(language)
     if not isinstance(given, str):
         weights = read_weights(language, given)
@@ -43,22 +39,8 @@ def fixed_weights(language: Any, given: Any, tasks: Sequence[Task], seed: int = 
 
 
 def fit_weights(language: Language, tasks: Sequence[Task], seed: int = 0) -> np.ndarray:
-    """Weights under which useful programs use each rule as often as the tasks' programs do.
-
-    Plain counts would miss that: rules compete only with the eligible ones, and useless draws are dropped.
-    """
+    """Weights under which useful programs use each rule as often as the tasks' programs do."""
     programs = [solution[0] for task in tasks if (solution := solution_of(language, task))]
     if not programs:
         raise InputError("The oracle needs the programs behind the reward's tasks, and these have none.")
-    wanted = _uses(language, programs)
-    weights = np.ones(len(language.rules))
-    for turn in range(N_ROUNDS):
-        drawn = useful_programs(language, weights, derive_seed(seed, "oracle", turn))
-        found = _uses(language, [program for program, _ in islice(drawn, N_PROGRAMS)])
-        weights *= (wanted / found) ** 0.5
-    return weights / weights.sum()
-
-
-def _uses(language: Language, programs: Sequence[Any]) -> np.ndarray:
-    counts = Counter(rule for program in programs for rule in language.rules_of(program))
-    return np.array([counts[rule] for rule in language.rules]) / len(programs) + UNSEEN_SHARE
+    return match_uses(language, count_uses(language, programs), seed)

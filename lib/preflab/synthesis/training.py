@@ -88,11 +88,14 @@ def train_student(
     """Train on `n_programs`, and return a row for the start and each round: its grade, loss and weights.
 
     `weights` may be a function of the last grade, on the reward's tasks, and of the share that is done.
+    One with `state_dict` is checkpointed too.
     """
     check_range(1, 10**9, n_programs=n_programs, n_rounds=n_rounds)
     check_range(0, 1, learning_rate=learning_rate)
     trainer = classroom  # the argument keeps its name of version 1
-    n_rounds, loop = min(n_rounds, n_programs), ResumableLoop(checkpoint, learner=trainer.student.state)
+    parts: dict[str, Any] = {"curriculum": weights} if hasattr(weights, "state_dict") else {}
+    n_rounds = min(n_rounds, n_programs)
+    loop = ResumableLoop(checkpoint, learner=trainer.student.state, **parts)
     log, grade = Log(name, record, loop.history), trainer.grade(trainer.tasks.reward)
     if not log.rows:
         log.add(0, **grade.summary())
