@@ -54,6 +54,9 @@ def run(
     emit: Annotated[
         bool, typer.Option("--emit", help="Print a study's runs as papermill commands, and run none.")
     ] = False,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="With --emit: print a script that submits them as Slurm arrays.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would run, and change nothing.")
     ] = False,
@@ -76,11 +79,13 @@ def run(
         overrides[name] = value
     if emit and ray is not None:
         raise InputError("--emit and --ray are two ways to run a study. Give one of them.")
+    if slurm and not emit:
+        raise InputError("--slurm only changes what --emit prints. Give both.")
     out = out and out.expanduser().absolute()  # from where the shell is, even among the notebooks
     if dry_run:
         print(runner.dry_run(target, overrides, out, redo_other_code))
     elif emit:
-        print(runner.emit(target, overrides, out, wandb, redo_other_code))
+        print(runner.emit(target, overrides, out, wandb, redo_other_code, slurm))
     else:
         _print_report(runner.run(target, overrides, out, jobs, ray, wandb, redo_other_code))
 

@@ -1,5 +1,6 @@
 """One study, run here, as emitted commands and on Ray, against one known results.csv."""
 
+import os
 import secrets
 import shlex
 import socket
@@ -92,6 +93,33 @@ def test_emitted_commands(project, study):
     project.write_stage(CHECKS + "# changed")
     assert "first-seed=1 is stale" in project.call("combine", OUT, status=1)
     assert Path(OUT, "results.csv").read_text() == RESULTS
+
+
+SBATCH = """#!/bin/sh
+# Notes its options, and runs the array at once.
+echo "$*" >> "$LOG"
+for word; do case $word in --array=1-*) last=${word#*=1-} ;; esac; done
+for index in $(seq "$last"); do SLURM_ARRAY_TASK_ID=$index sh -c "$word" >&2; done
+echo "$(wc -l < "$LOG" | tr -d ' ');cluster"
+"""
+
+
+def test_a_slurm_array_for_each_step_waits_for_those_that_it_needs(project, study):
+    Path("sbatch").write_text(SBATCH)
+    Path("sbatch").chmod(0o755)
+    variables = os.environ | {
+        "PATH": f"{project.root}:{os.environ['PATH']}",
+        "LOG": str(project.root / "log"),
+    }
+    script = project.call(*COMMAND, "--emit", "--slurm")
+    subprocess.run(["sh", "-c", script, "submit", "--time=5"], check=True, cwd="/", env=variables)
+    options = [line.split(" --time=5 ")[0].split()[2:] for line in Path("log").read_text().splitlines()]
+    assert [(own[0], own[-1]) for own in options[1:]] == [
+        ("--array=1-1", "--dependency=afterany:1"),
+        ("--array=1-1", "--dependency=afterany:1:2"),
+    ]
+    assert options[0][0] == "--array=1-2" and Path(OUT, "results.csv").read_text() == RESULTS
+    assert "Give both" in project.call(*COMMAND, "--slurm", status=1)
 
 
 def test_a_cluster_that_loses_a_node(project, study, cluster):

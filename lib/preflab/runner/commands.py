@@ -98,6 +98,7 @@ def emit(
     out: Path | None,
     wandb: str | None = None,
     redo_other_code: bool = False,
+    for_slurm: bool = False,
 ) -> str:
     """Make the study's folder ready, and return the commands that fill it."""
     environment, sweep = (
@@ -105,7 +106,7 @@ def emit(
         _plan_sweep(_find(target, needs_study=True), overrides, out, redo_other_code),
     )
     with study_folder.claim_study(sweep):
-        return write_script(sweep, environment)
+        return write_script(sweep, environment, for_slurm)
 
 
 def status(folder: Path) -> str:

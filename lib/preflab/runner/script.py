@@ -3,11 +3,12 @@
 import math
 import shlex
 import sys
+import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -17,6 +18,7 @@ from preflab.runner.plan import PlannedRun, Sweep
 from preflab.runner.resources import GPU_VARIABLE, thread_limits
 from preflab.runner.run_state import STAMP
 from preflab.runner.status_table import run_statuses
+from preflab.runner.study_file import ROUND
 from preflab.runner.study_folder import withdraw_summary
 from preflab.runner.update import make_room
 from preflab.runs.folder import ATTEMPT, NOTEBOOK, write_text
@@ -26,9 +28,28 @@ from preflab.runs.parameters import Parameter, Typed
 
 LONG_PARAMETERS = ".parameters.yaml"
 MAX_INLINE_LENGTH = 50_000  # Linux refuses an argument of 128 kB
+SLURM = ".slurm"
+MAX_ARRAY_SIZE = 1000  # Slurm's default limit
 
 
-def write_script(sweep: Sweep, environment: Mapping[str, str]) -> str:
+class Commands(NamedTuple):
+    """Those of a step, which may run side by side."""
+
+    step: str
+    cores: int
+    gpus: int
+    lines: list[str]
+    after: list[int]  # the places of those that must have ended
+
+
+def write_script(sweep: Sweep, environment: Mapping[str, str], for_slurm: bool = False) -> str:
+    steps = _prepare(sweep, environment)
+    if for_slurm:
+        return _submission(steps, sweep.folder / SLURM)
+    return "\n".join(line for x in steps for line in [f"# {x.step} cores {x.cores} gpus {x.gpus}", *x.lines])
+
+
+def _prepare(sweep: Sweep, environment: Mapping[str, str]) -> list[Commands]:
     """A line for each run that is not up to date, whose folder is made ready; then one that combines them."""
     statuses = run_statuses(sweep.runs)
     if running := [name for name, status in statuses.items() if status.state == "running"]:
@@ -36,20 +57,40 @@ def write_script(sweep: Sweep, environment: Mapping[str, str]) -> str:
     due = [run for run in sweep.runs if not statuses[run.name].is_current]
     if due:
         withdraw_summary(sweep)
-    lines = []
-    for step, group in groupby(due, lambda run: run.step):
-        runs = list(group)
-        lines.append(f"# {step} cores {math.ceil(runs[0].cores)} gpus {math.ceil(runs[0].gpus or 0)}")
-        for run in runs:
+    steps: list[Commands] = []
+    places: dict[str, int] = {}
+    for (step, _), group in groupby(due, lambda run: (run.step, run.varied.get(ROUND))):
+        for run in (runs := list(group)):
             with locked(run.job.folder):
                 status = statuses[run.name]
                 # One whose input may change will run again for certain, so it is kept like any stale run.
                 make_room(run, replace(status, is_outdated=status.state == "stale"))
                 remove(run.job.folder / STAMP)
                 remove(run.job.folder / ATTEMPT)
-            lines.append(_command(run, sweep.study.notebooks[step], environment))
+        after = sorted({places[need] for run in runs for need in run.needs if need in places})
+        places |= {run.name: len(steps) for run in runs}
+        lines = [_command(run, sweep.study.notebooks[step], environment) for run in runs]
+        steps.append(Commands(step, math.ceil(run.cores), math.ceil(run.gpus or 0), lines, after))
     combine = shlex.join([sys.executable, "-m", "preflab", "combine", str(sweep.folder)])
-    return "\n".join([*lines, "# combine cores 1 gpus 0", combine])
+    return [*steps, Commands("combine", 1, 0, [combine], list(range(len(steps))))]
+
+
+def _submission(steps: list[Commands], home: Path) -> str:
+    """A script that submits a job array for each step. Its own arguments go to every sbatch."""
+    folder = home / uuid.uuid4().hex[:8]  # arrays that still wait must find their own lines
+    script = ["#!/bin/sh", "set -e", f"cd {shlex.quote(str(folder))}"]
+    for place, own in enumerate(steps):
+        script.append(f"ids{place}=")
+        for first in range(0, len(own.lines), MAX_ARRAY_SIZE):
+            lines, name = own.lines[first : first + MAX_ARRAY_SIZE], f"{place}-{own.step}-{first}.txt"
+            write_text(folder / name, "\n".join(lines) + "\n")
+            options = [f"--job-name={own.step}", f"--array=1-{len(lines)}", f"--cpus-per-task={own.cores}"]
+            options += [f"--gpus={own.gpus}"] * bool(own.gpus)
+            options += ["--dependency=afterany" + "".join(f"$ids{x}" for x in own.after)] * bool(own.after)
+            task = shlex.quote(f'sed -n "${{SLURM_ARRAY_TASK_ID}}p" {name} | sh')
+            script.append(f'id=$(sbatch --parsable {" ".join(options)} "$@" --wrap {task})')
+            script += [f"ids{place}=$ids{place}:${{id%%;*}}", f'echo "{own.step}: job $id"']
+    return "\n".join(script)
 
 
 def _command(run: PlannedRun, notebook: Path, environment: Mapping[str, str]) -> str:
