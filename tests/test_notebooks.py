@@ -68,7 +68,7 @@ def test_quickstart_reports_four_methods_with_clips(quickstart):
     assert {label.annotator for label in preflab.load_labels(quickstart / "labels-seed=0")} == {"scripted"}
     assert "no effect" not in "".join(path.read_text() for path in quickstart.glob("*/run.json"))
     page = (quickstart / "report.html").read_text()
-    assert page.index("learned_reward has a mean return") < page.index("image/png") < page.index("image/gif")
+    assert page.index("learned reward has a mean return") < page.index("image/png") < page.index("image/gif")
     assert_released_metrics("rollouts", quickstart / "demonstrations-seed=0")
     assert_released_metrics("labeling", quickstart / "labels-seed=0")
     assert_released_metrics("reward_learning", quickstart / "reward-seed=0")

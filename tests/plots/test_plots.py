@@ -15,7 +15,7 @@ def test_the_finding_is_computed():
     rows = results({"bc": [[-100], [-100]], "ours": [[60], [80]], "best": [[100], [100]]})
     scores = stats.final_scores(rows, baseline="bc", oracle="best")
     text = plots.describe_scores(scores, "ours")
-    assert "ours has a mean return of 70 (2 seeds" in text
+    assert "ours has a mean return of 70. That is clearly above bc (-100), and within noise of best" in text
     assert "closes 85% of the gap from bc to best" in text
     assert plots.score_table(scores)["by seed"].tolist() == ["-100, -100", "60, 80", "100, 100"]
     with pytest.raises(InputError, match="Did you mean 'best'"):

@@ -17,7 +17,9 @@ def scores_of(successes, metric="success"):
 def test_methods_are_compared_on_the_tasks_that_both_played():
     scores = scores_of({("a", "random"): 2, ("b", "random"): 18, ("c", "random"): 4, ("b", "model"): 1})
     text = plots.describe_tasks(scores, "random")
-    assert "model has 0.05 against 0.9" in text and "above that of random on 0, and wholly below on 1" in text
+    assert (
+        "success rate of 0.4. On 1 of these it has 0.9, clearly above model (0.05). It has one seed." in text
+    )
     reference = {"theirs": {"a": 0.25, "unplayed": 1}}
     table = plots.task_table(scores, reference=reference)
     assert table.loc["a", ["model", "theirs"]].tolist() == ["", "0.25"] and len(table) == 3

@@ -28,8 +28,8 @@ def test_a_contrast_is_paired_by_seed():
     steady = results({"a": [[5], [106], [204]]}, sampler="steady")
     erratic = results({"a": [[50], [40], [210]]}, sampler="erratic")
     text = plots.describe_contrasts(stats.contrast_scores(pd.concat([plain, steady, erratic]), "sampler"))
-    assert "steady - plain is +5." in text
-    assert "erratic - plain is within the seeds' noise." in text
+    assert "Going from plain to steady raises return by 5." in text
+    assert "to erratic makes no clear difference" in text
 
 
 def test_missing_values_are_counted_and_unknown_metrics_refused():

@@ -7,9 +7,6 @@ from preflab.plots.export import export_figure, export_table
 from preflab.plots.findings import (
     aggregate_table,
     comparison_table,
-    describe_contrasts,
-    describe_scores,
-    describe_tasks,
     missing_table,
     score_table,
     task_table,
@@ -22,6 +19,8 @@ from preflab.plots.report_writer import ReportWriter
 from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_saliency, plot_text_reward
 from preflab.plots.samples import show_run_clips, show_run_samples
 from preflab.plots.scores import plot_aggregates, plot_improvement, plot_scores, plot_tasks, plot_versus
+from preflab.plots.sentences import describe_contrasts, describe_intervals, describe_scores, describe_tasks
+from preflab.plots.style import use_style
 from preflab.plots.text_figures import plot_replies, plot_shares
 
 __all__ = compat.exports(globals())

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from preflab.data.tables import write_table
 from preflab.errors import check_choice
 from preflab.files import StrPath, atomic
-from preflab.plots.style import styled
+from preflab.plots.style import current, styled
 from preflab.runs import markup
 from preflab.runs.folder import write_text
 
@@ -40,6 +40,8 @@ def export_figure(figure: Figure, *paths: StrPath) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     box = figure.get_tightbbox().padded(0.1)  # so that a legend wider than the figure is not cut
+    if current.width == figure.get_figwidth():
+        box = figure.bbox_inches
     for path, kind in kinds.items():
         with mpl.rc_context(_SETTINGS), atomic(path) as partial:
             figure.savefig(partial, format=kind, dpi=300, bbox_inches=box, metadata=_NO_DATE.get(kind))
@@ -57,7 +59,7 @@ def export_table(table: pd.DataFrame, path: StrPath) -> None:
 
 
 def _tabular(header: list[str], rows: list[list[str]], numeric: list[bool]) -> str:
-    first, *rest = [" & ".join(map(_latex, row)) + r" \\" for row in [header, *rows]]
+    first, *rest = [" & ".join(map(latex, row)) + r" \\" for row in [header, *rows]]
     columns = "".join("r" if is_number else "l" for is_number in numeric)
     body = [r"\toprule", first, r"\midrule", *rest, r"\bottomrule"]
     return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}"])
@@ -68,7 +70,7 @@ def _format(path: StrPath, known: tuple[str, ...]) -> str:
     return kind
 
 
-def _latex(text: str) -> str:
+def latex(text: str) -> str:
     escaped = " ".join(text.translate(_LATEX).split())
     escaped = re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # or "--" would become one dash
     return re.sub(r"(?<![^ (])-(?=\d)", "$-$", escaped)

@@ -10,9 +10,21 @@ from matplotlib.lines import Line2D
 
 from preflab.errors import InputError
 from preflab.plots.findings import number
-from preflab.plots.style import color, group_order, marker, panels, styled
+from preflab.plots.style import (
+    add_legend,
+    axis_label,
+    color,
+    group_label,
+    group_order,
+    marker,
+    on_one_basis,
+    panels,
+    styled,
+    task_label,
+)
 from preflab.stats.grouping import check_columns, default_groups, group_names
 from preflab.stats.mean_scores import summarize
+from preflab.stats.scales import Ranges
 
 # Each panel's title, and its metrics with their names in the legend.
 _TUNING_PANELS = {
@@ -29,38 +41,46 @@ _TUNING_PANELS = {
 
 
 @styled
-def plot_curves(results: pd.DataFrame, by: Sequence[str] = (), x: str = "step") -> Figure:
+def plot_curves(
+    results: pd.DataFrame,
+    by: Sequence[str] = (),
+    x: str = "step",
+    *,
+    step_units: str | pd.Series = "steps",
+    ranges: Ranges | None = None,
+) -> Figure:
     """Means with 95% bands against `step`, or the final values against a column that a study varied.
 
-    A group that has no number in that column, such as a control, is drawn as a level line.
+    A group that has no number in that column, such as a control, is drawn as a level line. `step_units`
+    says what the steps count, for all rows or for each. Curves in different units never share a panel.
     """
     by = [column for column in by or default_groups(results) if column != x]
-    chosen = results[results["step"].notna() == (x == "step")]
-    curves = summarize(_at_shared_steps(chosen, by) if x == "step" and len(chosen) else chosen, [*by, x])
+    chosen = results.assign(_axis=step_units if x == "step" else x)[results["step"].notna() == (x == "step")]
+    chosen = _at_shared_steps(chosen, [*by, "_axis"]) if x == "step" and len(chosen) else chosen
+    curves = on_one_basis(summarize(chosen, [*by, "_axis", x], ranges=ranges))
     curves["position"] = pd.to_numeric(curves[x], errors="coerce").astype(float)
     if curves["position"].isna().all():
         raise InputError(f"x: the results have no numbers in the column {x!r}.")
     curves["group"] = group_names(curves, by).where(curves["position"].notna(), group_names(curves, [*by, x]))
     # With the groups that have no curve, so that colours match those of the scores.
     order = group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
-    parts = list(curves.groupby(["task", "metric"], sort=False))
-    figure, axes = panels(len(parts), width=4.8, height=3.9)
+    parts = list(curves.groupby(["task", "metric", "_axis"], sort=False))
+    figure, axes = panels(len(parts), width=4.8, height=3.2)
     lines, has_tasks = {}, curves["task"].nunique() > 1
-    for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
+    for ax, ((task, metric, axis), rows) in zip(axes, parts, strict=True):
         ticks = np.unique(rows["position"].dropna())
         for name, curve in rows.sort_values("position").groupby("group", sort=False):
             if x != "step" and curve["position"].notna().all():  # a missing point breaks the line
                 gaps = pd.DataFrame({"position": np.setdiff1d(ticks, curve["position"])})
                 curve = curve.merge(gaps, how="outer", on="position", sort=True)
             lines[name] = _draw_curve(ax, curve, order[name])
-        ax.set(title=task if has_tasks else metric, xlabel=x, ylabel=metric if has_tasks else "")
+        ax.set(title=task_label(task) * has_tasks, xlabel=axis_label(axis), ylabel=axis_label(metric))
+        ax.locator_params("x", nbins=5)
         if x != "step" and 1 < len(ticks) <= 10:
             ax.set_xscale("log" if 0 < ticks[0] <= ticks[-1] / 10 else "linear")
             ax.set_xticks(ticks, [number(tick) for tick in ticks])
             ax.minorticks_off()
-    names = sorted(lines, key=order.__getitem__)
-    n_columns = max(1, min(4, int(figure.get_figwidth() * 11 / (max(map(len, names)) + 8))))
-    figure.legend([lines[name] for name in names], names, loc="outside lower center", ncols=n_columns)
+    add_legend(figure, {group_label(name): lines[name] for name in sorted(lines, key=order.__getitem__)})
     return figure
 
 
@@ -94,7 +114,7 @@ def plot_learning(
     curve: pd.DataFrame, final: float, threshold: float | None, optimum: float | None
 ) -> Figure:
     """One policy's returns in training, and its final mean, beside what the game asks and allows."""
-    figure = plot_curves(curve)
+    figure = plot_curves(curve, step_units="environment steps")
     (ax,) = figure.axes
     figure.legends.clear()
     ax.plot(curve["step"].max(), final, "*", color=color(1), ms=13, label=f"final test, {number(final)}")

@@ -6,8 +6,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from preflab.errors import InputError
-from preflab.plots.findings import number, of_metric, score_cell
-from preflab.plots.style import GREY, panels, styled
+from preflab.plots.findings import number, of_metric, score_cells
+from preflab.plots.style import (
+    GREY,
+    axis_label,
+    group_label,
+    metric_name,
+    name_of,
+    panels,
+    styled,
+    task_label,
+)
 from preflab.stats.grouping import check_columns
 
 
@@ -51,16 +60,21 @@ def plot_matrix(scores: pd.DataFrame, matrix: Sequence[str]) -> Figure:
         low, high = (-1.6, 1.6) if has_share else (own["mean"].min(), own["mean"].max())
         scale = {"cmap": "PuOr" if has_share else "Blues", "vmin": low, "vmax": high}
         texts = table.map("{:z.2f}".format if has_share else number)
-        sns.heatmap(table, annot=texts, fmt="", cbar=False, xticklabels=1, yticklabels=1, ax=ax, **scale)
+        down, across = ([group_label(str(name)) for name in names] for names in table.axes)
+        sns.heatmap(
+            table, annot=texts, fmt="", cbar=False, xticklabels=across, yticklabels=down, ax=ax, **scale
+        )
         is_missing = _pivot(own.assign(gap=own["mean"].isna()), matrix, "gap").eq(True)
         for row, column in zip(*is_missing.to_numpy().nonzero(), strict=True):
             ax.text(column + 0.5, row + 0.5, "missing", color=GREY, fontsize=8, ha="center", va="center")
         beside = [
-            f"{row.group} {f'{row.share:z.2f}' if has_share and row.n_seeds else number(row.mean)}"
+            f"{name_of(row.group)} {f'{row.share:z.2f}' if has_share and row.n_seeds else number(row.mean)}"
             for row in controls[controls["task"] == task].itertuples()
         ]
-        title = f"{task}: {'normalised ' * has_share}{metric}\n{'; '.join(beside[:4])}"
-        ax.set(title=title.strip(), ylabel="")
+        title = (
+            f"{task_label(task)}: {'normalised ' * has_share}{metric_name(metric)}\n{'; '.join(beside[:4])}"
+        )
+        ax.set(title=title.strip(), xlabel=axis_label(matrix[1]), ylabel="")
         ax.tick_params("y", labelrotation=0)
         ax.grid(visible=False)
     return figure
@@ -69,7 +83,7 @@ def plot_matrix(scores: pd.DataFrame, matrix: Sequence[str]) -> Figure:
 def matrix_table(scores: pd.DataFrame, matrix: Sequence[str], metric: str) -> pd.DataFrame:
     """One metric's means and intervals. The controls get a column of their own."""
     rows = of_metric(scores, metric)
-    cells, controls = _split(rows.assign(cell=list(map(score_cell, rows.itertuples()))), matrix)
+    cells, controls = _split(rows.assign(cell=score_cells(rows)), matrix)
     tables = {}
     for task, own in cells.groupby("task", sort=False):
         table = _pivot(own, matrix, "cell").add_prefix(f"{matrix[1]} ")

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,11 @@ from preflab.errors import check_choice
 from preflab.files import hash_file, write_json
 from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, export_table
 from preflab.plots.lineage import lineage_table, trace
-from preflab.runs import Run
-from preflab.runs.folder import safe_name
+from preflab.plots.names import capitalized
+from preflab.plots.paper_table import paper_table
+from preflab.plots.style import axis_label, current, group_label, metric_name, name_of, task_label
+from preflab.runs import Run, markup
+from preflab.runs.folder import safe_name, write_text
 from preflab.stats import Sources
 
 VERSION = 1
@@ -43,6 +47,7 @@ class ReportWriter:
         curves: bool = False,
     ) -> None:
         """`thing` was made from the final values of `metrics` or, with `curves`, from those with a step."""
+        thing = self._named(thing) if isinstance(thing, pd.DataFrame) else thing
         self._run.show(thing, name, caption)
         known = TABLE_FORMATS if isinstance(thing, pd.DataFrame) else FIGURE_FORMATS
         files = [self._folder / f"{safe_name(name)}.{kind}" for kind in self._formats if kind in known]
@@ -55,6 +60,30 @@ class ReportWriter:
         rows = self._sources.rows
         is_used = rows["metric"].isin(metrics) & (rows["step"].notna() == curves)
         self.note(name, self._sources.origins_of(is_used), files, metrics=list(metrics), curves=curves)
+
+    def export_scores(self, scores: pd.DataFrame, lower_is_better: Collection[str] = ()) -> None:
+        """`final_scores` as the table for a paper."""
+        if "tex" in self._formats and scores["mean"].notna().any():
+            write_text(path := self._folder / "paper_table.tex", paper_table(scores, lower_is_better))
+            self.note("paper_table", self._sources.origins_of(self._sources.rows["step"].isna()), [path])
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the display names of `use_style`, in its header and where its cells name something."""
+        if current.names is None:
+            return table
+        table, metrics = markup.index_as_columns(table).copy(), set(self._sources.rows["metric"].unique())
+
+        def heading(text: str) -> str:
+            start, name, end = re.split("^(difference in |)(.*?)( against|)$", str(text), flags=re.DOTALL)[
+                1:4
+            ]
+            return capitalized(start + (metric_name if name in metrics else name_of)(name) + end)
+
+        naming = {"task": task_label, "metric": axis_label}
+        for place, column in enumerate(table.columns):
+            if column in ("task", "metric", "method") or (not place and table[column].dtype == object):
+                table[column] = table[column].astype(str).map(naming.get(column, group_label))
+        return table.rename(columns=heading)
 
     def note(self, name: str, origins: Iterable[Path], files: Sequence[Path] = (), **facts: Any) -> None:
         """Trace something that was shown by other means to those run folders."""

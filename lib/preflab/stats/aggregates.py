@@ -9,6 +9,7 @@ import pandas as pd
 from preflab.errors import InputError, check_choice, warn
 from preflab.stats import estimators
 from preflab.stats.grouping import group_columns, group_names
+from preflab.stats.scales import UNBOUNDED, Ranges, Scale, clip_to_ranges, scale_of
 
 N_THRESHOLDS = 101
 
@@ -59,12 +60,24 @@ def seeds_by_tasks(main: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {name: means.xs(name).unstack("task").sort_index() for name in main["group"].unique()}
 
 
-def aggregate_scores(main: pd.DataFrame, *, widen: bool = True, seed: int = 0) -> pd.DataFrame:
+def scale_of_scores(main: pd.DataFrame) -> Scale:
+    """Normalised ones have none."""
+    metric = main["metric"].iloc[0]
+    is_normalised = metric.startswith("normalised ")
+    return UNBOUNDED if is_normalised else scale_of(metric, main["value"].min(), main["value"].max())
+
+
+def aggregate_scores(
+    main: pd.DataFrame, *, widen: bool = True, seed: int = 0, ranges: Ranges | None = None
+) -> pd.DataFrame:
     """The interquartile mean and the mean of `normalized_scores`, with a bootstrap interval and Welch's.
 
     A group that lacks a task has neither, since its figure would not compare with the others'.
     """
     rows, n_tasks = [], main["task"].nunique()
+    low, high = map(float, scale_of_scores(main))
+    by_task = clip_to_ranges(main.drop_duplicates("task").assign(mean=np.nan, low=low, high=high), ranges)
+    scale = by_task["low"].min(), by_task["high"].max()
     for name, runs in seeds_by_tasks(main).items():
         values = [np.nan] * 6
         if runs.shape[1] == n_tasks:
@@ -73,7 +86,7 @@ def aggregate_scores(main: pd.DataFrame, *, widen: bool = True, seed: int = 0) -
                 *estimators.stratified_bootstrap(estimators.interquartile_mean, runs, widen=widen, seed=seed),
                 *mean,
             ]
-        rows.append((name, runs.shape[1], runs.count().sum(), *values))
+        rows.append((name, runs.shape[1], runs.count().sum(), *np.clip(values, *scale)))
     columns = ["group", "n_tasks", "n_runs", "iqm", "iqm_low", "iqm_high", "mean", "mean_low", "mean_high"]
     return pd.DataFrame(rows, columns=columns).assign(metric=main["metric"].iloc[0], all_tasks=n_tasks)
 

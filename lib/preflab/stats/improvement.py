@@ -7,7 +7,7 @@ import pandas as pd
 
 from preflab.errors import InputError, check_choice
 from preflab.stats import estimators
-from preflab.stats.aggregates import seeds_by_tasks
+from preflab.stats.aggregates import scale_of_scores, seeds_by_tasks
 from preflab.stats.estimators import Estimate, welch_interval, wilson_interval
 
 _COLUMNS = [
@@ -34,7 +34,7 @@ def compare_groups(
         focus = max(runs, key=lambda name: (runs[name].shape[1], runs[name].mean().mean()))
     check_choice("focus", focus, runs)
     values = dict(list(main.set_index(["task", "seed", "unit"]).sort_index().groupby("group")["value"]))
-    rows = []
+    rows, width = [], np.ptp(scale_of_scores(main))
     for name in (name for name in runs if name != focus):
         tasks = list(runs[focus].columns.intersection(runs[name].columns))
         labels = (focus, name, main["metric"].iloc[0], len(tasks), main["task"].nunique())
@@ -54,6 +54,7 @@ def compare_groups(
         else:
             pairs = [(episodes[0].loc[task].to_numpy(), episodes[1].loc[task].to_numpy()) for task in tasks]
             chance, difference = _compare_episodes(pairs, is_paired)
+        difference = Estimate(*np.clip(difference, -width, width))
         rows.append((*labels, is_paired, "seeds" if has_seeds else "episodes", *chance, *difference))
     return pd.DataFrame(rows, columns=_COLUMNS)
 

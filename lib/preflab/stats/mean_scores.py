@@ -1,6 +1,7 @@
 """Mean scores with their intervals, for each task, metric and group."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,22 +9,24 @@ from scipy.special import stdtrit
 
 from preflab.errors import InputError, check_choice, first_few, warn
 from preflab.runs import RESULT_COLUMNS
-from preflab.stats.estimators import wilson_interval
+from preflab.stats.estimators import welch_interval, wilson_interval
 from preflab.stats.grouping import check_columns, default_groups, group_columns, group_names
-from preflab.stats.scales import RATE, scale_of
+from preflab.stats.scales import RATE, Ranges, clip_to_ranges, direction_of, scale_of
 
 Reference = Mapping[str, Mapping[str, float]]  # by name, then by task
 ENOUGH_SEEDS = 5
 _ENDS = ["low", "high"]
 
 
-def summarize(results: pd.DataFrame, by: Sequence[str], *, are_differences: bool = False) -> pd.DataFrame:
+def summarize(
+    results: pd.DataFrame, by: Sequence[str], *, are_differences: bool = False, ranges: Ranges | None = None
+) -> pd.DataFrame:
     """For each task, metric and group: the mean of the seeds' means, with a 95% t interval.
 
     Seeds are the independent repeats, so the interval is over them. With one seed it is over that
     seed's rows, and says nothing of how another seed would do; `over` tells which. For a rate whose
     rows are all 0 or 1 it is Wilson's, since a t interval has no width at 0 successes. It stays within
-    the metric's scale, which differences do not have.
+    the metric's scale, which differences do not have, and within `ranges`.
     """
     check_columns(results, by)
     keys = list(dict.fromkeys(["task", "metric", *by]))
@@ -52,13 +55,15 @@ def summarize(results: pd.DataFrame, by: Sequence[str], *, are_differences: bool
     summary = summary.assign(low=summary["mean"] - half_width, high=summary["mean"] + half_width, over=over)
     is_binary = summary.pop("is_binary") & (over == "episodes")
     extremes = results.groupby("metric")["value"].agg(["min", "max"])
+    # An estimate of a KL divergence may be negative for one reply.
+    extremes["min"] = runs.groupby("metric")["seed_mean"].min()
     for metric, least, most in () if are_differences else extremes.itertuples():
         scale, own = scale_of(metric, least, most), summary["metric"] == metric
         summary.loc[own, _ENDS] = summary.loc[own, _ENDS].clip(*scale)
         if scale == RATE:
             rates = summary[own & is_binary]
             summary.loc[rates.index, _ENDS] = np.transpose(wilson_interval(rates["mean"], rates["n_rows"]))
-    return summary
+    return clip_to_ranges(summary, ranges)
 
 
 def final_scores(
@@ -69,11 +74,15 @@ def final_scores(
     baseline: str | None = None,
     oracle: str | None = None,
     units: str = "episodes",
+    ranges: Ranges | None = None,
 ) -> pd.DataFrame:
     """`summarize` of the final values, with a `group` name, and each one's `share` of the way from
-    the group `baseline` to the group `oracle`. By default it groups by method and all that varied."""
+    the group `baseline` to the group `oracle`. By default it groups by method and all that varied.
+
+    `has_gap` says where a share means something: for an outcome, in which those two clearly differ.
+    """
     by = group_columns(results, by, x)
-    scores = summarize(results[results["step"].isna()], by)
+    scores = summarize(results[results["step"].isna()], by, ranges=ranges)
     scores["group"] = group_names(scores, by)
     scores["over"] = scores["over"].replace("episodes", units)
     if baseline is None and oracle is None:
@@ -84,7 +93,35 @@ def final_scores(
         means = scores[scores["group"] == name].set_index(["task", "metric"])["mean"].rename(role)
         ends.append(scores.join(means, on=["task", "metric"])[role])
     gap = ends[1] - ends[0]
-    return scores.assign(share=(scores["mean"] - ends[0]) / gap.where(gap != 0))
+    has_gap = pd.Series(False, scores.index)
+    for (_, metric), own in scores.groupby(["task", "metric"], sort=False):
+        pair = [row for row in own.itertuples() if row.group in (baseline, oracle)]
+        has_gap[own.index] = bool(
+            len(pair) == 2 and direction_of(str(metric)) and verdict([(pair[0], pair[1])])
+        )
+    return scores.assign(share=(scores["mean"] - ends[0]) / gap.where(gap != 0), has_gap=has_gap)
+
+
+def verdict(pairs: Sequence[tuple[Any, Any]]) -> int | None:
+    """Whether the first rows of `final_scores` are clearly above the second (1), below (-1) or neither (0).
+
+    It is by the 95% interval of the mean difference over the pairs, one for each task. None where a row has
+    no interval. Seeds are paired as in `compare_groups`; with a single seed, the interval is Newcombe's.
+    """
+    if any(not row.over for pair in pairs for row in pair):
+        return None
+    if all(row.over == "seeds" for pair in pairs for row in pair):
+        seeds = [[pd.Series(dict(row.by_seed)).sort_index() for row in pair] for pair in pairs]
+        is_paired = all(x.index.equals(y.index) for x, y in seeds)
+        is_paired &= all(x.n_rows == y.n_rows > x.n_seeds for x, y in pairs)
+        _, low, high = welch_interval(
+            [z.to_numpy() for x, y in seeds for z in ([x - y] if is_paired else [x, -y])]
+        )
+    else:
+        total = sum(x.mean - y.mean for x, y in pairs)
+        low = total - np.linalg.norm([(x.mean - x.low, y.high - y.mean) for x, y in pairs])
+        high = total + np.linalg.norm([(x.high - x.mean, y.mean - y.low) for x, y in pairs])
+    return int(low > 0) - int(high < 0)
 
 
 def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) -> pd.DataFrame:
@@ -106,6 +143,9 @@ def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) ->
     if differences.empty:
         raise InputError(f"contrast: no two runs share their seed and every setting but {column!r}.")
     scores = summarize(differences, group_columns(differences, ["change"], x), are_differences=True)
+    for metric, values in final.groupby("metric")["value"]:
+        own, width = scores["metric"] == metric, np.ptp(scale_of(str(metric), values.min(), values.max()))
+        scores.loc[own, _ENDS] = scores.loc[own, _ENDS].clip(-width, width)
     if x:
         scores = scores.sort_values(x, key=lambda cells: pd.to_numeric(cells, errors="coerce"), kind="stable")
     scores["group"] = scores["change"] + (" at " + group_names(scores, [x]) if x else "")

@@ -16,6 +16,17 @@ from preflab.runs.folder import SIDECAR, STUDY_RECORD, read_record
 from preflab.runs.results import read_with_sources, varied_columns
 from preflab.stats.grouping import group_columns, group_names, map_rows
 
+# What a row's `step` counts, by the start of its stage and metric. The first that fits counts.
+_STEP_UNITS = {
+    "updates": ("offline_rl ", "finetune ", "text_reward ", "dialogues "),
+    "labels": ("online_rl return_by_labels",),
+    "environment steps": ("experts ", "online_rl "),
+    "epochs": ("reward_learning ",),
+    "trials": ("rollouts ",),
+    "search steps": ("curriculum search_",),
+    "programs": ("curriculum ",),
+}
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -30,6 +41,17 @@ class Sources:
 
     def origins_of(self, is_chosen: pd.Series | np.ndarray) -> list[Path]:
         return [] if self.origins is None else list(map(Path, self.origins[is_chosen].unique()))
+
+    def step_units(self) -> pd.Series:
+        """For each row, what its `step` counts."""
+
+        def unit(origin: str, metric: str) -> str:
+            own = f"{stages.get(origin)} {metric}"
+            return next((name for name, starts in _STEP_UNITS.items() if own.startswith(starts)), "steps")
+
+        origins = pd.Series("", self.rows.index) if self.origins is None else self.origins
+        stages = {x: (read_record(Path(x)) or {}).get("stage") for x in origins.unique() if x}
+        return map_rows(unit, pd.DataFrame({"origin": origins, "metric": self.rows["metric"]}))
 
     def values_of(self, column: str) -> list[str]:
         """The values that `where` can keep, as text."""

@@ -1,0 +1,124 @@
+"""The sentences with which a report states its finding. "Clearly" is by a difference's 95% interval."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from preflab.errors import check_choice, counted
+from preflab.plots.findings import number, of_metric
+from preflab.plots.names import capitalized
+from preflab.plots.style import metric_name, name_of, task_label
+from preflab.stats.mean_scores import verdict
+from preflab.stats.scales import direction_of
+
+MAX_NAMED = 4
+_VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None: "beside"}
+
+
+def describe_scores(
+    scores: pd.DataFrame, focus: str | None = None, lower_is_better: Collection[str] = ()
+) -> str:
+    """The first metric in a paragraph for each task: `focus`, or else the best, against the rest."""
+    rows = of_metric(scores)
+    if focus is not None:
+        check_choice("focus", focus, list(rows["group"].unique()))
+    by_task = rows.dropna(subset="mean").groupby("task", sort=False)
+    return "\n\n".join(
+        _describe(own, focus, f"On {task_label(task)}", lower_is_better) for task, own in by_task
+    )
+
+
+def describe_tasks(
+    scores: pd.DataFrame, focus: str | None = None, lower_is_better: Collection[str] = ()
+) -> str:
+    """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have."""
+    rows = of_metric(scores)
+    if focus is not None:
+        check_choice("focus", focus, list(rows["group"].unique()))
+    return _describe(rows.dropna(subset="mean"), focus, "", lower_is_better)
+
+
+def _describe(rows: pd.DataFrame, focus: str | None, where: str, lower_is_better: Collection[str]) -> str:
+    groups = {
+        name: {row.task: row for row in own.itertuples()} for name, own in rows.groupby("group", sort=False)
+    }
+    sign = direction_of(metric := rows["metric"].iloc[0], lower_is_better) or 1
+    ranked = sorted(groups, key=lambda name: (-len(groups[name]), -sign * _mean(groups[name])))
+    leader = focus if focus in groups else ranked[0]
+    lead, what = groups[leader], metric_name(metric)
+    show = "{:.0%}".format if metric == "solved" else number
+    scored = f"has a {'mean ' * (not re.search('^share| rate$', what))}{what} of {number(_mean(lead))}"
+    scored = f"solves {show(_mean(lead))}" if metric == "solved" else scored
+    best = ", the best here" * (leader != focus and len(groups) > 1)
+    where = where or f"Over {counted(len(lead), 'task')}"
+    text = f"{where}, {_subject(leader)} {scored}{best}."
+    by_tasks: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name in (name for name in ranked if name != leader):
+        by_tasks[tuple(task for task in lead if task in groups[name])].append(name)
+    for tasks, names in by_tasks.items():
+        verdicts = defaultdict(list)
+        for name in names if tasks else ():
+            found = verdict([(lead[task], groups[name][task]) for task in tasks])
+            verdicts[found].append(f"{_subject(name)} ({show(_mean(groups[name], tasks))})")
+        clauses = [f"{words} {_listed(verdicts[key])}" for key, words in _VERDICTS.items() if verdicts[key]]
+        if len(tasks) == len(lead):
+            text += f" That is {_listed(clauses, ', and ')}."
+        elif tasks:
+            text += (
+                f" On {len(tasks)} of these it has {show(_mean(lead, tasks))}, {_listed(clauses, ', and ')}."
+            )
+    (row, *others) = lead.values()
+    if not others and getattr(row, "has_gap", False) is True and row.share not in (0, 1):
+        start, end = (_subject(rows.loc[rows["share"] == share, "group"].iloc[0]) for share in (0, 1))
+        text += f" It closes {row.share:z.0%} of the gap from {start} to {end}."
+    if max(row.n_seeds for row in lead.values()) == 1:
+        text += " It has one seed."
+    return text
+
+
+def _subject(group: str) -> str:
+    """Settings go in brackets, where their commas do not run into the sentence's."""
+    method, _, settings = name_of(group).partition(", ")
+    return f"{method} [{settings}]" if settings else method
+
+
+def _mean(rows: Mapping[str, Any], tasks: Sequence[str] = ()) -> float:
+    return sum(rows[task].mean for task in tasks or rows) / len(tasks or rows)
+
+
+def _listed(items: Sequence[str], last: str = " and ") -> str:
+    if len(items) > MAX_NAMED:
+        items = [*items[: MAX_NAMED - 1], f"{len(items) - MAX_NAMED + 1} others"]
+    return last.join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def describe_intervals(scores: pd.DataFrame) -> str:
+    """A caption for a figure of those scores."""
+    bases = set(scores["over"][scores["n_seeds"] > 0])
+    if "seeds" in bases:
+        return "Means, with 95% intervals over seeds." + " What has one seed has no interval." * (
+            len(bases) > 1
+        )
+    units = bases - {""}
+    return f"Means of one seed, with 95% intervals over its {min(units)}." if units else "Values of one seed."
+
+
+def describe_contrasts(scores: pd.DataFrame) -> str:
+    """Which differences have an interval over seeds that leaves out zero."""
+    sentences = []
+    for (task, change), rows in scores.groupby(["task", "change"], sort=False):
+        clear = rows[(rows["over"] == "seeds") & ((rows["low"] > 0) | (rows["high"] < 0))]
+        effects = [
+            f"{'raises' if row.mean > 0 else 'lowers'} {metric_name(row.metric)} by {number(abs(row.mean))}"
+            + "".join(f" at {name_of(place)}" for place in row.group.removeprefix(change).split(" at ")[1:])
+            for row in clear.itertuples()
+        ]
+        rest = ", and makes no other clear difference" * (0 < len(clear) < len(rows))
+        later, first = map(name_of, change.split(" - ", 1))
+        where = f"on {task_label(task)}, " * (scores["task"].nunique() > 1)
+        outcome = _listed(effects) if effects else "makes no clear difference"
+        sentences.append(capitalized(f"{where}going from {first} to {later} {outcome}{rest}."))
+    return " ".join(sentences)

@@ -1,0 +1,123 @@
+"""What lets a figure or a table go into a paper unchanged."""
+
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_up_results import results, write_runs
+from programs import need
+
+from preflab import InputError, plots, stats
+from preflab.files import read_json, write_json
+from preflab.plots import style
+from preflab.plots.paper_table import paper_table
+
+THREE = {
+    "bc": [[1.0], [2.0], [3.0]],
+    "iql_mlp": [[11.0], [12.0], [13.0]],
+    "true_reward": [[21.0], [22.0], [23.0]],
+}
+
+
+@pytest.fixture(autouse=True)
+def plain_again():
+    yield
+    style.current.__init__()
+
+
+@pytest.mark.parametrize(("width", "points"), [("one_column", 237.6), ("two_columns", 489.6)])
+def test_a_figure_has_display_names_and_the_width_of_its_columns(tmp_path, width, points):
+    scores = stats.final_scores(results(THREE, metric="heldout_accuracy"))
+    plots.use_style(scores["group"], {"true_reward": "Ground truth", "t": "Lander"}, width)
+    (ax,) = (figure := plots.plot_scores(scores)).axes
+    assert [x.get_text() for x in ax.get_yticklabels()] == ["Behaviour cloning", "IQL MLP", "Ground truth"]
+    assert (ax.get_xlabel(), ax.get_title("left"), ax.xaxis.label.get_size()) == (
+        "Held-out accuracy",
+        "Lander",
+        8,
+    )
+    plots.export_figure(figure, tmp_path / "a.svg")
+    assert f'width="{points}pt"' in (tmp_path / "a.svg").read_text()
+
+
+def test_a_method_has_one_colour_whichever_others_a_figure_shows():
+    rows = pd.concat([results(THREE, n=n) for n in "12"], ignore_index=True)
+    scores = stats.final_scores(pd.concat([rows, rows.assign(metric="other")]))
+    plots.use_style(scores["group"], shared=["n"])
+    last = scores[scores["method"] == "true_reward"]
+    figures = [plots.plot_scores(last), plots.plot_versus(last, ["return", "other"])]
+    figures.append(plots.plot_curves(rows[rows["method"] == "true_reward"], x="n"))
+    assert {figure.axes[0].lines[0].get_color() for figure in figures} == {style.COLORS[2]}
+
+
+def test_a_figure_with_intervals_over_seeds_has_none_over_episodes():
+    scores = stats.final_scores(results({"many": [[1], [2]], "one": [[1, 2, 3]]}))
+    bars = [line.get_xdata() for line in plots.plot_scores(scores).axes[0].lines if line.get_alpha()]
+    assert [np.isnan(bar).all() for bar in bars] == [False, True]
+    assert "one seed has no interval" in plots.describe_intervals(scores)
+    assert plots.task_table(scores).loc["t", "one"].endswith("over episodes")
+
+
+def test_updates_and_environment_steps_never_share_an_axis(tmp_path):
+    paths = write_runs(tmp_path, results({"iql": [[1]], "sac": [[2]]}, step=10))
+    for path, stage in zip(paths, ["offline_rl", "online_rl"], strict=True):
+        write_json(path / "run.json", read_json(path / "run.json") | {"stage": stage})
+    sources = stats.read_sources(paths)
+    figure = plots.plot_curves(sources.rows, step_units=sources.step_units())
+    assert [(ax.get_xlabel(), len(ax.lines)) for ax in figure.axes] == [
+        ("Updates", 1),
+        ("Environment steps", 1),
+    ]
+
+
+def test_intervals_stay_within_a_range_that_is_given_or_known():
+    rows = results({"a": [[-1], [-90]], "b": [[-2], [-3]]})
+    for ranges in ({"return": [None, 0]}, {"return": {"t": [-1000, 0]}}):
+        assert stats.final_scores(rows, ranges=ranges)["high"].tolist() == [0, 0]
+        assert stats.aggregate_scores(stats.normalized_scores(rows), ranges=ranges)["mean_high"].max() == 0
+    assert stats.final_scores(results({"a": [[-1, 2], [9, 9]]}, metric="kl"))["low"].item() == 0
+    rates = stats.normalized_scores(results({"a": [[0.1], [1]], "b": [[0.9], [0]]}, metric="success"))
+    assert (
+        stats.aggregate_scores(rates)["mean_high"].max()
+        == stats.compare_groups(rates)["difference_high"].item()
+        == 1
+    )
+    for ranges, message in [
+        ({"return": [0, 1]}, "mean of -45.5, outside"),
+        ({"return": 3}, "needs .low, high."),
+    ]:
+        with pytest.raises(InputError, match=message):
+            stats.final_scores(rows, ranges=ranges)
+
+
+@pytest.mark.parametrize(
+    ("metric", "best", "is_shown"),
+    [("return", 22, True), ("train_seconds", 22, False), ("return", 2.5, False)],
+)
+def test_a_share_is_only_of_a_clear_gap_in_an_outcome(metric, best, is_shown):
+    rows = results(THREE | {"true_reward": [[best - 1], [best], [best + 1]]}, metric=metric)
+    scores = stats.final_scores(rows, baseline="bc", oracle="true_reward")
+    assert ("share of the gap" in plots.score_table(scores)) == is_shown
+    assert ("closes 50%" in plots.describe_scores(scores, "iql_mlp")) == is_shown
+
+
+def test_the_table_aligns_decimals_and_is_bold_only_where_intervals_part(tmp_path):
+    near = THREE | {"true_reward": [[12.0], [13.0], [14.0]]}
+    parts = [results(THREE), results(near, metric="score"), results(THREE, metric="test_loss")]
+    table = paper_table(stats.final_scores(pd.concat(parts)))
+    lines = [line.split(" & ") for line in table.splitlines()[6:9]]
+    assert lines[1][:4] == [r"iql\_mlp", "12", ".0", r"{\scriptsize[9.5, 14.5]}"]
+    assert [["bfseries" in cell for cell in line[1::3]] for line in lines] == [
+        [False, False, True],
+        [False, False, False],
+        [True, False, False],
+    ]
+    many = pd.concat(results({"a&b": [[-1.0], [-1.1]], "c": [[-9.0]]}, task=f"task_{n}") for n in range(3))
+    (tmp_path / "t.tex").write_text(table + (turned := paper_table(stats.final_scores(many))))
+    assert len(re.findall(r"^task\\_\d", turned, re.MULTILINE)) == 3
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{t.tex}\end{document}"
+    command = [need("pdflatex"), "-no-shell-escape", "-halt-on-error", "-interaction=nonstopmode", document]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stdout
