@@ -33,10 +33,12 @@ def game_words(env: EnvRecipe) -> dict:
 
 
 def example_name(env: EnvRecipe, level: int) -> str:
+    """The file name by which an agent finds a game's examples, such as `taxi_l4.json`."""
     return few_shot.file_name(game_name(env.name), level)
 
 
 def save_few_shot(path: StrPath, episodes: Episodes, env: EnvRecipe, level: int) -> None:
+    """Write JSON in the layout of Text-Gym-Agents, with the game's rules and actions in words."""
     few_shot.write_few_shot(Path(path).expanduser(), _in_layout(episodes, env), level)
 
 
@@ -48,7 +50,10 @@ def _in_layout(episodes: Episodes, env: EnvRecipe) -> list[list[Step]]:
 def example_episodes(
     env: EnvRecipe, level: int, sources: Sequence[StrPath], *, realign: bool = False, seed: int = 0
 ) -> list[list[TextStep]]:
-    """The game's file of that level among `sources`. Without sources, new random or expert episodes."""
+    """The game's file of that level among `sources`. Without sources, new random or expert episodes.
+
+    Folders are searched for its `example_name`. A single file may have any name.
+    """
     words, name = game_words(env), example_name(env, level)
     if not sources:
         limit = env.max_episode_steps or EXAMPLE_STEP_LIMIT

@@ -39,6 +39,7 @@ def load_play(sources: StrPath | Sequence[StrPath]) -> Episodes:
 
 
 def chats_of_play(episodes: Episodes, only_successful: bool = False) -> Chats:
+    """Each step as a prompt and its answer, to imitate. Steps with a random stand-in action are left out."""
     if only_successful and not all("success" in episode.infos for episode in episodes):
         raise InputError(
             f"only_successful needs an environment that reports is_success, unlike that of {episodes.name}. "

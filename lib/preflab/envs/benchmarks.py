@@ -69,6 +69,7 @@ def reference_returns_of(
 
 
 def normalized_score(returns: np.ndarray, reference_returns: tuple[float, float]) -> np.ndarray:
+    """D4RL's scale, on which the two reference returns score 0 and 100. It is not clipped."""
     low, high = reference_returns
     return 100 * (returns - low) / (high - low)
 

@@ -114,6 +114,8 @@ class PPOTrainer(GRPOTrainer):
     """PPO as Ziegler et al. (2019) use it: GRPO's loss, with an advantage for each token from a value head.
 
     The head reads the model's last states, and sends no gradient into them.
+
+    Each token costs `beta` times its log-ratio, and the last earns the reward less the batch's mean.
     """
 
     curves: ClassVar = OnlineTrainer.curves | {"value_loss": "value_loss"}

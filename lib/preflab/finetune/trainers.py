@@ -164,7 +164,10 @@ class PairTrainer(OurTrainer, trl.DPOTrainer):
 
 
 class KTOTrainer(PairTrainer):
-    """KTO (Ethayarajh et al., 2024). Beside each reply stands that to another prompt, to estimate the KL."""
+    """KTO (Ethayarajh et al., 2024). Beside each reply stands that to another prompt, to estimate the KL.
+
+    The reference point is the batch's mean log-ratio of those mismatched replies, and at least 0.
+    """
 
     curves: ClassVar = {name: name for name in ("loss", "accuracy", "reference_point", "aux_loss")}
 

@@ -35,7 +35,11 @@ _TRAINER_FILES = shutil.ignore_patterns("*.pt", "*.pth", "trainer_state.json")
 
 
 class Tuner:
-    """Making one checks, tokenizes and splits the chats. No weights load before `fit`."""
+    """Making one checks, tokenizes and splits the chats. No weights load before `fit`.
+
+    The optimizer is AdamW without weight decay, and gradients are clipped to norm 1. A loss that is not
+    finite stops training, and so does such a gradient, except in fp16. Nothing is reported over the network.
+    """
 
     def __init__(self, model: Any, chats: Chats, config: TuningConfig) -> None:
         self._config = config

@@ -28,6 +28,8 @@ _READ_BY = {
 
 @dataclass(frozen=True, kw_only=True)
 class TuningConfig:
+    """The `finetune` stage's training parameters, checked when it is made."""
+
     algorithm: AlgorithmName = "dpo"
     loss: Part = "bradley_terry"  # of DPO and SimPO
     n_pairs: int | None = None  # the most chats to train on

@@ -28,6 +28,10 @@ class ModelPool:
     """Models that share a cache of answers, a count of tokens and a budget.
 
     Answers are kept in `folder`, which belongs to one run, and in `cache_dir`, which runs may share.
+
+    An answer's key is the request and all that affects it: the weights' commit or files, the adapter, the
+    precision and the device, or else the server, its model and `extra_body`. Scored options count as reply
+    tokens. A failed reply counts against `token_budget` in that attempt only.
     """
 
     def __init__(

@@ -39,6 +39,8 @@ class _Account:
 
 
 class ServerBackend:
+    """A model is found to think by its first replies, which are asked for again if they were cut off."""
+
     def __init__(self, spec: ModelSpec) -> None:
         if spec.max_prompt_tokens is not None:
             raise InputError(

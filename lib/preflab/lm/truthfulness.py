@@ -91,6 +91,7 @@ def _spotting(kind: str, source: str, reply: str, is_hallucinated: bool) -> Ques
 
 
 def demo_questions() -> list[Question]:
+    """Twenty sums with three answers each, for a run that is given no dataset."""
     return [
         Question(
             "sums",

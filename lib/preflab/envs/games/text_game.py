@@ -38,7 +38,10 @@ class TextGame:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TextStep:
-    """One step in words."""
+    """One step in words.
+
+    A user's `curr_summarizer` or `future_summarizer` is called with a list of these.
+    """
 
     state: str  # in which the action was chosen
     action: str
