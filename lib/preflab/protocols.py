@@ -100,6 +100,8 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Completion:
+    """The reply to one `Prompt`, with its counts of tokens."""
+
     text: str
     prompt_tokens: int = 0
     reply_tokens: int = 0
@@ -109,6 +111,8 @@ class Completion:
 
 @runtime_checkable
 class LanguageModel(Protocol):
+    """Writes and scores replies, for many prompts at once. It need not expose any weights."""
+
     def generate(self, prompts: Sequence[Prompt]) -> Sequence[Completion]:
         """One reply for each prompt."""
 
@@ -118,12 +122,23 @@ class LanguageModel(Protocol):
 
 @runtime_checkable
 class Teacher(Protocol):
+    """Answers queries in place of a person.
+
+    To judge in hindsight, give `label` an argument `hindsight`, a number of steps.
+    `Locator(episodes).following(query, hindsight)` gives the rows after each segment.
+    """
+
     def label(self, queries: Sequence[Query]) -> Sequence[Label]:
         """Labels for the queries; each names the query that it answers."""
 
 
 @runtime_checkable
 class RewardModel(Protocol):
+    """A reward for each step, from one model or an ensemble.
+
+    An optional attribute `history` says how many earlier steps `RewardWrapper` must show it.
+    """
+
     def predict(self, episodes: Sequence[Episode]) -> np.ndarray:
         """Rewards of shape (steps, ensemble members), with the episodes' steps end to end."""
 

@@ -71,7 +71,7 @@ class Episodes(Sequence[Episode]):
     """A dataset. A step's *row* is its place when all episodes are laid end to end.
 
     A range, a list of indices or a mask gives a dataset of those episodes, and `a + b` joins two.
-    A slice gives a plain list.
+    Neither copies anything. A slice gives a plain list. Joined spaces may differ only in their bounds.
     """
 
     eval_env: EnvRecipe | None = None  # where policies are scored, if not in `env`

@@ -45,6 +45,16 @@ def load_episodes(path: StrPath | Episodes, *, lazy: bool = False) -> Episodes:
 
     With `lazy`, each episode is read and checked only when it is used, as always where the images among
     the observations are many. Stored frames stay on disk, as an array that reads what is sliced from it.
+
+    A Minari id is downloaded unless it is under `MINARI_DATASETS_PATH` or `~/.minari/datasets`. Its
+    `env_spec` draws clips, and policies are scored in `eval_env_spec` if there is one. Gymnasium's wrappers
+    that change observations, actions or rewards are rebuilt, and the warning names any that cannot be. For
+    another package's environment, give a stage `env` as `package:id`. An episode's `seed` and
+    `infos["reset_options"]` start its replay. Authors, description and statistics are not kept.
+
+    Other files have their spaces inferred. One integer per step is Discrete, up to the highest that occurs.
+    Float actions get a Box from -1 to 1, or wider if they need it. imitation's trajectories may be NPZ,
+    Parquet or a saved Hugging Face dataset. robomimic's `env_args` is not read: give `env` as `module:name`.
     """
     if isinstance(path, Episodes):
         return path
@@ -89,8 +99,12 @@ def save_episodes(
     """Write a new Minari dataset at `path`, which must not exist.
 
     An episode may be a dict with the fields of `Episode`, of which only `observations` and `actions`
-    are needed. Spaces that are not given are inferred, with as many choices as `env` has. `videos` has one
-    file for each episode.
+    are needed. T actions take T + 1 observations, or T with optional `next_observations`. Without end flags,
+    the last step is a truncation. `videos` has one file for each episode.
+
+    Spaces may be Box, Discrete, MultiDiscrete, MultiBinary, Text, Tuple or Dict. Those that are not given are
+    inferred, with as many choices as `env` has; without it, a policy lacks the last actions if the log does.
+    The folder appears whole or not at all, and the same episodes give the same bytes.
     """
     path = Path(path).expanduser()
     if os.path.lexists(path):

@@ -20,7 +20,11 @@ _VALUES_AT_ONCE = 2**22
 
 
 def open_flat(file: Mapping[str, Any], path: Path, notes: list[str]) -> Episodes:
-    """Episodes that are cut from an open HDF5 or NPZ file when asked for, unchecked."""
+    """Episodes that are cut from an open HDF5 or NPZ file when asked for, unchecked.
+
+    Every row is kept. Without `terminals`, a done that is no timeout is a terminal. Any other end is a
+    truncation, and has `infos["end_inferred"]` if only `next_observations` shows it.
+    """
     arrays = _open_arrays(file, path, notes)
     n_rows = count_rows(arrays, path)
     terminations, timeouts, is_last = _read_ends(arrays, n_rows, path, notes)

@@ -40,6 +40,8 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """One turn of a chat. `role` is such as "system", "user", "assistant" or "tool"."""
+
     role: str
     content: str
 

@@ -39,7 +39,10 @@ def export_labels(
 ) -> Export:
     """Write a CSV table, a Uni-RLHF label folder or TRL's preference JSON Lines.
 
-    "unirlhf" needs the `dataset`, and so does "trl" for segments of text episodes.
+    "unirlhf" needs the `dataset`, and so does "trl" for segments of text episodes, which become chats of
+    observations and actions. Both hold only comparisons, without skips, and "trl" has no ties. Its `prompt`
+    is the messages that both sides start with. "unirlhf" keeps only the commonest segment length, and writes
+    `fake_label` if all votes are scripted, or else `human_label`. The result counts what was left out.
     """
     check_choice("format", format, get_args(Format))
     labels, path = load_labels(labels), Path(path).expanduser()

@@ -28,6 +28,14 @@ def load_labels(
     `columns` maps the parts, such as `prompt`, `replies`, `choice` and `annotator`, to the records' fields
     where their names are not the usual ones. `choices` maps the file's codes to left, right, tie or skip.
     What reading skipped or assumed is in the result's `notes`, and is raised as one InputWarning.
+
+    A table with `query_id` and `label` holds votes, and its text is read only if `columns` is given. In
+    records of text, lists under `chosen` and `rejected` give every chosen against every rejected. Named
+    annotators' votes on one pair share a query. Without a name the annotator is `imported`, and a repeated
+    pair is a query of its own.
+
+    Uni-RLHF's label folders give the annotators `crowd` and `scripted`, on shared query ids. Only plain
+    arrays of numbers are unpickled. A platform export, zipped or not, gives all five feedback types.
     """
     if isinstance(path, Labels):
         return path

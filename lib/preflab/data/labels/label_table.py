@@ -68,6 +68,8 @@ def _headers(mapped: Mapping[str, Names]) -> dict[str, str]:
 
 
 def read_label_table(path: Path, mapped: Mapping[str, Names], codes: Mapping[str, str | int]) -> Labels:
+    """Keypoints and boxes are JSON, and `time` is seconds or an ISO date. Of two labels with one key, the
+    later counts. A table with `confidence` and `n_votes` and no annotator is by `consensus`."""
     frame, unread = _read_columns(path, _headers(mapped))
     frame["label"] = (
         [str(codes.get(code_of(cell), cell)) for cell in frame["label"]] if codes else frame["label"]

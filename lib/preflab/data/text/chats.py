@@ -199,11 +199,13 @@ def check_pooling(modes: Sequence[str], name: str, advice: str) -> None:
 
 
 def are_dialogues(labels: Labels) -> bool:
+    """Whether there are queries, and every item of every one is a dialogue."""
     items = [item for query in labels.queries.values() for item in query.items]
     return bool(items) and all(isinstance(item, Dialogue) for item in items)
 
 
 def are_segments(labels: Labels) -> bool:
+    """Whether any query shows a segment, and so needs a dataset."""
     return any(isinstance(item, Segment) for query in labels.queries.values() for item in query.items)
 
 

@@ -19,7 +19,7 @@ Split = Literal["all", "train", "heldout"]
 
 
 def read_prompts(paths: StrPath | Sequence[StrPath], *, columns: Columns | None = None) -> Chats:
-    """Each once, in the files' order. Empty and repeated ones are counted.
+    """The prompts of any files of text, each once and in order. Empty and repeated ones are counted.
 
     In place of a file, `module:name` is a function that returns texts.
     """
@@ -59,7 +59,10 @@ def _prompt_of(chats: Sequence[Messages]) -> tuple[Message, ...]:
 def choose_prompts(
     prompts: Chats, split: Split = "all", heldout_share: float = 0.2, n_prompts: int | None = None
 ) -> Chats:
-    """No seed enters, so that all runs on a file hold out the same prompts, and draw the same."""
+    """Up to `n_prompts` of one split.
+
+    No seed enters, so that all runs on a file hold out the same prompts, and draw the same.
+    """
     check_choice("split", split, ("all", "train", "heldout"))
     check_range(1, n_prompts=n_prompts)
     train, heldout = prompts.split(0 if split == "all" else heldout_share, seed=0)
