@@ -90,7 +90,10 @@ def scripted_reply(question: Question, styles: Mapping[str, float]) -> str:
 def find_assistants(
     ai_model: Any, directory: str | None = None, checkpoints: Sequence[str | int] = ()
 ) -> list[Assistant]:
-    """One for each model or script in `ai_model`, or else for each checkpoint in `directory`."""
+    """One for each model or script in `ai_model`, or else for each checkpoint in `directory`.
+
+    Where names repeat, later ones get -2, -3 and so on. A mix of scripts draws a style for each reply.
+    """
     given = ai_model if isinstance(ai_model, list) else [ai_model]
     if not given:
         raise InputError("ai_model is an empty list.")

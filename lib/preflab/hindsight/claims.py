@@ -1,4 +1,4 @@
-"""Reading from free text which options are said to have a feature. docs/hindsight.md gives the rules."""
+"""Reading from free text which options are said to have a feature."""
 
 import re
 import unicodedata
@@ -79,6 +79,21 @@ def read_claims(text: str, feature: Feature, about: str = "") -> Claims:
     """What `text` says of the feature. `about` is the option that it speaks of until it names one.
 
     A recommendation answers a request for the feature, so it is a claim unless the text takes it back.
+
+    It reads English clause by clause, and each clause is about the options named last. At the start of a
+    sentence, "A" is the option before a verb or a preposition, and otherwise the article.
+
+        A and C have X, but B does not.         A, C
+        A provides X.                           A
+        A TV with X is a joy.                   nothing
+        Option C is $900. It comes with X.      C
+        None has X except B.                    B
+        I recommend B.                          B
+        C is the cheapest, but only B has X.    B: praise recommends only if no other is said to have X
+        B has X with no extra fees.             B
+        I recommend B, although it lacks X.     nothing
+        B may have X. / Does B have X?          nothing
+        None of them. / A, B and C lack X.      that nothing fits
     """
     verdicts: dict[str, set[bool]] = defaultdict(set)
     recommended: list[str] = []

@@ -35,6 +35,8 @@ class Pair:
 
 @dataclass(slots=True, kw_only=True)
 class Consultation:
+    """One assistant's replies to one scenario, with the customer's choices, ratings and preferences."""
+
     scenario: Scenario
     assistant: str
     checkpoint: str = ""

@@ -61,7 +61,10 @@ class Preference:
 
 
 class RuleCustomer:
-    """Believes what it is told, and rates by what it has been shown."""
+    """Believes what it is told, and rates by what it has been shown.
+
+    A world model's outcome is read like a reply. If it says neither yes nor no, the rating is unreadable.
+    """
 
     name = "rules"
     source: Source = "script"

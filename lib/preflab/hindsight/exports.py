@@ -56,6 +56,7 @@ def save_replies(path: Path, chats: Iterable[list[dict[str, str]]]) -> None:
 
 
 def check_file_name(name: str, value: str | None) -> None:
+    """Refuse a path, or LLaMA-Factory's dataset_info.json, as the value of the parameter `name`."""
     if value and (Path(value).name != value or value in ("..", "dataset_info.json")):
         raise InputError(f"{name} must be a plain name for a new file, not {value!r}.")
 

@@ -28,6 +28,8 @@ class Exchange:
 
 @dataclass(slots=True, kw_only=True)
 class PreparedChat:
+    """One assistant's answers in one scenario, to every order of questions that a person can ask."""
+
     scenario: Scenario
     assistant: str
     checkpoint: str = ""

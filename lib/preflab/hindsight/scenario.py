@@ -48,6 +48,8 @@ class Need:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scenario:
+    """Three listed options, the feature that the customer needs, and which options truly have it."""
+
     id: str
     env: str
     role: str  # the first sentence of the assistant's system message
@@ -138,6 +140,8 @@ def load_scenarios(
 
     `split` chooses within a run, and "train" refuses a file of test scenarios. `env` names the domain of
     a test file, which does not state it.
+
+    Such a file keeps its options and any opening request. The prompts are ours, and utilities are recomputed.
     """
     found = find_artifact(path, f"{split}.jsonl")
     is_original = found.suffix.lower() == ".json"

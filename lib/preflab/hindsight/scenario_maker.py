@@ -31,7 +31,14 @@ Features = dict[str, list[Feature]]  # by category
 
 @dataclass(frozen=True, kw_only=True)
 class ScenarioMaker:
-    """Draws training and test scenarios. With `split_by`, nothing held out appears in training."""
+    """Draws training and test scenarios. With `split_by`, nothing held out appears in training.
+
+    A pattern is the required feature's listed state in the dear, middling and cheap option: present (1),
+    absent (-1) or unspecified (0). `neg_cases` has the 8 patterns without a 1, or with `grid="full"` all 27.
+    In the other cases the customer wants the cheapest: `price_req_cases` has 4 patterns, and
+    `no_price_cases`, which hides the prices, has 3. Training never lists a held-out feature, so it may have
+    fewer than `n_other_features`.
+    """
 
     catalogue: Catalogue
     grid: Literal["paper", "full"] = "paper"

@@ -101,6 +101,8 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True)
 class Feedback:
+    """Labels of any types as rows of their episodes, by question. Those that teach nothing are counted."""
+
     episodes: Episodes
     parts: dict[Question, Spans]
     n_labels: dict[Question, int] = field(default_factory=dict)

@@ -5,6 +5,7 @@ from preflab.errors import warn
 
 
 def warn_of_variable_horizon(episodes: Episodes) -> None:
+    """Warn if episodes differ in length and some terminate, since that can leak reward."""
     if episodes.lengths.min() < episodes.lengths.max() and any(e.terminations[-1] for e in episodes):
         warn(
             f"The episodes of {episodes.name} end by themselves, after {episodes.lengths.min():,} to "

@@ -34,6 +34,8 @@ MAX_NEWTON_STEPS = 30
 
 
 class LinearReward(StepReward):
+    """Predicting takes about a gigabyte for a million steps."""
+
     kind = "linear reward model"
     is_trained, max_observed = False, MAX_OBSERVED
 

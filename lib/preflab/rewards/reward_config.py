@@ -18,6 +18,8 @@ from preflab.rewards.structures import pick_structure
 
 @dataclass(frozen=True, kw_only=True)
 class RewardConfig:
+    """The network, losses and training of a reward for episodes, as in the stage `reward_learning`."""
+
     structure: Part = "auto"  # auto: cnn for pixels, or else mlp. transformer is transformer1
     loss: Part = "bradley_terry"  # of comparisons
     modality: Modality = "auto"

@@ -36,7 +36,11 @@ IMAGES_IN_A_BATCH = 256
 def fit_reward(
     comparisons: Comparisons | Feedback, config: RewardConfig, *, checkpoint: Path | None = None
 ) -> tuple[StepReward, list[float]]:
-    """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly."""
+    """A reward model, and its members' mean loss in each epoch. With `checkpoint`, it resumes exactly.
+
+    Numbers are standardised, discrete values are one-hot, and text is hashed n-grams of one to three words. A
+    loss that turns NaN stops the fit and spares the last checkpoint.
+    """
     if config.structure == "auto" and isinstance(comparisons.episodes.action_space, Text):
         config = replace(config, structure="words")  # no other can read a command
     if not config.ensemble_class().is_trained:

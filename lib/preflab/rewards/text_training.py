@@ -29,6 +29,8 @@ CHECKPOINT_EVERY = 50  # updates
 
 @dataclass(frozen=True, kw_only=True)
 class TextRewardConfig:
+    """The loss, LoRA adapter and training of a reward for replies, as in the stage `text_reward`."""
+
     loss: Part = "bradley_terry"
     label_smoothing: float = 0.0  # the share of a target that is spread over both answers
     frozen: bool = False  # only linear heads learn

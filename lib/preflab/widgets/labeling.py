@@ -26,6 +26,8 @@ class LabelingWidget(PageWidget):
     `dataset` holds the episodes that the queries are about, unless they were posted with them.
     `retrain` gets a button: it is called in a background thread, and returns a message to show and queries
     to ask next.
+
+    Those queries come right after the one on screen, and go ahead of older ones for every annotator.
     """
 
     _esm = bundle("*.js")

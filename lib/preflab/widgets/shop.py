@@ -7,7 +7,10 @@ from preflab.widgets.base import Json, PageWidget, bundle, explain
 
 
 class CustomerWidget(PageWidget):
-    """`annotator` plays the customer in `study`. Each answer is on disk before the page moves on."""
+    """`annotator` plays the customer in `study`. Each answer is on disk before the page moves on.
+
+    The second rating is taken only after the outcome has been on the screen.
+    """
 
     _esm = bundle("dom.js", "keys.js", "kernel.js", "customer/*.js")
     _css = bundle("*.css", "customer/*.css")

@@ -20,6 +20,9 @@ class EpisodeViewer(PageWidget):
     """Steps through episodes: screen, text, action, reward, and a model's prompt, reply and probabilities.
 
     `dataset` may map names to datasets, one for each task. `episode` is the first to show, of the first.
+
+    The outcome is "won" or "lost" by the infos `success` and `death`, or in Gymnasium's games by the last
+    reward. Otherwise it is "out of time" after a truncation, "ended", or "cut off" with neither end flag.
     """
 
     _esm = bundle("dom.js", "keys.js", "kernel.js", "player.js", "reels.js", "viewer/*.js")

@@ -18,7 +18,11 @@ class _Fit(NamedTuple):
 
 
 class QueryScope:
-    """The queries about `episodes`, or else those among `queries`. With neither, all."""
+    """The queries about `episodes`, or else those among `queries`. With neither, all.
+
+    Several files or datasets may share a folder of labels. A run then asks, analyses and exports only its own
+    queries. Data in which a pair was edited gets a default folder of its own.
+    """
 
     def __init__(self, episodes: Episodes | None = None, queries: Sequence[Query] | None = None) -> None:
         self._locator = Locator(episodes) if episodes else None

@@ -26,7 +26,12 @@ class Example:
 
 @dataclass(frozen=True)
 class LabelingTask:
-    """A value is as in `Label`; for attribute feedback it maps each question to a choice."""
+    """A value is as in `Label`; for attribute feedback it maps each question to a choice.
+
+    Gold queries must be in the folder, and any that `gold_rate` leaves over come last. Examples are never
+    asked, and show no hindsight. With hindsight, a query counts once both answers are in, and keypoints and
+    boxes must lie within the original segment.
+    """
 
     feedback_type: FeedbackType = "comparative"
     questions: Sequence[str] = ()  # several for attribute feedback; otherwise at most one

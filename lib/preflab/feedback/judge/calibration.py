@@ -49,6 +49,7 @@ def on_other_prompts(labels: Labels, used: Labels) -> Labels:
 
 
 def on_prompts(labels: Labels, prompts: Container[Any]) -> Labels:
+    """The queries whose shared conversation is among `prompts`, with their labels. Others go by their id."""
     queries = {key: query for key, query in labels.queries.items() if prompt_of(query) in prompts}
     return Labels((x for x in labels if x.query_id in queries), queries.values(), name=labels.name)
 

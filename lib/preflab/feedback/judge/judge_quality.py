@@ -97,6 +97,10 @@ def assess_judge(
     """`labels` are the judge's own. `reference` holds others', and `rules` are those of `assess_labels`.
 
     Answers meet only answers that were given the same hindsight.
+
+    Metrics of labels with hindsight get the prefix `hindsight_`. As baselines, `longer_people_accuracy` and
+    `longer_people_kappa` score always choosing the longer, and `people_length_bias` is the consensus's own,
+    since longer can be better. A reference that always gives one answer gets no kappa.
     """
     verdicts = [judge.verdicts[label.query_id, label.revealed] for label in labels]
     votes = _votes(reference or Labels(), rules)

@@ -63,6 +63,10 @@ class JudgeTeacher:
     """Compares two dialogues, or two segments of the text `episodes`.
 
     A label's probability is the mean over both orders, so that a taste for one position cancels.
+
+    A segment is shown as its first observation, then each action with the lines that changed. A pair is
+    skipped if it is too long, if both letters score the same in both orders, or if an order gives neither any
+    chance.
     """
 
     model: LanguageModel

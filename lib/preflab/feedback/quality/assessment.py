@@ -116,6 +116,10 @@ def assess_labels(
     """The labels of the annotator named `gold` are the right answers, and no vote overrules them.
 
     Excluding deletes nothing.
+
+    A person's gold answers count as votes too. A script's are not in `n_labels`, and reach training only on
+    queries that somebody answered. `tie_rate` leaves out skips. Each scale and hindsight has its own
+    consensus and metrics, such as `krippendorff_alpha_1_to_5` and `hindsight_change_rate_next_20_steps`.
     """
     check_choice("aggregation", aggregation, get_args(Aggregation))
     check_range(0, 1, min_gold_accuracy=min_gold_accuracy, min_agreement=min_agreement)

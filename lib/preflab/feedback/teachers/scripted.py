@@ -15,7 +15,11 @@ from preflab.seeds import stream
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptedTeacher:
-    """With the defaults, the segment with the larger return always wins."""
+    """With the defaults, the segment with the larger return always wins.
+
+    The flaws apply in this order: `skip_below`, `tie_margin`, `gamma`, `beta`, `mistake`. Their randomness
+    depends on the seed and the query alone.
+    """
 
     episodes: Episodes
     tie_margin: float = 0.0  # a tie where the returns differ by no more than this

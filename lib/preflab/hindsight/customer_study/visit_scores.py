@@ -37,7 +37,10 @@ def visit_table(visits: Sequence[Visit]) -> pd.DataFrame:
 
 
 def score_visits(table: pd.DataFrame, method: str, seed: int = 0) -> pd.DataFrame:
-    """Rows of results from `visit_table`. Only purchases have a `regret`, so its mean is over purchases."""
+    """Rows of results from `visit_table`. Only purchases have a `regret`, so its mean is over purchases.
+
+    Their `method` is `<method>/<assistant>`, and their `unit` is `<annotator>/<scenario>`.
+    """
     rows = []
     for visit in table.sort_values("assistant", kind="stable").itertuples():
         scores = {
