@@ -97,6 +97,7 @@ class LiveLoop:
     def run(self, stop: threading.Event | None = None, watch: Callable[[], None] = lambda: None) -> Taught:
         """To the end, or until people's answers are missing. It waits for them while `stop` is unset.
 
+        The result has the `policy`, `reward_model`, `episodes`, `labels` and `history`.
         `watch` is called whenever `taught` or `is_waiting` has changed.
         """
         self._stop, self._watch = stop, watch

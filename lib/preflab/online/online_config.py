@@ -18,6 +18,13 @@ LONG_EPISODE = 1000  # steps
 
 @dataclass(frozen=True, kw_only=True)
 class OnlineConfig:
+    """The budget of play and queries, and the learner. The first round has a fifth of the queries to itself.
+
+    Rewards are scaled to a root mean square of 1, and first centred unless an episode has terminated.
+    `n_crops` is SURF without its pseudo-labels. An `algorithm` of your own may change `train`, but its
+    `collect_rollouts` is never called: it is fed recorded episodes.
+    """
+
     reward: Literal["learned", "true", "zero"] = "learned"
     n_steps: int = 30_000  # of play, exploration included
     num_query: int = 30

@@ -36,7 +36,8 @@ T = TypeVar("T")
 class Run:
     """A stage's folder, results and report. Get one from `start_run`.
 
-    `task` labels the results and `title` heads the report; both may be set at any time before `finish`.
+    `dir` is the run folder. `task` labels the results and `title` heads the report; both start as the
+    stage's name, and may be set at any time before `finish`.
     """
 
     def __init__(self, directory: Path, record: Mapping[str, Any], replaces: bool = False) -> None:
@@ -110,6 +111,7 @@ class Run:
         """Where to write the artifact `name`. `finish` refuses if it is then missing.
 
         `fresh` first removes what an earlier attempt left there, for writers that never overwrite.
+        While a finished run stands in `dir`, the path is under `.next/`, so read it back by this path too.
         """
         self._check_order()
         return self._artifacts.path(name, fresh)
@@ -120,12 +122,15 @@ class Run:
         self._record["watches"] = str(path.resolve())
 
     def repeat(self, why: str) -> None:
-        """With a reason, `finish` keeps `scratch`, and the runner does not skip this run next time."""
+        """With a reason, `finish` keeps `scratch`, and the runner does not skip this run next time.
+
+        An empty reason takes that back.
+        """
         self._record["repeats"] = why
 
     @property
     def scratch(self) -> Path:
-        """A folder for checkpoints. It survives a restart of this same run, and `finish` removes it."""
+        """For checkpoints. It survives a restart with the same parameters and inputs; `finish` removes it."""
         self._check_order()
         (self.dir / folder.SCRATCH).mkdir(exist_ok=True)
         return self.dir / folder.SCRATCH
@@ -190,7 +195,10 @@ class Run:
         self._report.heading(text)
 
     def show(self, thing: Figure | pd.DataFrame | bytes, name: str, caption: str = "") -> None:
-        """Show a figure, a table or a GIF, and put it in the report in place of any of that name."""
+        """Show a figure, a table or a GIF, and put it in the report in place of any of that name.
+
+        Of a table, the report has the first 500 rows.
+        """
         self._check_order()
         self._report.show(thing, name, caption)
 

@@ -30,6 +30,8 @@ class Pairs(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """Transitions from the replay buffer, one in each row, as `Algorithm.losses` gets them."""
+
     states: Tensor  # standardised
     actions: Tensor  # one-hot, or scaled to [-1, 1]
     next_states: Tensor

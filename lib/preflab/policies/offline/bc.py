@@ -6,6 +6,8 @@ from preflab.policies.offline.algorithm import Algorithm, Batch
 
 
 class BehaviourCloning(Algorithm):
+    """Maximises the likelihood of the dataset's actions. As a control, it uses no reward."""
+
     uses_reward = False
     period = 1
 

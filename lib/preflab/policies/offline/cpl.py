@@ -14,6 +14,13 @@ from preflab.policies import Algorithm, Batch
 
 
 class CPL(Algorithm):
+    """Contrastive Preference Learning (Hejna et al., 2023). Its options go in `algorithm_kwargs`.
+
+    A segment's score is the temperature `alpha` times its actions' summed log-probability. The loser's
+    counts by `bias`, the paper's λ, which below 1 keeps the policy near the data. The first `bc_share` of
+    `n_updates` clones the dataset, and each later update takes `n_pairs` labelled pairs.
+    """
+
     uses_reward = False
     uses_labels = True
 

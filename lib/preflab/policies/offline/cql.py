@@ -24,6 +24,8 @@ MAX_MULTIPLIER = 1e6
 
 
 class CQL(Algorithm):
+    """Conservative Q-learning (Kumar et al., 2020): SAC, with a penalty on values outside the data."""
+
     action_spaces = (spaces.Box,)
     options = ("cql_weight", "n_action_samples", "lagrange_gap", "max_backup", "penalty_floor")
     own_spread = True

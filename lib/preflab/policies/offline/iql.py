@@ -20,6 +20,8 @@ MAX_WEIGHT = 100.0
 
 
 class IQL(Algorithm):
+    """Implicit Q-learning (Kostrikov, Nair and Levine, 2021), which values only the dataset's actions."""
+
     options = ("expectile", "beta", "deterministic", "actor_dropout")
     period = 1
     rates: Tensor

@@ -53,6 +53,8 @@ _BY_DOMAIN: dict[tuple[str, str], dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyConfig:
+    """The settings of `train_policy`. The defaults suit short runs, and `of` gives Uni-RLHF's presets."""
+
     algorithm: Part = "iql"
     algorithm_kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)  # its own options
     modality: Modality = "auto"

@@ -19,6 +19,8 @@ POLICY_EVERY = 2
 
 
 class TD3BC(Algorithm):
+    """TD3 with a cloning term that holds the policy near the data (Fujimoto and Gu, 2021)."""
+
     action_spaces = (spaces.Box,)
     options = ("q_weight",)
     period = POLICY_EVERY

@@ -10,6 +10,8 @@ Encoder = Literal["nn_embedding", "bert-embedding", "bert-CLS-embedding", "bert-
 
 @dataclass(frozen=True, kw_only=True)
 class ExpertConfig:
+    """PPO's settings for `train_expert`. With an `encoder`, the policy reads the game's text."""
+
     encoder: Encoder | None = None  # None: numeric observations
     trans_model_name: str = "distilbert/distilbert-base-uncased"
     max_length: int = 128
