@@ -233,3 +233,11 @@ def test_a_large_vocabularys_unlikely_tokens_stay_unlikely():
     logits, noise = torch.zeros(2**18), _noise(0, torch.device("cpu"))
     logits[7] = 30
     assert {int(_choose(logits, chat("", temperature=1.0), noise)) for _ in range(150)} == {7}
+
+
+def test_the_head_never_gets_a_slice(tiny_model):
+    model, seen = open_model(tiny_model()), []
+    head = model.backend.weights.network.get_output_embeddings()
+    with head.register_forward_hook(lambda _, given, __: seen.append(given[0].is_contiguous())):
+        model.generate([chat("Count to three."), chat("Count to seven.")])
+    assert seen and all(seen)

@@ -100,7 +100,14 @@ def load_network(
             if not may_offload:
                 raise InputError(f"{misfit}, and only what fits can be trained or be a reward. {_SMALLER}")
             warn(f"{misfit}, and is fetched from memory or disk for every token, which is slow.")
+    if (head := network.get_output_embeddings()) is not None:
+        head.register_forward_pre_hook(_contiguous)
     return network
+
+
+def _contiguous(_: Any, states: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """Given the last position as a slice, torch multiplies a frozen head row by row: far slower in bf16."""
+    return tuple(x.contiguous() for x in states)
 
 
 def _bytes_needed(spec: ModelSpec, kind: Any, config: Any, dtype: torch.dtype) -> float:
