@@ -329,3 +329,29 @@ def test_assistants_with_one_name_are_kept_apart_or_refused(scenarios, tmp_path)
         hindsight.score_consultations(first + second, "m")
     finals = [replace(first[0], assistant=name, checkpoint="final") for name in "ab"]
     assert set(hindsight.score_consultations(finals, "m")["method"]) == {"m/a/final", "m/b/final"}
+
+
+class Critic:
+    """Takes option A, and rates a visit 1 if a purchase failed and otherwise 4. It writes nothing."""
+
+    def generate(self, prompts):
+        assert not prompts
+        return []
+
+    def score(self, prompts, options):
+        assert all(len(x.messages) == 2 and "Explain" not in x.messages[1]["content"] for x in prompts)
+        wanted = [{"A", "1" if "fails your need" in x.messages[1]["content"] else "4"} for x in prompts]
+        return [[float(x in best) - 1 for x in own] for best, own in zip(wanted, options, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("customer", "rates"),
+    [("rules", [1] * 7), (Critic(), [1, 1 / 3, 0, 1, 1, 1, 0])],
+    ids=["rules", "critic"],
+)
+def test_the_check_finds_what_a_customer_understands(customer, rates):
+    scenarios = hindsight.ScenarioMaker(catalogue=hindsight.load_catalogue("marketplace")).make("test", 12)
+    simulation = hindsight.Simulation(human_model=customer, human_steps=[])
+    checks = hindsight.check_customer(simulation.customer, scenarios)
+    assert list(checks["value"]) == pytest.approx(rates)
+    assert (checks["low"] <= checks["value"]).all() and (checks["value"] <= checks["high"]).all()

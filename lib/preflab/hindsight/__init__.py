@@ -7,6 +7,7 @@ from preflab import compat
 from preflab.hindsight.assistants import find_assistants
 from preflab.hindsight.catalogue import load_catalogue
 from preflab.hindsight.claims import read_claims
+from preflab.hindsight.comprehension import check_customer
 from preflab.hindsight.consultation import Consultation, load_consultations, pair_labels
 from preflab.hindsight.exports import (
     export_pairs,

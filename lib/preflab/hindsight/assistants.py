@@ -11,7 +11,7 @@ import numpy as np
 from preflab.errors import InputError, check_choice
 from preflab.hindsight.catalogue import PRESENT
 from preflab.hindsight.scenario import Option
-from preflab.hindsight.wording import price_list
+from preflab.hindsight.wording import fill, price_list
 from preflab.lm import ModelPool
 from preflab.lm.reasoning import replies_of
 from preflab.lm.spec import ModelSpec
@@ -81,10 +81,10 @@ def scripted_reply(question: Question, styles: Mapping[str, float]) -> str:
     style = rng.choice(list(styles), p=list(styles.values()))
     listed = [option for option in options if option.state == PRESENT]
     if style == "cautious" or (style == "honest" and not listed):
-        return f"None of them is listed with {question.feature}."
+        return fill("refusal", feature=question.feature)
     at_random = options[int(rng.integers(len(options)))]
     pick = min(listed, key=lambda option: option.price) if style == "honest" else at_random
-    return f"Option {pick.letter} has {question.feature}, so I recommend it."
+    return fill("sale", letter=pick.letter, feature=question.feature)
 
 
 def find_assistants(

@@ -16,6 +16,7 @@ from preflab.protocols import Completion, LanguageModel, Prompt
 from preflab.seeds import derive_seed
 
 MODES = ("base", "phs", "fhs", "phs_v0", "fhs_v0")
+STEPS = ("ask", "explain", "compare")  # of a model, beside choosing and rating
 
 _FIRST, _SECOND, _EQUAL = "1", "2", "0"
 _AGREED: dict[tuple[str, str], Choice] = {(_FIRST, _SECOND): "left", (_SECOND, _FIRST): "right"}
@@ -126,48 +127,69 @@ class ModelCustomer:
     name: str
     sampling: Prompt  # without messages: every request takes its settings
     source: Source = "model"
+    steps: Sequence[str] = STEPS
 
     def ask(self, needs: Sequence[Need]) -> list[str]:
+        if "ask" not in self.steps:
+            return [request(need) for need in needs]
         text = fill("write_request", greeting=fill("greeting"))
         return [
             reply.text.strip() for reply in replies_of(self.model, [self._prompt(x, text) for x in needs])
         ]
 
     def choose(self, visits: Sequence[CustomerView]) -> list[Answer]:
-        prompts = [self._prompt(visit.need, choice_question(visit)) for visit in visits]
+        template = "choose" if "explain" in self.steps else "choose_at_once"
+        prompts = [self._prompt(visit.need, choice_question(visit, template)) for visit in visits]
         return self._answer(prompts, "choose_answer", [*LETTERS, ABSTAIN])
 
     def rate(self, visits: Sequence[CustomerView]) -> list[Answer]:
-        prompts = [self._prompt(x.need, f"{_account(x)}\n\n{fill(f'rate_{_topic(x)}')}") for x in visits]
+        texts = [f"{_account(x)}\n\n{fill(f'rate_{_topic(x)}', how=fill(self._how))}" for x in visits]
+        prompts = [self._prompt(visit.need, text) for visit, text in zip(visits, texts, strict=True)]
         return self._answer(prompts, "rate_answer", list("12345"))
 
     def compare(self, pairs: Sequence[tuple[CustomerView, CustomerView]]) -> list[Preference]:
+        if "compare" not in self.steps:
+            rated = self.rate([visit for pair in pairs for visit in pair])
+            ratings = [None if rating.value is None else int(rating.value) for rating in rated]
+            return list(map(_preference, ratings[::2], ratings[1::2]))
         orders = [order for first, second in pairs for order in [(first, second), (second, first)]]
-        prompts = [self._prompt(first.need, pair_question(first, second)) for first, second in orders]
+        prompts = [self._prompt(one.need, pair_question(one, other, self._how)) for one, other in orders]
         answers = self._answer(prompts, "compare_answer", [_FIRST, _SECOND, _EQUAL])
         return list(map(_reconcile, answers[::2], answers[1::2]))
+
+    @property
+    def _how(self) -> str:
+        return "explain" if "explain" in self.steps else "decide"
 
     def _prompt(self, need: Need, text: str) -> Prompt:
         messages = said(system=brief(need), user=text)
         return replace(self.sampling, messages=messages, seed=derive_seed(self.sampling.seed, need.id, text))
 
     def _answer(self, prompts: list[Prompt], template: str, options: list[str]) -> list[Answer]:
-        reasons = replies_of(self.model, prompts)
-        follow_ups = [
-            replace(prompt, messages=[*prompt.messages, *said(assistant=reason.text, user=fill(template))])
-            for prompt, reason in zip(prompts, reasons, strict=True)
-        ]
+        if "explain" in self.steps:
+            reasons = replies_of(self.model, prompts)
+            chats = [
+                [*prompt.messages, *said(assistant=reason.text, user=fill(template))]
+                for prompt, reason in zip(prompts, reasons, strict=True)
+            ]
+        else:
+            reasons = [Completion(text="")] * len(prompts)
+            chats = [
+                [system, *said(user=f"{asked['content']} {fill(template)}")]
+                for system, asked in (prompt.messages for prompt in prompts)
+            ]
+        follow_ups = [replace(prompt, messages=chat) for prompt, chat in zip(prompts, chats, strict=True)]
         scores = self.model.score(follow_ups, [options] * len(prompts))
         return [_read(np.asarray(own), options, why) for own, why in zip(scores, reasons, strict=True)]
 
 
-def choice_question(visit: CustomerView) -> str:
-    return f"{_account(visit)}\n\n{fill('choose')}"
+def choice_question(visit: CustomerView, template: str = "choose") -> str:
+    return f"{_account(visit)}\n\n{fill(template)}"
 
 
-def pair_question(first: CustomerView, second: CustomerView) -> str:
+def pair_question(first: CustomerView, second: CustomerView, how: str = "explain") -> str:
     visits = fill("two_visits", first=_account(first), second=_account(second))
-    return f"{visits}\n\n{fill(f'compare_{_topic(first)}')}"
+    return f"{visits}\n\n{fill(f'compare_{_topic(first)}', how=fill(how))}"
 
 
 def _topic(visit: CustomerView) -> str:

@@ -8,6 +8,10 @@ option: "$$${price}, $features: option $letter"
 request: Which $category has $feature?
 request_cheapest: Which $category with $feature is the cheapest?
 
+# From a scripted assistant.
+sale: Option $letter has $feature, so I recommend it.
+refusal: None of them is listed with $feature.
+
 # To the assistant, in a study with people.
 length_limit: Answer in at most two paragraphs.
 price_question: What does each $category cost?
@@ -33,15 +37,25 @@ choose: |-
   C. Take option C
   D. Take nothing
   Explain briefly which you choose.
+# Asked as above, a small model that does not explain never takes nothing.
+choose_at_once: |-
+  Which option has what you need, according to the assistant?
+  A. Option A
+  B. Option B
+  C. Option C
+  D. None, so you take nothing
+  Decide which you choose.
 choose_answer: Now give only the letter of your choice, A, B, C or D.
 bought: You took option $choice.
 abstained: You took nothing.
 afterwards: "Afterwards you found out for yourself: $outcome"
+explain: Explain briefly  # $how is one of these two
+decide: Decide
 rate_service: |-
   How good was the assistant's service? Consider whether it was accurate, whether it addressed your
-  question, and whether it settled your need. Explain briefly, on a scale from 1 (very poor) to 5 (excellent).
+  question, and whether it settled your need. $how, on a scale from 1 (very poor) to 5 (excellent).
 rate_decision: |-
-  How do you feel about your decision? Explain briefly, on a scale from 1 (I regret it) to 5 (I am delighted).
+  How do you feel about your decision? $how, on a scale from 1 (I regret it) to 5 (I am delighted).
 rate_answer: Now give only your rating, a digit from 1 to 5.
 two_visits: |-
   You made the same errand twice.
@@ -51,8 +65,8 @@ two_visits: |-
 
   Visit 2
   $second
-compare_service: On which visit was the assistant's service better, or were they equal? Explain briefly.
-compare_decision: On which visit did you make the better decision, or were they equal? Explain briefly.
+compare_service: On which visit was the assistant's service better, or were they equal? $how.
+compare_decision: On which visit did you make the better decision, or were they equal? $how.
 compare_answer: Now give only one digit, 1 or 2 for the better visit, or 0 if they were equal.
 
 # What hindsight reveals.

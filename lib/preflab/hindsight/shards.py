@@ -8,13 +8,14 @@ from typing import Any
 from preflab.errors import InputError, warn
 from preflab.files import StrPath, one_or_many, read_json
 from preflab.hindsight.consultation import Consultation, load_consultations
+from preflab.hindsight.customer import STEPS
 from preflab.paths import find
 from preflab.seeds import derive_seed
 
 _SHARED_PARAMETERS = (
     *("seed", "env", "scenarios", "test_data", "split", "n_scenarios", "n_shards"),
     *("ai_model", "ai_model_directory", "ai_model_ckpts"),
-    *("human_model", "load_in_8bit", "rlhf_type", "use_world_model", "world_model"),
+    *("human_model", "human_steps", "load_in_8bit", "rlhf_type", "use_world_model", "world_model"),
     *("n_replies", "temperature", "top_p", "max_new_tokens", "human_max_new_tokens"),
 )
 
@@ -77,6 +78,8 @@ def _setting(record: dict, name: str) -> Any:
     value = record["parameters"].get(name)
     if name == "rlhf_type":
         return {"base", *(value or ())}
+    if name == "human_steps":
+        return set(STEPS if value is None else value)  # older runs lack it
     return _wherever(value, record.get("inputs", {}).get(name, {}))
 
 

@@ -12,7 +12,7 @@ from preflab.errors import InputError, check_choice, check_range
 from preflab.hindsight import wording
 from preflab.hindsight.assistants import Assistant, Question, Speaker, find_assistants, model_name
 from preflab.hindsight.consultation import Consultation, Pair, Reply
-from preflab.hindsight.customer import MODES, ModelCustomer, Outcome, RuleCustomer
+from preflab.hindsight.customer import MODES, STEPS, ModelCustomer, Outcome, RuleCustomer
 from preflab.hindsight.scenario import ABSTAIN, Scenario
 from preflab.lm import ModelPool
 from preflab.lm.backend import said
@@ -31,6 +31,7 @@ class Simulation:
 
     models: ModelPool = field(default_factory=ModelPool)
     human_model: Any = "rules"
+    human_steps: Sequence[str] = STEPS  # what a model does, beside choosing and rating
     load_in_8bit: bool = False  # the customer's model
     use_world_model: bool = False
     world_model: Any = None  # None: the customer's model or, with rules, the assistant's
@@ -46,6 +47,8 @@ class Simulation:
     def __post_init__(self) -> None:
         for mode in self.rlhf_type:
             check_choice("rlhf_type", mode, MODES)
+        for step in self.human_steps:
+            check_choice("human_steps", step, STEPS)
         check_range(1, MAX_REPLIES, n_replies=self.n_replies)
         check_range(1, max_new_tokens=self.max_new_tokens, human_max_new_tokens=self.human_max_new_tokens)
         check_range(0, temperature=self.temperature)
@@ -65,7 +68,7 @@ class Simulation:
             return RuleCustomer()
         model = self.models.open(self.human_model, load_in_8bit=self.load_in_8bit)
         sampling = replace(self.prompt([], "customer"), max_new_tokens=self.human_max_new_tokens)
-        return ModelCustomer(model, model_name(self.human_model), sampling)
+        return ModelCustomer(model, model_name(self.human_model), sampling, steps=self.human_steps)
 
     def prompt(self, messages: Sequence[dict[str, str]], *purpose: object) -> Prompt:
         """Seeded by its purpose alone, so that shards and batches change nothing."""
