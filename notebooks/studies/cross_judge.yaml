@@ -75,6 +75,7 @@ stages:
         [return, reward_correlation, true_accuracy, hindsight_true_accuracy, length_bias, hindsight_change_rate]
       contrast: [teacher, labelled]
       clips: []
+      ranges: {return: [-1, 1.5]}
       about: >
         Each seed plays its own hands of Blackjack at random, and draws pairs of single moves from them.
         Both teachers compare the same pairs twice: at once, and in hindsight, with the rest of each hand.

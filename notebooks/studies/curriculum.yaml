@@ -1,5 +1,5 @@
 version: 1
-description: PPO chooses the programs that a model learns from, against uniform weights, random search and an oracle.
+description: A model's own successes, or PPO, choose the programs that it learns from, against three controls.
 
 parameters:
   # The settings were chosen on seed 100.
@@ -8,8 +8,8 @@ parameters:
   n_test_tasks: 128
   n_warmup_programs: 128000
   n_programs: 48000
-  num_iter: 256
-  num_gen_per_iter: 256
+  num_iter: 3072
+  num_gen_per_iter: 64
   steps_per_collection: 16
 
 stages:
@@ -35,12 +35,15 @@ stages:
       method:
         uniform: {weights: uniform}
         oracle: {weights: oracle}
+        bootstrap: {weights: bootstrap}
         ppo:
           <<: &search
             num_iter: $num_iter
             num_gen_per_iter: $num_gen_per_iter
             steps_per_collection: $steps_per_collection
             max_episode_steps: 1
+            reward: found_programs
+            exploration: 0.2
           weights: ppo
           policy_learning_rate: 0.011
         random_search: {<<: *search, weights: random_search}
@@ -51,33 +54,26 @@ stages:
     collect: {results: [final]}
     parameters:
       title: A curriculum for program synthesis
-      metrics:
-        - solved
-        - fits_prompt
-        - search_score
-        - train_solved
-        - search_steps
-        - search_programs
-        - search_attempts
-        - search_seconds
-        - train_programs
-        - train_seconds
+      metrics: [solved, fits_prompt, found_rate, search_reward, train_solved, search_attempts, search_seconds]
       group_by: [method]
       focus: ppo
       baseline: uniform
       oracle: oracle
       units: tasks
       clips: []
+      names: {uniform: uniform weights, oracle: oracle weights, search_attempts: attempts to find programs}
       about: >
         A task is three deepcoder steps on one short list: maps, filters, scans, sorts and reversals.
-        Uniform weights seldom give such a program. For each seed, a small GPT first learns the language
-        under uniform weights. Every method's final model starts from there and trains on the same number
-        of programs. oracle fits its weights to the programs behind the reward's tasks, which the two
-        searches never see. In a step of a search, the model trains on one short lesson, is graded on the
-        reward's tasks, and is put back; both searches take the same number of steps. No program that does
-        what a reward's task or a test task asks is ever trained on. solved is the share of test tasks
-        where the best of 25 attempts is right on three shown and four hidden examples; fits_prompt, the
-        original's measure, looks at the shown ones alone. search_score and train_solved are on the
-        reward's tasks. The other metrics are the costs, on one core.
+        Uniform weights seldom give such a program.
+        For each seed, a small GPT first learns the language under uniform weights. Every method's final model
+        starts from there, and trains on the same number of programs. The oracle fits its weights to the
+        programs behind the reward's tasks, which no other method sees. Bootstrap fits them, before each of
+        four rounds, to the model's own attempts that give such a task's examples. PPO and random search get
+        the programs that bootstrap finds in its first round, and take the same number of steps, each
+        rewarded by how alike its programs' rules are to theirs. So PPO has to learn what bootstrap computes,
+        and the row for bootstrap under "Head to head" shows what it adds. No program that does what a
+        reward's task or a test task asks is ever trained on. A test task is solved if the best of 25 attempts
+        is right on three shown and four hidden examples; the original's measure asks only that it fit the
+        prompt. Times are on one core, beside other work.
 
 report: report

@@ -49,6 +49,7 @@ stages:
       baseline: zero_reward
       oracle: true_reward
       clips: [zero_reward, learned_reward, true_reward]
+      ranges: {return: {Pendulum-v1: [null, 0]}}
       about: >
         Each method is SAC at the defaults of online_rl, with the same steps and test starts: 30,000 steps
         on Pendulum and 300,000 on continuous LunarLander. For learned_reward, a scripted teacher compares

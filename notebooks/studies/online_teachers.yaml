@@ -32,6 +32,7 @@ stages:
       metrics: [return]
       x: num_query
       clips: []
+      ranges: {return: [null, 0]}
       about: >
         Each run is SAC at the defaults of online_rl, but with 10,000 steps whatever the budget. The perfect
         teacher compares segments of 25 steps by their true return, and is asked by information gain;

@@ -121,3 +121,15 @@ def test_the_table_aligns_decimals_and_is_bold_only_where_intervals_part(tmp_pat
     command = [need("pdflatex"), "-no-shell-escape", "-halt-on-error", "-interaction=nonstopmode", document]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_report_says_at_its_top_when_nothing_differs():
+    alike = {name: [[1.0], [5.0 + shift], [9.0 - shift]] for shift, name in enumerate("abc")}
+    assert "cannot tell any two" in plots.describe_scores(stats.final_scores(results(alike)))
+    assert "cannot tell any two" not in plots.describe_scores(stats.final_scores(results(THREE)))
+
+
+def test_the_highest_cost_is_not_called_the_best_and_a_lone_seed_is_named():
+    rows = results({"slow": [[8, 9], [9, 10]], "quick": [[1, 2, 1]]}, metric="train_seconds")
+    text = plots.describe_scores(stats.final_scores(rows))
+    assert "the highest here" in text and "quick (1.33, from one seed)" in text

@@ -36,7 +36,8 @@ def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "n_runs", "n_searches"), [("curriculum", 16, 6), ("curriculum_paper", 8, 1)]
+    ("name", "n_runs", "n_searches"),
+    [("curriculum", 19, 6), ("curriculum_lambda2", 19, 6), ("curriculum_paper", 8, 1)],
 )
 def test_the_studies_give_their_searches_equal_budgets(tmp_path, name, n_runs, n_searches):
     runs = plan_study(read_study(ROOT / f"notebooks/studies/{name}.yaml"), {}, tmp_path)

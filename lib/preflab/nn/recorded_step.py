@@ -63,12 +63,15 @@ class RecordedStep:
     def _branch(self) -> None:
         """A stream for each step, so that their small kernels fill the GPU side by side."""
         main = torch.cuda.current_stream()
-        for stream, step in zip(self._streams, self._steps, strict=True):
-            stream.wait_stream(main)
-            with torch.cuda.stream(stream):
-                step()
         for stream in self._streams:
-            main.wait_stream(stream)
+            stream.wait_stream(main)
+        try:
+            for stream, step in zip(self._streams, self._steps, strict=True):
+                with torch.cuda.stream(stream):
+                    step()
+        finally:  # a capture cannot end while a stream is apart
+            for stream in self._streams:
+                main.wait_stream(stream)
 
 
 def generators_of(step: Step) -> set[Any]:

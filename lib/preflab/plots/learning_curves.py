@@ -66,6 +66,8 @@ def plot_curves(
     order = group_order(pd.concat([curves["group"], group_names(results.drop_duplicates(by or "task"), by)]))
     parts = list(curves.groupby(["task", "metric", "_axis"], sort=False))
     figure, axes = panels(len(parts), width=4.8, height=3.2)
+    hues = curves["group"].drop_duplicates().to_frame().assign(hue=lambda own: own["group"].map(order))
+    ranks = dict(zip(hues["group"], hues.groupby("hue").cumcount(), strict=True))
     lines, has_tasks = {}, curves["task"].nunique() > 1
     for ax, ((task, metric, axis), rows) in zip(axes, parts, strict=True):
         ticks = np.unique(rows["position"].dropna())
@@ -73,7 +75,7 @@ def plot_curves(
             if x != "step" and curve["position"].notna().all():  # a missing point breaks the line
                 gaps = pd.DataFrame({"position": np.setdiff1d(ticks, curve["position"])})
                 curve = curve.merge(gaps, how="outer", on="position", sort=True)
-            lines[name] = _draw_curve(ax, curve, order[name])
+            lines[name] = _draw_curve(ax, curve, order[name], ranks[name])
         ax.set(title=task_label(task) * has_tasks, xlabel=axis_label(axis), ylabel=axis_label(metric))
         ax.locator_params("x", nbins=5)
         if x != "step" and 1 < len(ticks) <= 10:
@@ -99,14 +101,15 @@ def _at_shared_steps(rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     return rows.assign(step=all_points.merge(points, how="left")["mean"].to_numpy(float))
 
 
-def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int) -> Line2D:
+def _draw_curve(ax: Axes, curve: pd.DataFrame, index: int, rank: int) -> Line2D:
+    """`rank` tells apart the groups of one colour."""
     shade, x = color(index), curve["position"]
     if x.isna().all():
         ax.axhspan(curve["low"].iloc[0], curve["high"].iloc[0], color=shade, alpha=0.07, linewidth=0)
-        return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][index % 3])
+        return ax.axhline(curve["mean"].mean(), color=shade, linestyle=["--", ":", "-."][(index + rank) % 3])
     ax.fill_between(x, curve["low"], curve["high"], color=shade, alpha=0.13, linewidth=0)
     every = 1 if curve["mean"].hasnans else -(-len(x) // 10)  # a point between two gaps has no line
-    return ax.plot(x, curve["mean"], color=shade, marker=marker(index), markevery=every, ms=5)[0]
+    return ax.plot(x, curve["mean"], color=shade, marker=marker(index + rank), markevery=every, ms=5)[0]
 
 
 @styled

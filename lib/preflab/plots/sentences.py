@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -19,7 +20,10 @@ _VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None
 
 
 def describe_scores(
-    scores: pd.DataFrame, focus: str | None = None, lower_is_better: Collection[str] = ()
+    scores: pd.DataFrame,
+    focus: str | None = None,
+    lower_is_better: Collection[str] = (),
+    paired: bool | None = None,
 ) -> str:
     """The first metric in a paragraph for each task: `focus`, or else the best, against the rest."""
     rows = of_metric(scores)
@@ -27,32 +31,38 @@ def describe_scores(
         check_choice("focus", focus, list(rows["group"].unique()))
     by_task = rows.dropna(subset="mean").groupby("task", sort=False)
     return "\n\n".join(
-        _describe(own, focus, f"On {task_label(task)}", lower_is_better) for task, own in by_task
+        _describe(own, focus, f"On {task_label(task)}", lower_is_better, paired) for task, own in by_task
     )
 
 
 def describe_tasks(
-    scores: pd.DataFrame, focus: str | None = None, lower_is_better: Collection[str] = ()
+    scores: pd.DataFrame,
+    focus: str | None = None,
+    lower_is_better: Collection[str] = (),
+    paired: bool | None = None,
 ) -> str:
     """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have."""
     rows = of_metric(scores)
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
-    return _describe(rows.dropna(subset="mean"), focus, "", lower_is_better)
+    return _describe(rows.dropna(subset="mean"), focus, "", lower_is_better, paired)
 
 
-def _describe(rows: pd.DataFrame, focus: str | None, where: str, lower_is_better: Collection[str]) -> str:
+def _describe(
+    rows: pd.DataFrame, focus: str | None, where: str, lower_is_better: Collection[str], paired: bool | None
+) -> str:
     groups = {
         name: {row.task: row for row in own.itertuples()} for name, own in rows.groupby("group", sort=False)
     }
-    sign = direction_of(metric := rows["metric"].iloc[0], lower_is_better) or 1
-    ranked = sorted(groups, key=lambda name: (-len(groups[name]), -sign * _mean(groups[name])))
+    sign = direction_of(metric := rows["metric"].iloc[0], lower_is_better)
+    ranked = sorted(groups, key=lambda name: (-len(groups[name]), -(sign or 1) * _mean(groups[name])))
     leader = focus if focus in groups else ranked[0]
     lead, what = groups[leader], metric_name(metric)
     show = "{:.0%}".format if metric == "solved" else number
     scored = f"has a {'mean ' * (not re.search('^share| rate$', what))}{what} of {number(_mean(lead))}"
     scored = f"solves {show(_mean(lead))}" if metric == "solved" else scored
-    best = ", the best here" * (leader != focus and len(groups) > 1)
+    is_top = leader != focus and len(groups) > 1 and len(set(map(len, groups.values()))) == 1
+    best = f", the {'best' if sign else 'highest'} here" * is_top
     where = where or f"Over {counted(len(lead), 'task')}"
     text = f"{where}, {_subject(leader)} {scored}{best}."
     by_tasks: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -61,8 +71,9 @@ def _describe(rows: pd.DataFrame, focus: str | None, where: str, lower_is_better
     for tasks, names in by_tasks.items():
         verdicts = defaultdict(list)
         for name in names if tasks else ():
-            found = verdict([(lead[task], groups[name][task]) for task in tasks])
-            verdicts[found].append(f"{_subject(name)} ({show(_mean(groups[name], tasks))})")
+            found = verdict([(lead[task], groups[name][task]) for task in tasks], paired)
+            doubt = ", from one seed" * (_has_one_seed(groups[name]) and not _has_one_seed(lead))
+            verdicts[found].append(f"{_subject(name)} ({show(_mean(groups[name], tasks))}{doubt})")
         clauses = [f"{words} {_listed(verdicts[key])}" for key, words in _VERDICTS.items() if verdicts[key]]
         if len(tasks) == len(lead):
             text += f" That is {_listed(clauses, ', and ')}."
@@ -74,9 +85,16 @@ def _describe(rows: pd.DataFrame, focus: str | None, where: str, lower_is_better
     if not others and getattr(row, "has_gap", False) is True and row.share not in (0, 1):
         start, end = (_subject(rows.loc[rows["share"] == share, "group"].iloc[0]) for share in (0, 1))
         text += f" It closes {row.share:z.0%} of the gap from {start} to {end}."
-    if max(row.n_seeds for row in lead.values()) == 1:
+    shared = [[(x[task], y[task]) for task in x if task in y] for x, y in combinations(groups.values(), 2)]
+    if len(groups) > 2 and all(pairs and verdict(pairs, paired) == 0 for pairs in shared):
+        text += " This data cannot tell any two methods apart."
+    if _has_one_seed(lead):
         text += " It has one seed."
     return text
+
+
+def _has_one_seed(rows: Mapping[str, Any]) -> bool:
+    return all(row.n_seeds == 1 for row in rows.values())
 
 
 def _subject(group: str) -> str:

@@ -1,5 +1,6 @@
 """The one style of all figures."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
@@ -122,6 +123,8 @@ def on_one_basis(scores: pd.DataFrame, ends: Sequence[str] = ("low", "high")) ->
 def add_legend(figure: Figure, entries: Mapping[str, Any]) -> None:
     """Below the panels, in as many columns as fit. The figure grows by its height."""
     size = mpl.rcParams["font.size"] / 72
+    room = int(figure.get_figwidth() / size / 0.56) - 9  # in letters
+    entries = {textwrap.fill(name, room) if current.width else name: x for name, x in entries.items()}
     n_columns = max(1, min(4, int(figure.get_figwidth() / (size * (0.56 * max(map(len, entries)) + 4.5)))))
     figure.set_figheight(figure.get_figheight() + 1.5 * size * -(-len(entries) // n_columns))
     figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=n_columns)

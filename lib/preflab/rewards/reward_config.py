@@ -20,7 +20,7 @@ from preflab.rewards.structures import pick_structure
 class RewardConfig:
     """The network, losses and training of a reward for episodes, as in the stage `reward_learning`."""
 
-    structure: Part = "auto"  # auto: cnn for pixels, or else mlp. transformer is transformer1
+    structure: Part = "auto"  # cnn for pixels, words for Text, or else mlp. transformer is transformer1
     loss: Part = "bradley_terry"  # of comparisons
     modality: Modality = "auto"
     ensemble_size: int = 3

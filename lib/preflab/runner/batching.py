@@ -1,12 +1,12 @@
 """Grouping the runs that can train as one batch, and carrying a batch out."""
 
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from preflab.runner.job import Outcome
+from preflab.runner.launcher import hidden_folder
 from preflab.runner.lifeline import Lifeline
 from preflab.runner.plan import PlannedRun
 from preflab.runner.update import bring_up_to_date
@@ -53,14 +53,15 @@ def bring_all_up_to_date(
     if len(runs) == 1:
         return {runs[0].name: bring_up_to_date(runs[0], launch_id, lifeline, environment)}
     futures = {}
-    with tempfile.TemporaryDirectory(prefix="preflab-") as folder, ThreadPoolExecutor(len(runs)) as pool:
+    with hidden_folder() as folder, ThreadPoolExecutor(len(runs)) as pool:
         places = [Path(folder, f"{index}{AWAITED}") for index in range(len(runs))]
         for place in places:
             place.touch()
         for run, place in zip(runs, places, strict=True):
-            own = {**environment, PLACE_VARIABLE: str(place)}
-            futures[run.name] = future = pool.submit(bring_up_to_date, run, launch_id, lifeline, own)
-            while place.exists() and not future.done():
-                wait([future], POLL_SECONDS)
+            if not lifeline.cut.is_set():
+                own = {**environment, PLACE_VARIABLE: str(place)}
+                futures[run.name] = future = pool.submit(bring_up_to_date, run, launch_id, lifeline, own)
+                while place.exists() and not future.done():
+                    wait([future], POLL_SECONDS)
             place.unlink(missing_ok=True)
     return {name: future.result() for name, future in futures.items()}

@@ -30,7 +30,7 @@ class ForkServers:
         self._open.close()
 
     def _start(self, environment: Mapping[str, str]) -> str:
-        address = f"{self._open.enter_context(launcher.socket_folder())}/server"
+        address = f"{self._open.enter_context(launcher.hidden_folder())}/server"
         with socket.create_server(address, family=socket.AF_UNIX) as listener:
             server = subprocess.Popen(
                 [sys.executable, launcher.__file__, launcher.SERVE, address, str(listener.fileno())],

@@ -51,7 +51,7 @@ def execute_notebook(
     """Run a notebook with the given parameter values, and save it at `path` whatever happens."""
     manager = _ExecutionManager(_with_parameters(source, values), path)
     is_posix = os.name == "posix"
-    with launcher.socket_folder() as sockets, tempfile.TemporaryFile() as log:
+    with launcher.hidden_folder() as sockets, tempfile.TemporaryFile() as log:
         transport = {"transport": "ipc", "ip": f"{sockets}/ipc"} if is_posix else {}
         client = PapermillNotebookClient(
             manager,

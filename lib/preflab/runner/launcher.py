@@ -24,10 +24,11 @@ MAX_TEMP_PATH = 60  # a socket's whole path must fit in about 100 bytes
 POLL_SECONDS = 0.02
 
 
-def socket_folder() -> "tempfile.TemporaryDirectory[str]":
+def hidden_folder() -> "tempfile.TemporaryDirectory[str]":
+    """For sockets and the like. A run counts no hidden file as an input."""
     too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > MAX_TEMP_PATH
     return tempfile.TemporaryDirectory(
-        prefix="preflab-", dir="/tmp" if too_long else None, ignore_cleanup_errors=True
+        prefix=".preflab-", dir="/tmp" if too_long else None, ignore_cleanup_errors=True
     )
 
 

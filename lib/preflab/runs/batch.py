@@ -23,18 +23,21 @@ T = TypeVar("T")
 _turn = ExitStack()  # held until the kernel ends
 
 
-def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None]) -> bool:
-    """Whether this run had a place, in which case its checkpoint may have moved on."""
+def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None]) -> None:
+    """Returns when it is this run's turn, by when its checkpoint may have moved on."""
     if not (name := os.environ.pop(PLACE_VARIABLE, None)):
-        return False
+        return
     import cloudpickle
 
-    place, folder = Path(name), Path(name).parent
+    place, folder, has_offered = Path(name), Path(name).parent, False
     with suppress(Exception):  # whatever cannot be handed over is done by its own run
         if work := offer():
             place.with_suffix(".partial").write_bytes(cloudpickle.dumps(work))
-            place.with_suffix(".partial").replace(place.with_suffix(".work"))
+            has_offered = bool(place.with_suffix(".partial").replace(place.with_suffix(".work")))
+        del work
     place.unlink()
+    if not has_offered:
+        return
     while any(folder.glob(f"*{AWAITED}")):
         time.sleep(POLL_SECONDS)
     _turn.enter_context(FileLock(folder / "turn"))
@@ -45,4 +48,3 @@ def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None])
             do_all([pickle.loads(path.read_bytes()) for path in offers])
         except Exception as error:  # the run that caused it will meet it again
             print(f"The batch stopped, so each run goes on by itself. {error}")
-    return True

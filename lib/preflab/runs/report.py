@@ -143,7 +143,7 @@ def _draw(figure: Any) -> bytes:
     import matplotlib.pyplot as plt
 
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=max(FIGURE_DPI, figure.dpi), bbox_inches="tight")
+    figure.savefig(buffer, format="png", dpi=max(FIGURE_DPI, getattr(figure, "dpi", 0)), bbox_inches="tight")
     plt.close(figure.figure)  # or the inline backend would show it a second time
     return buffer.getvalue()
 

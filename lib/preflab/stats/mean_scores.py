@@ -102,7 +102,7 @@ def final_scores(
     return scores.assign(share=(scores["mean"] - ends[0]) / gap.where(gap != 0), has_gap=has_gap)
 
 
-def verdict(pairs: Sequence[tuple[Any, Any]]) -> int | None:
+def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int | None:
     """Whether the first rows of `final_scores` are clearly above the second (1), below (-1) or neither (0).
 
     It is by the 95% interval of the mean difference over the pairs, one for each task. None where a row has
@@ -113,7 +113,7 @@ def verdict(pairs: Sequence[tuple[Any, Any]]) -> int | None:
     if all(row.over == "seeds" for pair in pairs for row in pair):
         seeds = [[pd.Series(dict(row.by_seed)).sort_index() for row in pair] for pair in pairs]
         is_paired = all(x.index.equals(y.index) for x, y in seeds)
-        is_paired &= all(x.n_rows == y.n_rows > x.n_seeds for x, y in pairs)
+        is_paired &= all(x.n_rows == y.n_rows > x.n_seeds for x, y in pairs) if paired is None else paired
         _, low, high = welch_interval(
             [z.to_numpy() for x, y in seeds for z in ([x - y] if is_paired else [x, -y])]
         )

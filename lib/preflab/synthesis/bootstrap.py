@@ -38,8 +38,8 @@ class Bootstrap:
         """Try the tasks that have no program yet. Returns the uses of each rule, per program found so far."""
         language, tasks = self._language, self._trainer.tasks.reward
         if left := [index for index in range(len(tasks)) if index not in self.found]:
-            answers = self._trainer.grade([tasks[index] for index in left], self._n_attempts).answers
-            self.found |= {index: x.attempt for index, x in zip(left, answers, strict=True) if x.solved}
+            sources = self._trainer.solve([tasks[index] for index in left], self._n_attempts)
+            self.found |= {index: source for index, source in zip(left, sources, strict=True) if source}
             self.costs["search_attempts"] += len(left) * self._n_attempts
         own = count_uses(language, [language.read(source) for source in self.found.values()])
         prior = draw_uses(language, np.ones(len(language.rules)), self._seed)

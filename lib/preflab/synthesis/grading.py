@@ -99,6 +99,12 @@ class Grader:
         function = self._compiled(source)
         return [function if isinstance(function, str) else _result(function, x) for x in examples]
 
+    def first_solution(self, task: Task, attempts: Sequence[str]) -> str | None:
+        for attempt in dict.fromkeys(attempts):
+            if all(self.results(attempt, [example]) == ["SUCCESS"] for example in task.examples):
+                return attempt
+        return None
+
     def _answer(self, task: Task, attempts: Sequence[str]) -> Answer:
         shown = task.shown(self._n_shown)
         self._tasks[id(task)] = task

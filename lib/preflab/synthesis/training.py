@@ -67,10 +67,16 @@ class StudentTrainer:
 
     def grade(self, tasks: Sequence[Task], num_attempts: int | None = None) -> Grade:
         """Always with the same luck, so that two grades differ only as the model does."""
+        return self._grader.grade(tasks, self._attempt(tasks, num_attempts or self.num_attempts))
+
+    def solve(self, tasks: Sequence[Task], num_attempts: int) -> list[str | None]:
+        """For each task, the first attempt that gives all its examples, the hidden ones too."""
+        pairs = zip(tasks, self._attempt(tasks, num_attempts), strict=True)
+        return [self._grader.first_solution(task, attempts) for task, attempts in pairs]
+
+    def _attempt(self, tasks: Sequence[Task], count: int) -> list[list[str]]:
         prompts = [self.student.prompt(task.shown(self.n_shown)) for task in tasks]
-        seed = derive_seed(self.student.config.seed, "attempts")
-        attempts = self.student.attempt(prompts, num_attempts or self.num_attempts, seed)
-        return self._grader.grade(tasks, attempts)
+        return self.student.attempt(prompts, count, derive_seed(self.student.config.seed, "attempts"))
 
 
 def train_student(

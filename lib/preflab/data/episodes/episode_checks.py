@@ -11,8 +11,8 @@ from preflab.data.episodes.space_matching import are_choices
 from preflab.data.episodes.trees import Tree
 from preflab.errors import InputError, first_few
 
-# Whole-number observations with more values than this are counts, not categories.
 MAX_REWARD = 1e18
+# Whole-number observations with more values than this are counts, not categories.
 MAX_CATEGORIES = 10_000
 
 

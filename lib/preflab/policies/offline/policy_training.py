@@ -54,10 +54,10 @@ def train_policy(
 
     `comparisons` are for an algorithm that learns from labels.
     """
-    run = Trainee(episodes, rewards, config, comparisons, evaluate, n_evaluations, checkpoint)
-    if checkpoint and join_batch(run.if_batchable, train_alike):
-        run = Trainee(episodes, rewards, config, comparisons, evaluate, n_evaluations, checkpoint)
-    train([run])
+    prepare = partial(Trainee, episodes, rewards, config, comparisons, evaluate, n_evaluations, checkpoint)
+    if checkpoint:
+        join_batch(lambda: prepare().if_batchable(), train_alike)
+    train([run := prepare()])
     if not run.learner.policy_optimizer.count:
         warn(f"No loss of algorithm {name_of(config.algorithm)!r} reached the policy, so it is untrained.")
     set_compute_dtype(run.policy, torch.float32)  # so that it acts the same before and after saving
@@ -102,7 +102,8 @@ class Trainee:
             return None
         rows = torch.zeros(self.config.batch_size, dtype=torch.long, device=self.buffer.table.device)
         trial, batch = copy.deepcopy(self.algorithm), self.buffer.batch(rows)
-        drawn_from = generators_of(lambda: [trial.losses(batch, step) for step in range(trial.period or 1)])
+        steps = range(self.period)
+        drawn_from = generators_of(lambda: [(trial.losses(batch, x), trial.after_update(x)) for x in steps])
         return None if None in drawn_from else self
 
     def draw_rows(self, start: int, stop: int) -> np.ndarray:
