@@ -4,8 +4,9 @@ BIN := .venv/bin
 GPU_PYTHON ?= $(or $(wildcard $(BIN)/python),$(PYTHON))
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
+export NO_MKDOCS_2_WARNING := 1
 
-.PHONY: report test lab bench gpu publish
+.PHONY: report test lab docs bench gpu publish
 
 report: .venv/installed
 	@$(BIN)/preflab run quickstart --out reports/runs/quickstart
@@ -15,11 +16,16 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+	$(BIN)/mkdocs build
 	$(BIN)/python tests/programs.py
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lab: .venv/installed
 	$(BIN)/jupyter lab --notebook-dir=. notebooks/start_here.ipynb
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build
+	@echo site/index.html
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/startup.py
@@ -54,7 +60,7 @@ gpu:
 
 # Runs a study, and copies its report to where it is committed.
 publish: .venv/installed-dev
-	$(BIN)/preflab run $(STUDY).yaml --out reports/runs/$(STUDY)
+	$(BIN)/preflab run $(STUDY).yaml --out reports/runs/$(STUDY) $(ARGS)
 	rm -rf reports/$(STUDY)/figures
 	mkdir -p reports/$(STUDY)
 	cp reports/runs/$(STUDY)/report.md reports/$(STUDY)/README.md
