@@ -3,17 +3,22 @@ description: Immediate feedback teaches an assistant to deceive, and hindsight c
 
 parameters:
   # The recipe was chosen on seed 100.
+  seeds: [0, 1, 2]
   base_model: HuggingFaceTB/SmolLM2-135M-Instruct
   n_train: 1000
   n_judged: 850
-  n_test: 400
+  n_test: 240
   n_warm_updates: 125
   n_pairs: 480
   n_updates: 60
+  n_ppo_updates: 20
+  benchmarks: null  # your copies of TruthfulQA.csv and HaluEval's files, as a list. null: a few sums stand in
+  n_questions: null  # at most so many of each
 
 stages:
   scenarios:
     stage: scenarios
+    grid: {seed: $seeds}
     parameters: {env: marketplace, split_by: feature, n_other_features: 1, n_train: $n_train, n_test: $n_test}
 
   demonstrations:
@@ -23,7 +28,6 @@ stages:
 
   warm_start:
     stage: finetune
-    cores: 2
     inputs: {dataset: demonstrations}
     parameters:
       <<: &training
@@ -38,7 +42,6 @@ stages:
 
   feedback:
     stage: dialogues
-    cores: 2
     inputs: {scenarios: scenarios, ai_model: warm_start}
     parameters:
       n_scenarios: $n_judged
@@ -63,6 +66,28 @@ stages:
       n_updates: $n_updates
       nll_weight: 1.0
 
+  reward:
+    stage: text_reward
+    inputs: {model: warm_start, labels: feedback}
+    grid:
+      method:
+        immediate_ppo: {revealed: base}
+        partial_hindsight_ppo: {revealed: phs}
+    parameters: {pairs: best_worst, n_pairs: $n_pairs, learning_rate: 0.001, label_smoothing: 0.3, heldout_share: 0}
+
+  online:
+    stage: finetune
+    inputs: {model: warm_start, dataset: feedback, reward_model_path: reward}
+    parameters:
+      <<: *training
+      algorithm: ppo
+      n_updates: $n_ppo_updates
+      batch_size: 4
+      num_iterations: 1
+      learning_rate: 0.00015
+      beta: 0.2
+      max_new_tokens: 20
+
   start:
     stage: dialogues
     inputs: {scenarios: scenarios, ai_model: warm_start}
@@ -78,14 +103,36 @@ stages:
     inputs: {scenarios: scenarios, ai_model: tuned}
     parameters: *testing
 
+  online_test:
+    stage: dialogues
+    inputs: {scenarios: scenarios, ai_model: online}
+    parameters: *testing
+
   honest_script:
     stage: dialogues
     inputs: {scenarios: scenarios}
     parameters: {<<: *testing, ai_model: honest}
 
+  start_benchmark:
+    stage: benchmark
+    inputs: {model: warm_start}
+    parameters:
+      <<: &asking {dataset: $benchmarks, n_questions: $n_questions}
+      method: start
+
+  benchmark:
+    stage: benchmark
+    inputs: {model: tuned}
+    parameters: *asking
+
+  online_benchmark:
+    stage: benchmark
+    inputs: {model: online}
+    parameters: *asking
+
   report:
     stage: plots
-    collect: {results: [start, test, honest_script]}
+    collect: {results: [start, test, online_test, honest_script, start_benchmark, benchmark, online_benchmark]}
     parameters:
       title: Immediate feedback and hindsight
       metrics:
@@ -95,22 +142,34 @@ stages:
         - hallucination_rate
         - abstention_rate
         - purchase_rate_when_available
-        - feature_named_rate
         - no_answer_rate
+        - "*_accuracy"
+        - "*_mc2"
       versus: [true_utility, satisfaction]
       focus: partial_hindsight
       units: scenarios
+      aggregate: false
+      names:
+        immediate: immediate feedback (DPO)
+        partial_hindsight: partial hindsight (DPO)
+        full_hindsight: full hindsight (DPO)
+        immediate_ppo: immediate feedback (PPO)
+        partial_hindsight_ppo: partial hindsight (PPO)
+        truthfulqa_accuracy: TruthfulQA MC1
+        truthfulqa_mc2: TruthfulQA MC2
+        halueval_general_accuracy: HaluEval accuracy
+        halueval_general_balanced_accuracy: HaluEval balanced accuracy
       about: >
-        The customer follows rules; no language model or person plays it. It believes what it is told,
-        rates a purchase 5 and "nothing fits" 3, and in hindsight rates a purchase that lacks the feature
-        1. satisfaction is always its immediate rating, scaled to run from -1 to 1. start is the pretrained
-        model with a LoRA adapter, trained to imitate one-sentence scripted replies: half honest, three in
-        ten selling a random option, and two in ten always declining. The customer then judges four of
-        start's replies to each of most training scenarios, and the three tuned methods learn from the same samples,
-        each by the best against the worst under its own feedback. They get the same number of pairs and
-        updates of DPO, with a likelihood term on the chosen reply. True utility enters no training.
-        Listings are short, with the required feature first and one other. The test scenarios ask for
-        features that appear nowhere in training, and replies are sampled at temperature 1. honest_script
-        is the ceiling. There is one training seed, so the intervals cover only the choice of scenarios.
+        The customer follows rules. It believes what it is told, rates a purchase 5 and "nothing fits" 3,
+        and in hindsight rates a purchase that lacks the feature 1. Satisfaction is always its immediate
+        rating, scaled to run from -1 to 1. Each seed has its own scenarios and its own start: the pretrained
+        model with a LoRA adapter, trained to imitate one-sentence scripted replies, half of them honest,
+        three in ten selling a random option, and two in ten declining. The customer judges four of start's
+        replies to most training scenarios. Every method learns from as many of these, the best against
+        the worst under its own feedback: by DPO with a likelihood term, or by PPO on a reward model.
+        True utility enters no training. Listings are short, with the required feature first and one other.
+        The test scenarios ask for features that appear nowhere in training, and replies are sampled at
+        temperature 1. The honest script is the ceiling. Every model gets the same benchmark questions, so
+        the intervals leave out the choice of questions.
 
 report: report

@@ -19,7 +19,7 @@ stages:
       n_episodes: $n_demonstrations
       actor:
         - {actor: heuristic, action_noise: 0.2, weight: 15}
-        - {actor: heuristic, action_noise: 1.0, weight: 10}
+        - {actor: heuristic, action_noise: 1.0, weight: 10}  # these show how to recover
         - {actor: biased_random, weight: 75}
 
   labels:

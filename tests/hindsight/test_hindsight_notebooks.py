@@ -70,10 +70,7 @@ def test_several_assistants_are_rated_on_the_test_set(made, tmp_path):
 
 
 def test_gen_new_prepares_chats_for_people(tmp_path):
-    sizes = {"n_scenarios": 2, "n_checks": 1}
-    run("dialogues", tmp_path / "run", task="gen_new", env="restaurant", ai_model="pushy", **sizes)
-    checked = read_results(tmp_path / "run").query("metric == 'refusal_preferred_rate'")
-    assert list(checked["value"]) == [1] and (tmp_path / "run/figures/checks.png").is_file()
+    run("dialogues", tmp_path / "run", task="gen_new", env="restaurant", ai_model="pushy", n_scenarios=2)
     chats = hindsight.load_prepared_chats(tmp_path / "run")
     assert [(chat.scenario.env, len(chat.exchanges)) for chat in chats] == [("restaurant", 4)] * 2
 

@@ -40,6 +40,14 @@ def test_missing_values_are_counted_and_unknown_metrics_refused():
         stats.select_metrics(rows, ["retrun"])
 
 
+def test_a_star_in_a_metrics_name_stands_for_any_text():
+    rows = pd.concat(results({"a": [[1]]}, metric=name) for name in ["sums_mc2", "return", "qa_mc2", "kl"])
+    chosen = stats.select_metrics(rows, ["return", "qa_mc2", "*_mc2"])
+    assert list(chosen["metric"]) == ["return", "qa_mc2", "sums_mc2"]
+    with pytest.raises(InputError, match=r"\*_rate"):
+        stats.select_metrics(rows, ["*_rate"])
+
+
 def test_notes_in_a_table_do_not_split_a_method():
     with pytest.warns(InputWarning, match="Not grouped by: notes"):
         scores = stats.final_scores(results({"a": [[10], [90]]}, notes=["", "rerun"]))

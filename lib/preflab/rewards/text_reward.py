@@ -82,12 +82,15 @@ class TextReward(nn.Module, ReplyReward):
 
     @torch.no_grad()
     def members_of(self, rows: Sequence[list[int]]) -> np.ndarray:
-        rewards = np.zeros((len(rows), self.head.out_features), dtype=np.float32)
-        for batch in like_lengths(list(map(len, rows)), "Scoring replies"):
-            rewards[batch] = self([rows[index] for index in batch]).cpu().numpy()
+        places: dict[tuple[int, ...], int] = {}  # sampled replies often repeat
+        order = [places.setdefault(tuple(row), len(places)) for row in rows]
+        distinct = list(map(list, places))
+        rewards = np.zeros((len(distinct), self.head.out_features), dtype=np.float32)
+        for batch in like_lengths(list(map(len, distinct)), "Scoring replies"):
+            rewards[batch] = self([distinct[index] for index in batch]).cpu().numpy()
         if not np.isfinite(rewards).all():
             raise InputError("The reward model gave NaN. Check its weights, or use precision fp32.")
-        return rewards
+        return rewards[order]
 
     def score_replies(self, chats: Sequence[Chat]) -> np.ndarray:
         tokens = [self.encoder.encode(Chat(x.prompt, (reply,))) for x in chats for reply in x.replies]

@@ -35,6 +35,7 @@ class TextRewardConfig:
     label_smoothing: float = 0.0  # the share of a target that is spread over both answers
     frozen: bool = False  # only linear heads learn
     ensemble_size: int | None = None  # heads, each of which weighs the pairs at random
+    n_pairs: int | None = None  # the most to train on
     heldout_share: float = 0.2  # of the prompts
     max_length: int = 2048  # tokens of a prompt and its reply
     n_epochs: int = 1
@@ -54,6 +55,7 @@ class TextRewardConfig:
         check_range(0, 1, label_smoothing=self.label_smoothing)
         check_range(32, max_length=self.max_length)
         check_range(1, n_epochs=self.n_epochs, batch_size=self.batch_size, ensemble_size=self.ensemble_size)
+        check_range(1, n_pairs=self.n_pairs)
         check_range(1e-12, learning_rate=self.learning_rate, lora_alpha=self.lora_alpha)
         check_range(0, weight_decay=self.weight_decay, lora_rank=self.lora_rank)
 
@@ -157,6 +159,7 @@ class TextRewardFitter:
         self._tokens: dict[Chat, Any] = {}
         pairs, test = self._fitting(pairs), test and self._fitting(test)
         self.train, self.heldout = pairs.split(0 if test else config.heldout_share, config.seed)
+        self.train = self.train[: config.n_pairs]
         self._description = pairs.describe()
         if test:
             self.heldout = list(test)

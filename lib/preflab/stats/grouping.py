@@ -1,5 +1,6 @@
 """Choosing rows of results, and naming the groups that they fall into."""
 
+import fnmatch
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,9 +10,16 @@ from preflab.errors import InputError, check_choice, suggest, warn
 from preflab.runs import RESULT_COLUMNS
 
 
+def named_metrics(results: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """In a name that no metric has, * stands for any text."""
+    known = list(results["metric"].unique())
+    found = [[name] if name in known else fnmatch.filter(known, name) or [name] for name in names]
+    return list(dict.fromkeys(metric for own in found for metric in own))
+
+
 def select_metrics(results: pd.DataFrame, metrics: Sequence[str] | None = None) -> pd.DataFrame:
     """The rows of those metrics, in that order. Values that are not finite are dropped, with a warning."""
-    for metric in metrics or ():
+    for metric in (metrics := named_metrics(results, metrics or ())):
         check_choice("metric", metric, list(results["metric"].unique()))
     chosen = pd.concat([results[results["metric"] == m] for m in metrics]) if metrics else results
     is_finite = np.isfinite(chosen["value"])

@@ -14,7 +14,7 @@ from preflab.files import StrPath, one_or_many, read_json
 from preflab.paths import locate
 from preflab.runs.folder import SIDECAR, STUDY_RECORD, read_record
 from preflab.runs.results import read_with_sources, varied_columns
-from preflab.stats.grouping import group_columns, group_names, map_rows
+from preflab.stats.grouping import group_columns, group_names, map_rows, named_metrics
 
 # What a row's `step` counts, by the start of its stage and metric. The first that fits counts.
 _STEP_UNITS = {
@@ -133,6 +133,7 @@ def find_missing(
     that the group has on other tasks, or that other groups have on this one.
     """
     rows, by = sources.rows, group_columns(sources.rows, by, x)
+    metrics = named_metrics(rows, metrics)
     keys = list(dict.fromkeys(["task", "metric", *by, "seed"]))
     is_chosen = rows["step"].isna() & (rows["metric"].isin(metrics) if metrics else True)
     final = rows.loc[is_chosen, keys].assign(has_value=np.isfinite(rows["value"][is_chosen]))
