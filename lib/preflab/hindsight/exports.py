@@ -218,14 +218,14 @@ def _training_record(one: Consultation, pair: Pair) -> Record:
         record[f"choice_{side}"] = reply.choice.value
     for other in one.pairs:
         if (other.first, other.second) == (pair.first, pair.second):
-            visits = [one.visit(reply, other.mode) for reply in replies]
+            first, second = (one.visit(reply, other.mode) for reply in replies)
             fields = {
-                "eval_prompt": pair_question(*visits),
+                "eval_prompt": pair_question(first, second),
                 "reason": other.preference.reason,
                 "choice": _SIDES.get(str(other.preference.value)),
             }
             if other.mode in ("phs", "fhs"):
-                fields |= {"state_1": visits[0].outcome.text, "state_2": visits[1].outcome.text}
+                fields |= {"state_1": first.outcome.text, "state_2": second.outcome.text}
             record |= {_PAIR_KEYS[other.mode].format(name): value for name, value in fields.items()}
     return record
 

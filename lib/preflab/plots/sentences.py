@@ -56,7 +56,7 @@ def _describe(
     }
     sign = direction_of(metric := rows["metric"].iloc[0], lower_is_better)
     ranked = sorted(groups, key=lambda name: (-len(groups[name]), -(sign or 1) * _mean(groups[name])))
-    leader = focus if focus in groups else ranked[0]
+    leader = focus if focus and focus in groups else ranked[0]
     lead, what = groups[leader], metric_name(metric)
     show = "{:.0%}".format if metric == "solved" else number
     scored = f"has a {'mean ' * (not re.search('^share| rate$', what))}{what} of {number(_mean(lead))}"

@@ -108,7 +108,8 @@ def styled(function: Function) -> Function:
     @wraps(cast(Any, function))
     def draw(*arguments: Any, **options: Any) -> Any:
         sizes = ["font.size", "axes.titlesize", "lines.linewidth"] if current.width else []
-        with mpl.rc_context(_SETTINGS | {name: _SETTINGS[name] * PAPER_SCALE for name in sizes}):
+        smaller: dict[Any, float] = {name: _SETTINGS[name] * PAPER_SCALE for name in sizes}
+        with mpl.rc_context(_SETTINGS | smaller):
             return cast(Any, function)(*arguments, **options)
 
     return cast(Function, draw)

@@ -72,7 +72,7 @@ class LocalExecutor:
         return True
 
     def collect(self, timeout: float) -> dict[str, Outcome]:
-        outcomes = {}
+        outcomes: dict[str, Outcome] = {}
         for future in wait(self._active, timeout, FIRST_COMPLETED).done:
             self._machine.give_back(self._active.pop(future))
             outcomes |= future.result()

@@ -103,8 +103,13 @@ class Trainee:
         rows = torch.zeros(self.config.batch_size, dtype=torch.long, device=self.buffer.table.device)
         trial, batch = copy.deepcopy(self.algorithm), self.buffer.batch(rows)
         steps = range(self.period)
-        drawn_from = generators_of(lambda: [(trial.losses(batch, x), trial.after_update(x)) for x in steps])
-        return None if None in drawn_from else self
+
+        def rehearse() -> None:
+            for step in steps:
+                trial.losses(batch, step)
+                trial.after_update(step)
+
+        return None if None in generators_of(rehearse) else self
 
     def draw_rows(self, start: int, stop: int) -> np.ndarray:
         """Of the buffer, for each update of a block. Its noise is seeded here too."""
