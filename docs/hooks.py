@@ -6,6 +6,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+import nbformat
 from mkdocs.structure.files import File
 
 from preflab.runner.catalog import known_stages, read_stage
@@ -44,9 +45,11 @@ def module_page(module, names):
 
 def stage_page(name, path):
     stage = read_stage(path)
+    _title, _, opening = nbformat.read(path, as_version=4).cells[0].source.partition("\n")
     parts = [
         f"# {name}",
-        escape(stage.summary),
+        opening.replace(".ipynb)", ".md)"),
+        "## Parameters",
         f"`preflab run {name} -p NAME VALUE`, or open `{path.name}`.",
     ]
     for own in (own for own in stage.parameters.values() if own.meaning):  # the others have moved

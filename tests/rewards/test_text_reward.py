@@ -59,6 +59,12 @@ def test_shuffled_labels_teach_nothing(small_model):
     assert 0.35 < fitted.test().metrics["heldout_accuracy"] < 0.65
 
 
+def test_n_pairs_draws_from_the_training_pairs_and_leaves_the_test_whole(small_model):
+    whole, few = (fitter(small_model(), planted(40), n_pairs=count) for count in (None, 5))
+    assert len(few.train) == 5 and set(few.train) < set(whole.train) and few.heldout == whole.heldout
+    assert few.train != [pair for pair in planted(40) if pair in whole.train][:5]
+
+
 def test_a_reply_is_a_step_and_overlong_chats_are_counted(small_model):
     fitted = fitter(small_model(), planted(20), max_length=64)
     fitted.fit()
