@@ -81,7 +81,9 @@ def test_label_budget_compares_samplers_and_teachers(tmp_path):
     rows = read_results(tmp_path / "study")
     samplers = sorted(rows.loc[rows["metric"] == "heldout_accuracy", "sampler"])
     assert samplers == ["disagreement", "information_gain", "random"]
-    assert "the difference information_gain - random" in (tmp_path / "study/report.md").read_text()
+    page = (tmp_path / "study/report.md").read_text()
+    assert "Going from random to information gain" in page
+    assert "| Information gain - random at comparisons = 10 |" in page
 
 
 def test_start_here_under_plain_papermill(tmp_path):

@@ -25,7 +25,7 @@ def test_the_minihack_study(tiny_model, tmp_path):
     per_episode = rows[(rows["method"] == "smollm2_chat") & (rows["unit"] != "")]
     assert set(per_episode["metric"]) == {"return", "length", "success", "death", "invalid_action_rate"}
     assert "No action could be read in 4 of 4 steps" in (out / "smollm2_chat/report.md").read_text()
-    assert "reference, random keys" in (out / "report.md").read_text()
+    assert "Reference, random keys" in (out / "report.md").read_text()
     summary = json.loads((out / "random/summary.json").read_text())
     assert {task: set(row) for task, row in summary.items()} == {
         f"MiniHack-{task}-v0": {"reward", "success", "death"} for task in tasks

@@ -1,7 +1,9 @@
 import errno
+import itertools
 import os
 import time
 from collections import Counter
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -305,6 +307,8 @@ def test_a_missing_name_or_folder_is_refused(tmp_path):
         Session(tmp_path / "absent", "a")
 
 
+# Answers are ordered by their times, which holds at a person's pace but not within a millisecond.
+@mock.patch("preflab.feedback.annotation.session.time", mock.Mock(time=itertools.count(1e9, 0.1).__next__))
 @given(st.lists(st.sampled_from(["tie", "skip", "undo", "back", "forward", "restart"]), max_size=25))
 def test_the_store_holds_what_was_answered_whatever_the_moves(tmp_path_factory, moves):
     folder = store(tmp_path_factory.mktemp("labels"), 5)

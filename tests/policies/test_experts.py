@@ -194,7 +194,7 @@ def test_the_documented_game_gets_examples(tmp_path):
 
 def test_the_examples_study_writes_the_originals_layout_with_each_action_before_its_effect(tmp_path):
     run("few_shot_examples", tmp_path / "study", games=["CliffWalking"])
-    assert "original, expert" in (tmp_path / "study/report.md").read_text()
+    assert "Original, expert" in (tmp_path / "study/report.md").read_text()
     for level, kind in [(2, int), (4, str)]:
         (path,) = (tmp_path / "study").glob(f"*/cliffwalking_l{level}.json")
         content, episodes = json.loads(path.read_text()), preflab.load_episodes(path.parent)
@@ -232,4 +232,4 @@ def test_the_agents_studies(tiny_model, tmp_path):
     assert set(rows.loc[rows["method"] == "exe", "step"].dropna()) == {1, 2}
     assert rows.query("method == 'tuned' and metric == 'invalid_action_rate'")["value"].tolist() == [0] * 8
     assert "Left out: repeats" in (out / "tuning-game=Blackjack/report.md").read_text()
-    assert "exe, level=3" in (page := (out / "report.md").read_text()) and "prompt_tokens" in page
+    assert "Exe, level = 3" in (page := (out / "report.md").read_text()) and "Prompt tokens" in page

@@ -42,9 +42,11 @@ def display_name(identifier: str, own: Mapping[str, str]) -> str:
 
 
 def group_name(group: str, own: Mapping[str, str]) -> str:
-    """Of a method with its settings, such as "iql, num_query=300"."""
+    """Of a method with its settings, such as "iql, num_query=300", or of a contrast: "a - b at n=3"."""
     if group in own:
         return own[group]
+    if contrast := re.fullmatch("(.+?)( - | at )(.+)", group):
+        return group_name(contrast[1], own) + contrast[2] + group_name(contrast[3], own)
     return ", ".join(
         own.get(part) or " = ".join(display_name(side, own) for side in part.split("=", 1))
         for part in SETTINGS.split(group)

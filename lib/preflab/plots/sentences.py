@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from preflab.errors import check_choice, counted
+from preflab.errors import check_choice
 from preflab.plots.findings import number, of_metric
 from preflab.plots.names import capitalized
 from preflab.plots.style import metric_name, name_of, task_label
@@ -16,7 +16,7 @@ from preflab.stats.mean_scores import verdict
 from preflab.stats.scales import direction_of
 
 MAX_NAMED = 4
-_VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None: "beside"}
+_VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None: "untested against"}
 
 
 def describe_scores(
@@ -30,9 +30,7 @@ def describe_scores(
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
     by_task = rows.dropna(subset="mean").groupby("task", sort=False)
-    return "\n\n".join(
-        _describe(own, focus, f"On {task_label(task)}", lower_is_better, paired) for task, own in by_task
-    )
+    return "\n\n".join(_describe(own, focus, lower_is_better, paired) for _, own in by_task)
 
 
 def describe_tasks(
@@ -45,11 +43,11 @@ def describe_tasks(
     rows = of_metric(scores)
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
-    return _describe(rows.dropna(subset="mean"), focus, "", lower_is_better, paired)
+    return _describe(rows.dropna(subset="mean"), focus, lower_is_better, paired)
 
 
 def _describe(
-    rows: pd.DataFrame, focus: str | None, where: str, lower_is_better: Collection[str], paired: bool | None
+    rows: pd.DataFrame, focus: str | None, lower_is_better: Collection[str], paired: bool | None
 ) -> str:
     groups = {
         name: {row.task: row for row in own.itertuples()} for name, own in rows.groupby("group", sort=False)
@@ -63,7 +61,7 @@ def _describe(
     scored = f"solves {show(_mean(lead))}" if metric == "solved" else scored
     is_top = leader != focus and len(groups) > 1 and len(set(map(len, groups.values()))) == 1
     best = f", the {'best' if sign else 'highest'} here" * is_top
-    where = where or f"Over {counted(len(lead), 'task')}"
+    where = f"Over {len(lead)} tasks" if len(lead) > 1 else f"On {task_label(next(iter(lead)))}"
     text = f"{where}, {_subject(leader)} {scored}{best}."
     by_tasks: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name in (name for name in ranked if name != leader):
