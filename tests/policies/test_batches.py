@@ -1,6 +1,7 @@
 """Runs that train as one batch, in the library and in a study."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pandas as pd
@@ -13,7 +14,7 @@ import preflab
 from preflab.policies import PolicyConfig, train_policy
 from preflab.policies.offline import policy_training
 from preflab.policies.offline.policy_training import Trainee, train_alike
-from preflab.runs import read_results
+from preflab.runs import batch, read_results
 
 CONFIG = PolicyConfig(n_updates=30, batch_size=16, hidden_sizes=(8,))
 
@@ -31,9 +32,9 @@ def test_a_run_gets_the_bits_that_it_would_alone(make_episodes, monkeypatch, alg
                 replace(CONFIG, algorithm=algorithm, seed=seed, hidden_sizes=sizes),
             )
         )
-    train_alike(runs := [Trainee(*job) for job in jobs])
+    train_alike(runs := [Trainee(*job, evaluate=lambda _: torch.rand(1)) for job in jobs])
     for job, batched in zip(jobs, runs, strict=True):
-        alone = train_policy(*job)
+        alone = train_policy(*job, evaluate=lambda _: torch.rand(1))
         torch.testing.assert_close(batched.policy.state_dict(), alone.policy.state_dict(), atol=0, rtol=0)
         assert [row[-1] for row in batched.loop.history] == alone.history["value"].tolist()
 
@@ -66,3 +67,43 @@ def test_a_study_groups_seeds_and_rewards_and_no_run_depends_on_the_others(make_
     pd.testing.assert_frame_equal(
         batched[alone.columns.drop("run", errors="ignore")], alone.drop(columns="run", errors="ignore")
     )
+
+
+def test_work_is_handed_over_with_its_views_and_none_keeps_the_others_waiting(tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "_turn", turn := ExitStack())
+    (place := tmp_path / f"0{batch.AWAITED}").touch()
+    monkeypatch.setenv(batch.PLACE_VARIABLE, str(place))
+    batch.join_batch(lambda: None, pytest.fail)
+    assert place.exists()
+
+    torch.save(None, tmp_path / "1.work")
+    monkeypatch.setenv(batch.PLACE_VARIABLE, str(place))
+    weights, received = torch.zeros(2), []
+    with turn:
+        batch.join_batch(lambda: [weights, weights[1:]], received.extend)
+    (whole, view), _ = received
+    whole += 1
+    assert view.item() == 1 and {path.name for path in tmp_path.iterdir()} <= {"turn"}
+
+
+FATAL = """
+import os
+from preflab.policies.offline.bc import BehaviourCloning
+
+class Fatal(BehaviourCloning):
+    period = 1
+
+    def seed_noise(self, seed):
+        if self.config.seed == 1:
+            os._exit(1)
+"""
+
+
+def test_a_run_that_kills_its_kernel_fails_alone(make_episodes, tmp_path):
+    data = str(preflab.save_episodes(tmp_path / "data", make_episodes()))
+    shared = {"dataset": data, "n_updates": 3, "n_episodes": 0, "algorithm": "fatal:Fatal", "reward": "true"}
+    step = {"stage": "offline_rl", "parameters": shared, "batch": 5, "grid": {"seed": [1, 0]}}
+    (tmp_path / "study.yaml").write_text(yaml.dump({"version": 1, "stages": {"own": step}}))
+    (tmp_path / "fatal.py").write_text(FATAL)
+    assert "1 failed, 1 finished" in run(tmp_path / "study.yaml", tmp_path / "out", succeeds=False)
+    assert len(read_results(tmp_path / "out/own-seed=0"))

@@ -57,7 +57,8 @@ class _Recorder(Observer):
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags):
-            raise InputError(_REFUSAL.format(op))
+            other_way = " Or use gather in place of an index." * (op is torch.ops.aten.index.Tensor)
+            raise InputError(_REFUSAL.format(op) + other_way)
         if op is torch.ops.aten.lift_fresh.default:  # a tensor from Python's numbers starts anew each time
             op = torch.ops.aten.clone.default
         result = op(*args, **(kwargs or {}))

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from preflab.files import remove
 from preflab.runner.job import Outcome
 from preflab.runner.launcher import hidden_folder
 from preflab.runner.lifeline import Lifeline
 from preflab.runner.plan import PlannedRun
 from preflab.runner.update import bring_up_to_date
-from preflab.runs.batch import AWAITED, PLACE_VARIABLE, POLL_SECONDS
-from preflab.runs.folder import canonical
+from preflab.runs.batch import AWAITED, LEADING, PLACE_VARIABLE, POLL_SECONDS
+from preflab.runs.folder import ATTEMPT, canonical
 
 # The seed and the reward, with the data and the names that follow from them.
 MAY_DIFFER = {"seed", "reward", "reward_model_path", "uncertainty_penalty", "dataset", "method", "output_dir"}
@@ -64,4 +65,9 @@ def bring_all_up_to_date(
                 while place.exists() and not future.done():
                     wait([future], POLL_SECONDS)
             place.unlink(missing_ok=True)
-    return {name: future.result() for name, future in futures.items()}
+        outcomes = {name: future.result() for name, future in futures.items()}
+        for run, place in zip(runs, places, strict=True):
+            if place.with_suffix(LEADING).exists() and not lifeline.cut.is_set():  # perhaps another's fault
+                remove(run.job.folder / ATTEMPT)
+                outcomes[run.name] = bring_up_to_date(run, launch_id, lifeline, environment)
+    return outcomes

@@ -24,6 +24,7 @@ STUDY_SUFFIXES = (".yaml", ".yml")
 
 _START_RUN = re.compile(r"""^[^#\n]*\bstart_run\(\s*(?:(?:stage\s*=\s*)?(["'])(.+?)\1)?""", re.MULTILINE)
 _IMPORT = re.compile(r"^from preflab\b[\w.]* import (?:\([\w\s,]*\)|[\w ,]*)", re.MULTILINE)
+_VARIABLES = re.compile(r"\b(?:environ|putenv|load_dotenv)\b|%(?:set_)?env\b")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Stage:
     path: Path
     can_batch: bool  # whether it calls what trains several runs as one
     imports: str  # its lines that import from preflab
+    sets_variables: bool  # of the environment, which a library that is already imported would miss
 
 
 def known_stages() -> dict[str, Path]:
@@ -95,7 +97,7 @@ def parse_stage(notebook: Any, path: Path) -> Stage:
         raise InputError(f"{path} has a bad default. {error}") from error
     summary = _first_sentence("\n\n".join(source for kind, source, _ in cells if kind == "markdown"))
     text = "\n".join(sources)
-    facts = "train_policy(" in text, "\n".join(_IMPORT.findall(text))
+    facts = "batchable=True" in text, "\n".join(_IMPORT.findall(text)), bool(_VARIABLES.search(text))
     return Stage(name, notebook, summary, parameters, defaults, short_hash(sources), path, *facts)
 
 

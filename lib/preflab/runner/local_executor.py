@@ -49,9 +49,11 @@ class LocalExecutor:
         return None
 
     def batch_size(self, run: PlannedRun) -> int:
-        """A core is full with one run, so there a batch is no faster."""
-        is_on_gpu = self._machine.n_gpus and run.gpus != 0 and run.job.parameters.get("device") != "cpu"
-        return run.batch or (GPU_BATCH_SIZE if is_on_gpu else 1)
+        """A core is full with one run, so there a batch is no faster. Of several GPUs it would use one."""
+        shares_gpu = self._machine.n_gpus == 1 and run.gpus is None
+        return run.batch or (
+            GPU_BATCH_SIZE if shares_gpu and run.job.parameters.get("device") != "cpu" else 1
+        )
 
     def start(self, batch: list[PlannedRun], launch_id: str) -> bool:
         future: Future[dict[str, Outcome]]
@@ -63,7 +65,8 @@ class LocalExecutor:
             environment = {**self._environment, **thread_limits(min(run.cores, self._machine.cores))}
             if share.gpus or run.gpus is not None:
                 environment[GPU_VARIABLE] = ",".join(share.gpus)
-            if not self._machine.n_gpus:  # CUDA does not survive a fork, and an import may start it
+            # CUDA does not survive a fork, and an import may start it.
+            if not self._machine.n_gpus and not run.job.stage.sets_variables:
                 environment |= self._servers.variables_for(environment)
             future = self._pool.submit(bring_all_up_to_date, batch, launch_id, self._lifeline, environment)
         else:

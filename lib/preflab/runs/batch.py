@@ -6,7 +6,6 @@ that the batch failed or never reached just trains by itself. The kernels take t
 """
 
 import os
-import pickle
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -17,6 +16,7 @@ from filelock import FileLock
 
 PLACE_VARIABLE = "PREFLAB_BATCH_PLACE"
 AWAITED = ".awaited"  # the suffix of an empty file for each kernel that is still to come
+LEADING = ".leading"  # of one that stays behind if the batch takes its kernel down
 POLL_SECONDS = 0.05
 
 T = TypeVar("T")
@@ -28,15 +28,17 @@ def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None])
     if not (name := os.environ.pop(PLACE_VARIABLE, None)):
         return
     import cloudpickle
+    import torch
 
-    place, folder, has_offered = Path(name), Path(name).parent, False
+    place, folder = Path(name), Path(name).parent
     with suppress(Exception):  # whatever cannot be handed over is done by its own run
         if work := offer():
-            place.with_suffix(".partial").write_bytes(cloudpickle.dumps(work))
-            has_offered = bool(place.with_suffix(".partial").replace(place.with_suffix(".work")))
+            # Unlike plain pickling, this keeps a view tied to its tensor.
+            torch.save(work, place.with_suffix(".partial"), pickle_module=cloudpickle)
+            place.with_suffix(".partial").replace(place.with_suffix(".work"))
+            place.unlink()
         del work
-    place.unlink()
-    if not has_offered:
+    if place.exists():  # so the others wait for this run to end
         return
     while any(folder.glob(f"*{AWAITED}")):
         time.sleep(POLL_SECONDS)
@@ -44,7 +46,12 @@ def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None])
     offers = [path.replace(path.with_suffix(".taken")) for path in sorted(folder.glob("*.work"))]
     if len(offers) > 1:
         print(f"Training {len(offers)} runs as one batch.")
+        place.with_suffix(LEADING).touch()
         try:
-            do_all([pickle.loads(path.read_bytes()) for path in offers])
+            works = [torch.load(path, weights_only=False) for path in offers]
+            for path in offers:
+                path.unlink()
+            do_all(works)
         except Exception as error:  # the run that caused it will meet it again
             print(f"The batch stopped, so each run goes on by itself. {error}")
+        place.with_suffix(LEADING).unlink()

@@ -49,13 +49,15 @@ def train_policy(
     evaluate: Callable[[Policy], Sequence[float]] | None = None,
     n_evaluations: int = 5,
     checkpoint: Path | None = None,
+    batchable: bool = False,
 ) -> Training:
     """Train, calling `evaluate` for returns at even intervals. With `checkpoint`, it resumes exactly.
 
-    `comparisons` are for an algorithm that learns from labels.
+    `comparisons` are for an algorithm that learns from labels. `batchable` lets a study train this run with
+    its like, in another kernel, where what `evaluate` changes is lost and only torch is seeded for it.
     """
     prepare = partial(Trainee, episodes, rewards, config, comparisons, evaluate, n_evaluations, checkpoint)
-    if checkpoint:
+    if checkpoint and batchable:
         join_batch(lambda: prepare().if_batchable(), train_alike)
     train([run := prepare()])
     if not run.learner.policy_optimizer.count:
@@ -127,7 +129,8 @@ class Trainee:
             sum(x.sum().item() for x in self.policy.parameters()), f"(in the policy) by update {done:,}"
         )
         if self._evaluate and done in self.evaluations:
-            returns = list(map(float, self._evaluate(self.policy)))
+            with seeded(derive_seed(self.config.seed, "evaluation", done)):
+                returns = list(map(float, self._evaluate(self.policy)))
             self.loop.history += [(done, i, "return", x) for i, x in enumerate(returns)]
             self.loop.draw(done, {"return": float(np.mean(returns))} if returns else {})
         if is_logged:
