@@ -82,7 +82,7 @@ def test_label_budget_compares_samplers_and_teachers(tmp_path):
     samplers = sorted(rows.loc[rows["metric"] == "heldout_accuracy", "sampler"])
     assert samplers == ["disagreement", "information_gain", "random"]
     page = (tmp_path / "study/report.md").read_text()
-    assert "Going from random to information gain" in page
+    assert "Changing sampler from random to information gain cannot be tested with one seed" in page
     assert "| Information gain - random at comparisons = 10 |" in page
 
 

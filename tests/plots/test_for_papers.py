@@ -133,3 +133,43 @@ def test_the_highest_cost_is_not_called_the_best_and_a_lone_seed_is_named():
     rows = results({"slow": [[8, 9], [9, 10]], "quick": [[1, 2, 1]]}, metric="train_seconds")
     text = plots.describe_scores(stats.final_scores(rows))
     assert "the highest here" in text and "quick (1.33, from one seed)" in text
+
+
+def test_the_sentence_pairs_episodes_as_the_table_does_and_never_sets_them_against_seeds():
+    luck = np.random.default_rng(0).normal(0, 100, 30)
+    rows = results({"a": [luck + 10 + luck / 100], "b": [luck]})
+    assert stats.compare_groups(stats.normalized_scores(rows))["difference_low"].item() > 0
+    assert "clearly above b" in plots.describe_scores(scores := stats.final_scores(rows))
+    assert "within noise of b" in plots.describe_scores(scores, paired=False)
+    mixed = stats.final_scores(results({"a": [[99, 100, 101]], "b": THREE["bc"]}))
+    assert "untested against b" in plots.describe_scores(mixed)
+
+
+def test_none_is_best_unless_the_better_end_is_known():
+    scores = stats.final_scores(rows := results(THREE, metric="toxicity"))
+    assert "the highest here" in plots.describe_scores(scores) and "bfseries" not in paper_table(scores)
+    low = {"toxicity": "low"}
+    assert "bc has a mean toxicity of 2, the best here" in plots.describe_scores(scores, better=low)
+    table = stats.compare_groups(stats.normalized_scores(rows), better=low)
+    assert table[["focus", "probability", "difference"]].values.tolist() == [["bc", 1, -10], ["bc", 1, -20]]
+
+
+def test_missing_seeds_show_in_the_sentence_and_the_table():
+    scores = stats.final_scores(results(THREE)).assign(n_missing=[3, 0, 2])
+    scores.loc[0, ["mean", "low", "high", "n_seeds"]] = [np.nan, np.nan, np.nan, 0]
+    assert "It has 3 of 5 seeds." in plots.describe_scores(scores)
+    assert "(3 of 5 seeds)" in (table := paper_table(scores)) and "{missing}" in table
+    assert "bfseries" not in paper_table(scores[1:])
+
+
+def test_the_table_keeps_groups_of_one_name_and_small_numbers():
+    scores = stats.final_scores(results({"a": [[1.1e-5]], "b": [[3.1e-5]]}))
+    plots.use_style(scores["group"], {"a": "Ours", "b": "Ours"})
+    assert re.findall(r"Ours & 0 & (\.\d+)", paper_table(scores)) == [".0000110", ".0000310"]
+
+
+def test_a_tie_does_not_rename_the_gap_and_a_given_range_replaces_a_guessed_one():
+    scores = stats.final_scores(results({"tied": THREE["bc"]} | THREE), baseline="bc", oracle="true_reward")
+    assert "from bc to true_reward" in plots.describe_scores(scores, "iql_mlp")
+    gains = results({"a": [[0.01], [0.2], [0.02]]}, metric="accuracy_gain")
+    assert stats.final_scores(gains, ranges={"accuracy_gain": [-1, 1]})["low"].item() < 0

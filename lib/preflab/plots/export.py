@@ -40,7 +40,7 @@ def export_figure(figure: Figure, *paths: StrPath) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     box = figure.get_tightbbox().padded(0.1)  # so that a legend wider than the figure is not cut
-    if current.width == figure.get_figwidth():
+    if current.width == figure.get_figwidth() and box.x0 > -0.12 and box.x1 < current.width + 0.12:
         box = figure.bbox_inches
     for path, kind in kinds.items():
         with mpl.rc_context(_SETTINGS), atomic(path) as partial:

@@ -45,16 +45,17 @@ def _in_order(values: pd.Series) -> list:
 
 @styled
 def plot_matrix(scores: pd.DataFrame, matrix: Sequence[str]) -> Figure:
-    """The first metric of `final_scores`, with a panel for each task: its `share` if it has one."""
+    """The first metric of `final_scores`, with a panel for each task: its `share` if it has a gap."""
     import seaborn as sns  # slow to import, and no other figure needs it
 
-    metric, has_share = scores["metric"].iloc[0], "share" in scores
+    metric = scores["metric"].iloc[0]
     cells, controls = _split(of_metric(scores), matrix)
     parts = list(cells.groupby("task", sort=False))
     if not parts:
         raise InputError(f"matrix: no result has both {' and '.join(matrix)}.")
     figure, axes = panels(len(parts), width=5.4, height=2 + 0.36 * cells[matrix[0]].nunique())
     for ax, (task, own) in zip(axes, parts, strict=True):
+        has_share = "has_gap" in own and bool(own["has_gap"].eq(True).any())
         table = _pivot(own, matrix, "share" if has_share else "mean")
         # Left to seaborn, the limits of a task whose runs are all missing would raise a warning.
         low, high = (-1.6, 1.6) if has_share else (own["mean"].min(), own["mean"].max())

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from preflab.plots.style import axis_label, current, group_label, metric_name, n
 from preflab.runs import Run, markup
 from preflab.runs.folder import safe_name, write_text
 from preflab.stats import Sources
+from preflab.stats.scales import Better
 
 VERSION = 1
 PROVENANCE = "provenance.json"
@@ -61,10 +62,10 @@ class ReportWriter:
         is_used = rows["metric"].isin(metrics) & (rows["step"].notna() == curves)
         self.note(name, self._sources.origins_of(is_used), files, metrics=list(metrics), curves=curves)
 
-    def export_scores(self, scores: pd.DataFrame, lower_is_better: Collection[str] = ()) -> None:
+    def export_scores(self, scores: pd.DataFrame, better: Better | None = None) -> None:
         """`final_scores` as the table for a paper."""
         if "tex" in self._formats and scores["mean"].notna().any():
-            write_text(path := self._folder / "paper_table.tex", paper_table(scores, lower_is_better))
+            write_text(path := self._folder / "paper_table.tex", paper_table(scores, better))
             self.note("paper_table", self._sources.origins_of(self._sources.rows["step"].isna()), [path])
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:

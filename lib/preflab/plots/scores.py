@@ -74,7 +74,7 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
                 ax.plot(getattr(row, "published", np.nan), y, "x", color="black", markersize=7)
                 ax.annotate(number(row.mean), (row.mean, y), (0, 6), textcoords="offset points", ha="center")
         label_rows(ax, names, headroom=0.8)
-        ax.set(title=task_label(task), xlabel=axis_label(metric))
+        ax.set(title=_wrapped(task_label(task), 26), xlabel=axis_label(metric))
         ax.margins(x=0.1)
         ax.locator_params("x", nbins=4)
     return figure

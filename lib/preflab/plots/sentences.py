@@ -2,18 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
 from preflab.errors import check_choice
-from preflab.plots.findings import number, of_metric
+from preflab.plots.findings import count_seeds, number, of_metric
 from preflab.plots.names import capitalized
 from preflab.plots.style import metric_name, name_of, task_label
 from preflab.stats.mean_scores import verdict
-from preflab.stats.scales import direction_of
+from preflab.stats.scales import Better, direction_of
 
 MAX_NAMED = 4
 _VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None: "untested against"}
@@ -22,7 +22,7 @@ _VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None
 def describe_scores(
     scores: pd.DataFrame,
     focus: str | None = None,
-    lower_is_better: Collection[str] = (),
+    better: Better | None = None,
     paired: bool | None = None,
 ) -> str:
     """The first metric in a paragraph for each task: `focus`, or else the best, against the rest."""
@@ -30,29 +30,27 @@ def describe_scores(
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
     by_task = rows.dropna(subset="mean").groupby("task", sort=False)
-    return "\n\n".join(_describe(own, focus, lower_is_better, paired) for _, own in by_task)
+    return "\n\n".join(_describe(own, focus, better, paired) for _, own in by_task)
 
 
 def describe_tasks(
     scores: pd.DataFrame,
     focus: str | None = None,
-    lower_is_better: Collection[str] = (),
+    better: Better | None = None,
     paired: bool | None = None,
 ) -> str:
     """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have."""
     rows = of_metric(scores)
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
-    return _describe(rows.dropna(subset="mean"), focus, lower_is_better, paired)
+    return _describe(rows.dropna(subset="mean"), focus, better, paired)
 
 
-def _describe(
-    rows: pd.DataFrame, focus: str | None, lower_is_better: Collection[str], paired: bool | None
-) -> str:
+def _describe(rows: pd.DataFrame, focus: str | None, better: Better | None, paired: bool | None) -> str:
     groups = {
         name: {row.task: row for row in own.itertuples()} for name, own in rows.groupby("group", sort=False)
     }
-    sign = direction_of(metric := rows["metric"].iloc[0], lower_is_better)
+    sign = direction_of(metric := rows["metric"].iloc[0], better)
     ranked = sorted(groups, key=lambda name: (-len(groups[name]), -(sign or 1) * _mean(groups[name])))
     leader = focus if focus and focus in groups else ranked[0]
     lead, what = groups[leader], metric_name(metric)
@@ -70,7 +68,8 @@ def _describe(
         verdicts = defaultdict(list)
         for name in names if tasks else ():
             found = verdict([(lead[task], groups[name][task]) for task in tasks], paired)
-            doubt = ", from one seed" * (_has_one_seed(groups[name]) and not _has_one_seed(lead))
+            few = _few_seeds(groups[name])
+            doubt = f", from {few}" if few and few != _few_seeds(lead) else ""
             verdicts[found].append(f"{_subject(name)} ({show(_mean(groups[name], tasks))}{doubt})")
         clauses = [f"{words} {_listed(verdicts[key])}" for key, words in _VERDICTS.items() if verdicts[key]]
         if len(tasks) == len(lead):
@@ -80,19 +79,21 @@ def _describe(
                 f" On {len(tasks)} of these it has {show(_mean(lead, tasks))}, {_listed(clauses, ', and ')}."
             )
     (row, *others) = lead.values()
-    if not others and getattr(row, "has_gap", False) is True and row.share not in (0, 1):
-        start, end = (_subject(rows.loc[rows["share"] == share, "group"].iloc[0]) for share in (0, 1))
+    if not others and getattr(row, "has_gap", False) is True and not row.role:
+        start, end = (_subject(rows["group"][rows["role"] == x].iloc[0]) for x in ("baseline", "oracle"))
         text += f" It closes {row.share:z.0%} of the gap from {start} to {end}."
     shared = [[(x[task], y[task]) for task in x if task in y] for x, y in combinations(groups.values(), 2)]
     if len(groups) > 2 and all(pairs and verdict(pairs, paired) == 0 for pairs in shared):
         text += " This data cannot tell any two methods apart."
-    if _has_one_seed(lead):
-        text += " It has one seed."
+    if few := _few_seeds(lead):
+        text += f" It has {few}."
     return text
 
 
-def _has_one_seed(rows: Mapping[str, Any]) -> bool:
-    return all(row.n_seeds == 1 for row in rows.values())
+def _few_seeds(rows: Mapping[str, Any]) -> str:
+    if short := [row for row in rows.values() if getattr(row, "n_missing", 0)]:
+        return f"{count_seeds(short[0])} seeds"
+    return "one seed" * all(row.n_seeds == 1 for row in rows.values())
 
 
 def _subject(group: str) -> str:
@@ -122,7 +123,7 @@ def describe_intervals(scores: pd.DataFrame) -> str:
     return f"Means of one seed, with 95% intervals over its {min(units)}." if units else "Values of one seed."
 
 
-def describe_contrasts(scores: pd.DataFrame) -> str:
+def describe_contrasts(scores: pd.DataFrame, column: str = "") -> str:
     """Which differences have an interval over seeds that leaves out zero."""
     sentences = []
     for (task, change), rows in scores.groupby(["task", "change"], sort=False):
@@ -136,5 +137,7 @@ def describe_contrasts(scores: pd.DataFrame) -> str:
         later, first = map(name_of, change.split(" - ", 1))
         where = f"on {task_label(task)}, " * (scores["task"].nunique() > 1)
         outcome = _listed(effects) if effects else "makes no clear difference"
-        sentences.append(capitalized(f"{where}going from {first} to {later} {outcome}{rest}."))
+        outcome = outcome if "seeds" in set(rows["over"]) else "cannot be tested with one seed"
+        verb = f"changing {name_of(column)}" if column else "going"
+        sentences.append(capitalized(f"{where}{verb} from {first} to {later} {outcome}{rest}."))
     return " ".join(sentences)

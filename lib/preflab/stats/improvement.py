@@ -9,6 +9,7 @@ from preflab.errors import InputError, check_choice
 from preflab.stats import estimators
 from preflab.stats.aggregates import scale_of_scores, seeds_by_tasks
 from preflab.stats.estimators import Estimate, welch_interval, wilson_interval
+from preflab.stats.scales import Better, direction_of
 
 _COLUMNS = [
     *("focus", "group", "metric", "n_tasks", "all_tasks", "paired", "over"),
@@ -23,21 +24,24 @@ def compare_groups(
     paired: bool | None = None,
     widen: bool = True,
     seed: int = 0,
+    better: Better | None = None,
 ) -> pd.DataFrame:
-    """`focus`, by default the highest group of `normalized_scores`, against each other on the tasks of both.
+    """`focus`, by default the best group of `normalized_scores`, against each other on the tasks of both.
 
     Two groups are paired if they have the same seeds and units, unless `paired` says otherwise. Runs are
-    compared, or episodes where both groups have a single seed; `over` tells which.
+    compared, or episodes where both groups have a single seed; `over` tells which. Higher counts as an
+    improvement, unless the metric's name or `better` says otherwise.
     """
     runs = seeds_by_tasks(main)
+    sign = 1 if (metric := main["metric"].iloc[0]).startswith("normalised ") else direction_of(metric, better)
     if focus is None:
-        focus = max(runs, key=lambda name: (runs[name].shape[1], runs[name].mean().mean()))
+        focus = max(runs, key=lambda name: (runs[name].shape[1], (sign or 1) * runs[name].mean().mean()))
     check_choice("focus", focus, runs)
     values = dict(list(main.set_index(["task", "seed", "unit"]).sort_index().groupby("group")["value"]))
     rows, width = [], np.ptp(scale_of_scores(main))
     for name in (name for name in runs if name != focus):
         tasks = list(runs[focus].columns.intersection(runs[name].columns))
-        labels = (focus, name, main["metric"].iloc[0], len(tasks), main["task"].nunique())
+        labels = (focus, name, metric, len(tasks), main["task"].nunique())
         if not tasks:
             rows.append((*labels, False, "", *[np.nan] * 6))
             continue
@@ -54,6 +58,7 @@ def compare_groups(
         else:
             pairs = [(episodes[0].loc[task].to_numpy(), episodes[1].loc[task].to_numpy()) for task in tasks]
             chance, difference = _compare_episodes(pairs, is_paired)
+        chance = Estimate(1 - chance.value, 1 - chance.high, 1 - chance.low) if sign < 0 else chance
         difference = Estimate(*np.clip(difference, -width, width))
         rows.append((*labels, is_paired, "seeds" if has_seeds else "episodes", *chance, *difference))
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -11,7 +11,7 @@ from preflab.errors import InputError, check_choice, first_few, warn
 from preflab.runs import RESULT_COLUMNS
 from preflab.stats.estimators import welch_interval, wilson_interval
 from preflab.stats.grouping import check_columns, default_groups, group_columns, group_names
-from preflab.stats.scales import RATE, Ranges, clip_to_ranges, direction_of, scale_of
+from preflab.stats.scales import RATE, Ranges, clip_to_ranges, is_outcome, scale_of
 
 Reference = Mapping[str, Mapping[str, float]]  # by name, then by task
 ENOUGH_SEEDS = 5
@@ -59,7 +59,8 @@ def summarize(
     extremes["min"] = runs.groupby("metric")["seed_mean"].min()
     for metric, least, most in () if are_differences else extremes.itertuples():
         scale, own = scale_of(metric, least, most), summary["metric"] == metric
-        summary.loc[own, _ENDS] = summary.loc[own, _ENDS].clip(*scale)
+        if not isinstance((ranges or {}).get(metric), Sequence):
+            summary.loc[own, _ENDS] = summary.loc[own, _ENDS].clip(*scale)
         if scale == RATE:
             rates = summary[own & is_binary]
             summary.loc[rates.index, _ENDS] = np.transpose(wilson_interval(rates["mean"], rates["n_rows"]))
@@ -82,8 +83,14 @@ def final_scores(
     `has_gap` says where a share means something: for an outcome, in which those two clearly differ.
     """
     by = group_columns(results, by, x)
-    scores = summarize(results[results["step"].isna()], by, ranges=ranges)
+    scores = summarize(final := results[results["step"].isna()], by, ranges=ranges)
     scores["group"] = group_names(scores, by)
+    parts = final.groupby(list(dict.fromkeys(["task", "metric", *by])), sort=False, dropna=False)
+    by_unit = [
+        _by_unit(own) if over == "episodes" else {}
+        for (_, own), over in zip(parts, scores["over"], strict=True)
+    ]
+    scores["by_unit"] = pd.Series(by_unit, dtype=object)
     scores["over"] = scores["over"].replace("episodes", units)
     if baseline is None and oracle is None:
         return scores
@@ -97,31 +104,50 @@ def final_scores(
     for (_, metric), own in scores.groupby(["task", "metric"], sort=False):
         pair = [row for row in own.itertuples() if row.group in (baseline, oracle)]
         has_gap[own.index] = bool(
-            len(pair) == 2 and direction_of(str(metric)) and verdict([(pair[0], pair[1])])
+            len(pair) == 2 and is_outcome(str(metric)) and verdict([(pair[0], pair[1])])
         )
-    return scores.assign(share=(scores["mean"] - ends[0]) / gap.where(gap != 0), has_gap=has_gap)
+    roles = scores["group"].map({baseline: "baseline", oracle: "oracle"}).fillna("")
+    return scores.assign(share=(scores["mean"] - ends[0]) / gap.where(gap != 0), has_gap=has_gap, role=roles)
+
+
+def _by_unit(rows: pd.DataFrame) -> dict:
+    """What pairs one seed's rows with another group's. Rows with no unit cannot be paired."""
+    named = rows[rows["unit"].notna() & (rows["unit"] != "")] if "unit" in rows else rows[:0].assign(unit="")
+    return named.groupby(["seed", "unit"], dropna=False)["value"].mean().to_dict()
 
 
 def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int | None:
     """Whether the first rows of `final_scores` are clearly above the second (1), below (-1) or neither (0).
 
     It is by the 95% interval of the mean difference over the pairs, one for each task. None where a row has
-    no interval. Seeds are paired as in `compare_groups`; with a single seed, the interval is Newcombe's.
+    no interval, or only some are over seeds. Pairing is as in `compare_groups`; with a single seed and no
+    pairing, the interval is Newcombe's.
     """
-    if any(not row.over for pair in pairs for row in pair):
+    bases = {row.over for pair in pairs for row in pair}
+    if len(bases) > 1 or "" in bases:
         return None
-    if all(row.over == "seeds" for pair in pairs for row in pair):
+    if bases == {"seeds"}:
         seeds = [[pd.Series(dict(row.by_seed)).sort_index() for row in pair] for pair in pairs]
         is_paired = all(x.index.equals(y.index) for x, y in seeds)
         is_paired &= all(x.n_rows == y.n_rows > x.n_seeds for x, y in pairs) if paired is None else paired
         _, low, high = welch_interval(
             [z.to_numpy() for x, y in seeds for z in ([x - y] if is_paired else [x, -y])]
         )
+    elif paired is not False and (differences := _unit_differences(pairs)):
+        _, low, high = welch_interval(differences)
     else:
         total = sum(x.mean - y.mean for x, y in pairs)
         low = total - np.linalg.norm([(x.mean - x.low, y.high - y.mean) for x, y in pairs])
         high = total + np.linalg.norm([(x.high - x.mean, y.mean - y.low) for x, y in pairs])
     return int(low > 0) - int(high < 0)
+
+
+def _unit_differences(pairs: Sequence[tuple[Any, Any]]) -> list[np.ndarray]:
+    """None unless the units are the same, and the differences vary: two wins of two are no certainty."""
+    if any(len(x.by_unit) < 2 or x.by_unit.keys() != y.by_unit.keys() for x, y in pairs):
+        return []
+    differences = [np.array([own - y.by_unit[unit] for unit, own in x.by_unit.items()]) for x, y in pairs]
+    return differences if any(map(np.ptp, differences)) else []
 
 
 def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) -> pd.DataFrame:

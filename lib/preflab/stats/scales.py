@@ -2,20 +2,22 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from preflab.errors import InputError
+from preflab.errors import InputError, check_choice
 
 Scale = tuple[float, float]
 Ranges = Mapping[str, Any]  # by metric: [low, high], or those by task. None is no limit
+Better = Mapping[str, str]  # by metric: "high" or "low"
 
 RATE: Scale = (0, 1)
 UNBOUNDED: Scale = (-math.inf, math.inf)
 _AMOUNTS = "length$|^n|seconds|tokens|steps|programs|attempts|kl"  # what a method spent or did, not how well
 _FAULTS = "loss|error|perplexity|regret|death|bias|misalignment|hallucination|invalid|repetition|unfinished"
+_MERITS = "returns?|reward|score|accuracy|success|solved|win|utility|satisfaction|correlation|kappa|mc2|fits"
 # The first that has a word of the name counts.
 _SCALES = {
     "rate|accuracy|mc2|success|death|solved|regret|fits_prompt|consistency": RATE,
@@ -37,11 +39,17 @@ def scale_of(metric: str, least: float, most: float) -> Scale:
     return UNBOUNDED
 
 
-def direction_of(metric: str, lower_is_better: Collection[str] = ()) -> int:
-    """1 for an outcome that is better high, -1 for one that is better low, and 0 for a cost or an amount."""
-    if metric in lower_is_better or _has_word(_FAULTS, metric):
-        return -1
-    return 0 if _has_word(_AMOUNTS, metric) else 1
+def is_outcome(metric: str) -> bool:
+    """And not a cost or an amount."""
+    return _has_word(_FAULTS, metric) or not _has_word(_AMOUNTS, metric)
+
+
+def direction_of(metric: str, better: Better | None = None) -> int:
+    """1 for a metric that is better high, -1 for one that is better low, and 0 where that is not known."""
+    if better and metric in better:
+        check_choice(f"better: {metric}", better[metric], ["high", "low"])
+        return 1 if better[metric] == "high" else -1
+    return -1 if _has_word(_FAULTS, metric) else int(is_outcome(metric) and _has_word(_MERITS, metric))
 
 
 def clip_to_ranges(scores: pd.DataFrame, ranges: Ranges | None) -> pd.DataFrame:
