@@ -35,7 +35,7 @@ stages:
       method:
         uniform: {weights: uniform}
         oracle: {weights: oracle}
-        bootstrap: {weights: bootstrap}
+        bootstrap: {weights: bootstrap, n_bootstrap_attempts: 250}
         ppo:
           <<: &search
             num_iter: $num_iter
@@ -43,6 +43,7 @@ stages:
             steps_per_collection: $steps_per_collection
             max_episode_steps: 1
             reward: found_programs
+            n_bootstrap_attempts: 1000  # as many as bootstrap makes in its four rounds
             exploration: 0.2
           weights: ppo
           policy_learning_rate: 0.011
@@ -68,9 +69,9 @@ stages:
         For each seed, a small GPT first learns the language under uniform weights. Every method's final model
         starts from there, and trains on the same number of programs. The oracle fits its weights to the
         programs behind the reward's tasks, which no other method sees. Bootstrap fits them, before each of
-        four rounds, to the model's own attempts that give such a task's examples. PPO and random search get
-        the programs that bootstrap finds in its first round, and take the same number of steps, each
-        rewarded by how alike its programs' rules are to theirs. So PPO has to learn what bootstrap computes,
+        four rounds, to the shortest of the model's own attempts that give such a task's examples. PPO and
+        random search make as many attempts, all at the start, and then take the same number of steps, each
+        rewarded by how alike its programs' rules are to those found. So PPO has to learn what bootstrap computes,
         and the row for bootstrap under "Head to head" shows what it adds. No program that does what a
         reward's task or a test task asks is ever trained on. A test task is solved if the best of 25 attempts
         is right on three shown and four hidden examples; the original's measure asks only that it fit the

@@ -30,6 +30,9 @@ stages:
       metrics: [return, expert_return, length]
       group_by: [method]
       focus: expert
+      ranges:
+        length: [1, 200]
+        return: {CartPole-v0: [0, 200], Blackjack-v1: [-1, 1], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}
       clips: []
       about: >
         Each of the 18 files holds the first five episodes that were played, cut at 200 steps as in the

@@ -105,6 +105,8 @@ stages:
       baseline: random
       oracle: expert
       focus: tuned
+      names: {exe: EXE, cot: chain of thought, spp: SPP, self_ask: self-ask, self_consistency: self-consistency}
+      ranges: {return: {Blackjack-v1: [-1, 1], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}}
       clips: []
       about: >
         All language actors are one small model. untuned plays the action whose words it finds likeliest,

@@ -28,6 +28,8 @@ stages:
       title: PPO from text alone
       metrics: [return]
       group_by: [method]
+      names: {text_ppo: PPO on text}
+      ranges: {return: {CartPole-v0: [0, 200], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}}
       clips: []
       about: >
         The policy reads only the state's sentence. The last one plays its likeliest action, from new starts.

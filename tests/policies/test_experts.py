@@ -232,4 +232,4 @@ def test_the_agents_studies(tiny_model, tmp_path):
     assert set(rows.loc[rows["method"] == "exe", "step"].dropna()) == {1, 2}
     assert rows.query("method == 'tuned' and metric == 'invalid_action_rate'")["value"].tolist() == [0] * 8
     assert "Left out: repeats" in (out / "tuning-game=Blackjack/report.md").read_text()
-    assert "Exe, level = 3" in (page := (out / "report.md").read_text()) and "Prompt tokens" in page
+    assert "EXE, level = 3" in (page := (out / "report.md").read_text()) and "Prompt tokens" in page

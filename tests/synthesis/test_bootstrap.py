@@ -29,7 +29,20 @@ def test_the_weights_give_the_rules_of_the_found_programs():
     found = count_uses(CHAIN, [CHAIN.read(task.program) for task in TASKS[:10]])
     np.testing.assert_allclose(drawn, (10 * found + 2 * draw_uses(CHAIN, np.ones(4), 1)) / 12, atol=0.15)
     bootstrap(None, 0.5)
-    assert bootstrap.costs["search_attempts"] == 2 * (12 + 2)
+    assert bootstrap.costs["search_attempts"] == 2 * (12 + 12)
+
+
+def test_the_shortest_solution_of_any_round_is_kept():
+    task = synthesis.sample_programs("deepcoder", 1, {"others": 0, "operators:1": 1, "Sort": 1, "input": 1})[
+        0
+    ]
+    short, long = "a:=[int]\nb:=Sort a", "a:=[int]\nb:=Reverse a\nc:=Sort b"
+    student = synthesis.Student(synthesis.load_language("deepcoder"), synthesis.StudentConfig())
+    bootstrap = synthesis.Bootstrap(synthesis.StudentTrainer(student, TaskSets([task], [])))
+    for attempts, kept in [([long], long), (["a:=[int]", long, short], short), ([long], short)]:
+        student.attempt = lambda *_, attempts=attempts: [attempts]
+        bootstrap.find_uses()
+        assert bootstrap.found == {0: kept}
 
 
 def test_with_nothing_found_the_programs_are_as_under_uniform_weights():

@@ -35,12 +35,12 @@ class Bootstrap:
         return weights
 
     def find_uses(self) -> np.ndarray:
-        """Try the tasks that have no program yet. Returns the uses of each rule, per program found so far."""
+        """Try the tasks again. Returns the uses of each rule, per program found so far."""
         language, tasks = self._language, self._trainer.tasks.reward
-        if left := [index for index in range(len(tasks)) if index not in self.found]:
-            sources = self._trainer.solve([tasks[index] for index in left], self._n_attempts)
-            self.found |= {index: source for index, source in zip(left, sources, strict=True) if source}
-            self.costs["search_attempts"] += len(left) * self._n_attempts
+        for index, source in enumerate(self._trainer.solve(tasks, self._n_attempts)):
+            if source:  # the shortest is kept, or idle steps would be taught as if the tasks needed them
+                self.found[index] = min(self.found.get(index, source), source, key=len)
+        self.costs["search_attempts"] += len(tasks) * self._n_attempts
         own = count_uses(language, [language.read(source) for source in self.found.values()])
         prior = draw_uses(language, np.ones(len(language.rules)), self._seed)
         return np.average([own, prior], axis=0, weights=[len(self.found), N_PRIOR_PROGRAMS])

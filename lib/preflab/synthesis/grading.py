@@ -99,8 +99,8 @@ class Grader:
         function = self._compiled(source)
         return [function if isinstance(function, str) else _result(function, x) for x in examples]
 
-    def first_solution(self, task: Task, attempts: Sequence[str]) -> str | None:
-        for attempt in dict.fromkeys(attempts):
+    def shortest_solution(self, task: Task, attempts: Sequence[str]) -> str | None:
+        for attempt in sorted(dict.fromkeys(attempts), key=len):
             if all(self.results(attempt, [example]) == ["SUCCESS"] for example in task.examples):
                 return attempt
         return None

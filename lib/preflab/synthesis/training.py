@@ -70,9 +70,9 @@ class StudentTrainer:
         return self._grader.grade(tasks, self._attempt(tasks, num_attempts or self.num_attempts))
 
     def solve(self, tasks: Sequence[Task], num_attempts: int) -> list[str | None]:
-        """For each task, the first attempt that gives all its examples, the hidden ones too."""
+        """For each task, the shortest attempt that gives all its examples, the hidden ones too."""
         pairs = zip(tasks, self._attempt(tasks, num_attempts), strict=True)
-        return [self._grader.first_solution(task, attempts) for task, attempts in pairs]
+        return [self._grader.shortest_solution(task, attempts) for task, attempts in pairs]
 
     def _attempt(self, tasks: Sequence[Task], count: int) -> list[list[str]]:
         prompts = [self.student.prompt(task.shown(self.n_shown)) for task in tasks]
