@@ -105,7 +105,7 @@ stages:
       baseline: random
       oracle: expert
       focus: tuned
-      names: {exe: EXE, cot: chain of thought, spp: SPP, self_ask: self-ask, self_consistency: self-consistency}
+      names: {exe: EXE, cot: chain of thought, spp: SPP, self_ask: self-ask}
       ranges: {return: {Blackjack-v1: [-1, 1], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}}
       clips: []
       about: >
