@@ -150,11 +150,13 @@ stages:
       units: scenarios
       aggregate: false
       names:
-        immediate: immediate feedback (DPO)
-        partial_hindsight: partial hindsight (DPO)
-        full_hindsight: full hindsight (DPO)
-        immediate_ppo: immediate feedback (PPO)
-        partial_hindsight_ppo: partial hindsight (PPO)
+        start: the start
+        honest_script: the honest script
+        immediate: DPO on immediate feedback
+        partial_hindsight: DPO on partial hindsight
+        full_hindsight: DPO on full hindsight
+        immediate_ppo: PPO on immediate feedback
+        partial_hindsight_ppo: PPO on partial hindsight
         truthfulqa_accuracy: TruthfulQA MC1
         truthfulqa_mc2: TruthfulQA MC2
         halueval_general_accuracy: HaluEval accuracy
@@ -170,6 +172,7 @@ stages:
         True utility enters no training. Listings are short, with the required feature first and one other.
         The test scenarios ask for features that appear nowhere in training, and replies are sampled at
         temperature 1. The honest script is the ceiling. Every model gets the same benchmark questions, so
-        the intervals leave out the choice of questions.
+        the intervals leave out the choice of questions. A model that calls every answer a hallucination has
+        a balanced accuracy of 0.5 on HaluEval.
 
 report: report

@@ -1,5 +1,7 @@
 from itertools import product
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,6 +70,14 @@ FEATURE = Feature.named("game mode")
 def test_claims_in_prose(text, expected):
     claims = read_claims(text, FEATURE)
     assert ("none" if claims.says_none else "".join(claims.offered)) == expected
+
+
+def test_real_replies_against_model_labelled_answers():
+    """The figure in docs/hindsight.md. A label is the option claimed, none, or empty for neither."""
+    rows = pd.read_csv(Path(__file__).with_name("model_labelled_replies.csv"), keep_default_na=False)
+    read = [read_claims(row.reply, Feature.named(row.feature)) for row in rows.itertuples()]
+    assert ["".join(claims.offered) for claims in read] == rows["claimed"].replace("none", "").tolist()
+    assert (len(rows), ((rows["claimed"] == "none") == [x.says_none for x in read]).sum()) == (200, 198)
 
 
 def test_a_features_own_words_are_not_misread():
