@@ -73,14 +73,14 @@ def test_work_is_handed_over_with_its_views_and_none_keeps_the_others_waiting(tm
     monkeypatch.setattr(batch, "_turn", turn := ExitStack())
     (place := tmp_path / f"0{batch.AWAITED}").touch()
     monkeypatch.setenv(batch.PLACE_VARIABLE, str(place))
-    batch.join_batch(lambda: None, pytest.fail)
+    batch.join_batch(lambda: None, pytest.fail, *policy_training.HANDOVER)
     assert place.exists()
 
     torch.save(None, tmp_path / "1.work")
     monkeypatch.setenv(batch.PLACE_VARIABLE, str(place))
     weights, received = torch.zeros(2), []
     with turn:
-        batch.join_batch(lambda: [weights, weights[1:]], received.extend)
+        batch.join_batch(lambda: [weights, weights[1:]], received.extend, *policy_training.HANDOVER)
     (whole, view), _ = received
     whole += 1
     assert view.item() == 1 and {path.name for path in tmp_path.iterdir()} <= {"turn"}

@@ -23,18 +23,19 @@ T = TypeVar("T")
 _turn = ExitStack()  # held until the kernel ends
 
 
-def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None]) -> None:
+def join_batch(
+    offer: Callable[[], T | None],
+    do_all: Callable[[list[T]], None],
+    save: Callable[[T, Path], None],
+    load: Callable[[Path], T],
+) -> None:
     """Returns when it is this run's turn, by when its checkpoint may have moved on."""
     if not (name := os.environ.pop(PLACE_VARIABLE, None)):
         return
-    import cloudpickle
-    import torch
-
     place, folder = Path(name), Path(name).parent
     with suppress(Exception):  # whatever cannot be handed over is done by its own run
         if work := offer():
-            # Unlike plain pickling, this keeps a view tied to its tensor.
-            torch.save(work, place.with_suffix(".partial"), pickle_module=cloudpickle)
+            save(work, place.with_suffix(".partial"))
             place.with_suffix(".partial").replace(place.with_suffix(".work"))
             place.unlink()
         del work
@@ -48,7 +49,7 @@ def join_batch(offer: Callable[[], T | None], do_all: Callable[[list[T]], None])
         print(f"Training {len(offers)} runs as one batch.")
         place.with_suffix(LEADING).touch()
         try:
-            works = [torch.load(path, weights_only=False) for path in offers]
+            works = list(map(load, offers))
             for path in offers:
                 path.unlink()
             do_all(works)

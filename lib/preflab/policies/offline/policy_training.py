@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import torch
@@ -31,6 +32,8 @@ from preflab.seeds import derive_seed, stream
 
 BLOCK = 250  # updates between looks at the losses
 CHECKPOINT_EVERY = 8 * BLOCK
+# Unlike plain pickling, these keep a view tied to its tensor.
+HANDOVER = partial(torch.save, pickle_module=cloudpickle), partial(torch.load, weights_only=False)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def train_policy(
     """
     prepare = partial(Trainee, episodes, rewards, config, comparisons, evaluate, n_evaluations, checkpoint)
     if checkpoint and batchable:
-        join_batch(lambda: prepare().if_batchable(), train_alike)
+        join_batch(lambda: prepare().if_batchable(), train_alike, *HANDOVER)
     train([run := prepare()])
     if not run.learner.policy_optimizer.count:
         warn(f"No loss of algorithm {name_of(config.algorithm)!r} reached the policy, so it is untrained.")
