@@ -185,11 +185,15 @@ def test_a_folder_of_other_things_is_refused(project):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a fork server")
 def test_forked_kernels_share_their_imports_but_not_their_luck_or_their_variables(project):
-    lines = ["from preflab.stats import final_scores", "import numpy", "is_new = 'left' not in os.environ"]
-    lines += ["os.environ['left'] = 'over'", "run.task = f'{os.getppid()} {is_new} {numpy.random.rand()}'"]
+    lines = ["from preflab.stats import final_scores", "import numpy", "is_new = not os.getenv('left')"]
+    lines += ["os.environb[b'left'] = b'over'", "run.task = f'{os.getppid()} {is_new} {numpy.random.rand()}'"]
     project.write_stage("\n".join(lines))
     project.write_study("stages: {first: {stage: toy, grid: {seed: [0, 1]}}}")
     project.call(*COMMAND)
     parents, are_new, draws = zip(*read_results("out").task.str.split(), strict=True)
     assert parents[0] == parents[1] != str(os.getpid()) and set(are_new) == {"True"} and draws[0] != draws[1]
     assert not Path("/proc", parents[0]).exists()
+
+    project.write_stage("os.environ['HF_HOME'] = 'mine'\nrun.task = f'parent {os.getppid()}'")
+    project.call(*COMMAND)
+    assert set(read_results("out").task) == {f"parent {os.getpid()}"}  # libraries must load after that
