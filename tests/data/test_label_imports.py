@@ -189,7 +189,7 @@ def test_bad_platform_exports(tmp_path, options, cell, message):
         load_labels(export(tmp_path / "export", "comparative", {"Which?": options}, cell))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # those come from earlier tests' garbage
 def test_real_platform_exports(shared_data):
     pairs, ratings, keypoints = map(load_labels, sorted((shared_data / "platform").iterdir()))
     assert Counter(label.value for label in pairs) == {"left": 66, "tie": 71, "right": 63}
@@ -197,7 +197,7 @@ def test_real_platform_exports(shared_data):
     assert len(keypoints) == 25
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # those come from earlier tests' garbage
 @pytest.mark.parametrize(
     ("name", "text"),
     [

@@ -76,7 +76,7 @@ def test_wrong_dataset_and_past_the_end(make_episodes):
             locator.rows(imported(0, task="door-human-v1"))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # those come from earlier tests' garbage
 def test_door_rewards_reproduce_the_scripted_labels(shared_data):
     episodes = load_episodes(shared_data / "door/door-human-v1.hdf5")
     labels = load_labels(shared_data / "door/door-human-v1_fake_labels")

@@ -196,7 +196,7 @@ def test_a_fit_resumes_exactly_and_nan_spares_its_checkpoint(
     np.testing.assert_array_equal(resumed.predict(episodes), unbroken.predict(episodes))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # those come from earlier tests' garbage
 def test_episodes_that_end_by_themselves_at_different_times_draw_a_warning(episodes):
     warn_of_variable_horizon(episodes)
     with pytest.warns(InputWarning, match="can leak reward.*allow_variable_horizon"):
