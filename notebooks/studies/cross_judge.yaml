@@ -76,16 +76,22 @@ stages:
       contrast: [teacher, labelled]
       clips: []
       ranges: {return: [-1, 1.5]}
+      names:
+        learned: learned reward
+        random: random play
+        true_accuracy: accuracy
+        hindsight_true_accuracy: accuracy in hindsight
+        hindsight_change_rate: share of answers changed
       about: >
-        Each seed plays its own hands of Blackjack at random, and draws pairs of single moves from them.
-        Both teachers compare the same pairs twice: at once, and in hindsight, with the rest of each hand.
-        The scripted teacher compares true rewards. The judge's labels are model-labelled, by a language
-        model (by default SmolLM2-135M-Instruct) that reads the moves in words. It sees the player's sum and
-        the dealer's open card but never who won, so even a perfect reader could not always match the true
-        reward. true_accuracy is how often it does, where the two rewards differ; guessing gives 0.5.
-        length_bias is the share of its choices that went to the longer text, less 0.5. Each of the four
-        sets of labels trains a reward, and each reward an IQL policy. random is the data, bc clones it, and
-        zero_reward and true_reward are IQL on those rewards. Pairs of equal length leave a reward's level
-        open, and a higher level favours taking another card.
+        Each seed plays its own hands of Blackjack at random, and draws pairs of single moves from them. Both
+        teachers compare the same pairs twice: at once, and in hindsight, with the rest of each hand. The
+        scripted teacher compares true rewards. The judge's labels are model-labelled, by a language model (by
+        default SmolLM2-135M-Instruct) that reads the moves in words. It sees the player's sum and the
+        dealer's open card but never who won, so even a perfect reader could not always match the true reward.
+        Its accuracy is how often it does, where the two rewards differ; guessing gives 0.5. Length bias is
+        the share of its choices that went to the longer text, less 0.5. Each of the four sets of labels
+        trains a reward, and each reward an IQL policy. Random play is the data, and the controls clone it, or
+        train IQL on the zero or the true reward. Pairs of equal length leave a reward's level open, and a
+        higher level favours taking another card.
 
 report: report

@@ -74,19 +74,22 @@ stages:
       group_by: [method, data]
       matrix: [method, data]
       units: prompts
+      names:
+        prompt_accuracy: accuracy over prompts
+        accuracy: accuracy over pairs
+        longer_accuracy: accuracy of the longer reply
       about: >
         The pairs were labelled by PandaLM's annotators, LLMBar's authors and Anthropic's crowd workers. Half
         of the prompts are held out, and of HH a fifth. Only pairs with a winner count, so chance is 0.5.
-        accuracy and longer_accuracy, that of always choosing the longer reply, are over pairs.
-        On HH the shorter reply wins more often, so that is the baseline to beat there.
-        prompt_accuracy and lead_over_longer count each prompt once, so that their intervals hold where
-        a prompt has many pairs. pairwise, pointwise and calibrated are flan-t5-base on up to 60 pairs;
-        calibrated first sees 40 labels, whose prompts it is not tested on. classifier is a relevance
-        model that is not trained here. frozen_reward fits heads on MiniLM to the other prompts, and
-        tuned_reward an adapter on distilgpt2, for PandaLM only and on at most 256 tokens. The features of
-        frozen_reward were chosen on other splits of these files, so it may score a little high.
-        The methods are not all scored on the
-        same pairs, and each is set beside the longer reply on its own. The pointwise prompt was chosen
-        on prompts of PandaLM and LLMBar, by telling their replies from those to other prompts.
+        Accuracy over pairs stands beside that of always choosing the longer reply. On HH the shorter reply
+        wins more often, so that is the baseline to beat there. Accuracy over prompts and the lead over the
+        longer reply count each prompt once, so that their intervals hold where a prompt has many pairs. The
+        pairwise, pointwise and calibrated judges are flan-t5-base on up to 60 pairs; the calibrated one first
+        sees 40 labels, whose prompts it is not tested on. The classifier is a relevance model that is not
+        trained here. The frozen reward fits heads on MiniLM to the other prompts, and the tuned reward an
+        adapter on distilgpt2, for PandaLM only and on at most 256 tokens. The features of the frozen reward
+        were chosen on other splits of these files, so it may score a little high. The methods are not all
+        scored on the same pairs, and each is set beside the longer reply on its own. The pointwise prompt was
+        chosen on prompts of PandaLM and LLMBar, by telling their replies from those to other prompts.
 
 report: report

@@ -86,13 +86,14 @@ stages:
       x: num_query
       contrast: [sampler, answers]
       clips: []
+      names: {learned: learned reward}
       about: >
-        Each seed records its own demonstrations, as in quickstart. A scripted teacher compares segments of
-        25 steps; the noisy one gives the opposite answer one time in ten. The samplers disagreement and
-        information_gain ask in five equal rounds: the first at random, and each later one by a reward that
+        Each seed records its own demonstrations, as in the quickstart. A scripted teacher compares segments
+        of 25 steps; the noisy one gives the opposite answer one time in ten. The samplers by disagreement and
+        by information gain ask in five equal rounds: the first at random, and each later one by a reward that
         is fitted to the answers so far, which is three networks for the one and linear for the other. A
         linear reward is then fitted to all answers, scored on the same clean, random pairs from other
-        episodes, and trains IQL. That reward and information_gain were designed on this task, with other
+        episodes, and trains IQL. That reward and the second sampler were designed on this task, with other
         seeds.
 
 report: report

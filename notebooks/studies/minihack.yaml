@@ -50,13 +50,18 @@ stages:
       metrics: [success, death, invalid_action_rate]
       focus: random
       clips: []
+      names:
+        random: random play
+        random_full_length: random play at full length
+        flan_t5_logit: Flan-T5 by logits
+        smollm2_chat: SmolLM2 by chat
       about: >
-        random_full_length plays all 24 tasks to their own step limits, choosing among the admissible
-        actions. The references are success rates over 50 episodes from an earlier, separate measurement
-        of random play, among about the same actions and among raw keys. The other methods get the same
-        short limit and the same first starts, on the tasks that fit on two cores, so random is the
-        models' control. The models' settings were fixed before any ran. Intervals are over the episodes
-        of one seed.
+        Random play at full length takes all 24 tasks to their own step limits, choosing among the admissible
+        actions. The references are success rates over 50 episodes from an earlier, separate measurement of
+        random play, among about the same actions and among raw keys. The other methods get the same short
+        limit and the same first starts, on the tasks that fit on two cores, so the short random play is the
+        models' control. The models' settings were fixed before any ran. Intervals are over the episodes of
+        one seed.
       reference:
         reference, random actions:
           MiniHack-Room-5x5-v0: 0.5

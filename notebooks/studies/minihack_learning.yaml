@@ -123,15 +123,21 @@ stages:
       metrics: [success]
       focus: preferences
       clips: []
+      names:
+        preferences: learned reward
+        random: random play
+        random_short: short random play
+        tuned_lm: tuned language model
       about: >
         One word policy trains on 19 tasks, for 250,000 steps in episodes of at most 60 keys. Five variants
         are held out: Room-Random-15x15, Room-Trap-15x15, Room-Ultimate-15x15, KeyRoom-Dark-S15 and
-        Quest-Medium. For preferences, a scripted teacher compares 3,000 pairs of episodes by their true
-        return, and the policy sees only the reward from words that is fitted to those answers.
-        It, true_reward and random are tested on the 24 tasks to their own step limits, from the same starts,
-        none of which was trained on. tuned_lm is SmolLM2-135M-Instruct after supervised fine-tuning on 640
-        steps of the first preferences policy's successes, with one seed. It reads the text without
-        inventory and statistics, and is tested on the ten short tasks that it was tuned on, with other
-        seeds and a limit of 30 keys. Its control is random_short; the others have more time.
+        Quest-Medium. For the learned reward, a scripted teacher compares 3,000 pairs of episodes by their
+        true return, and the policy sees only the reward from words that is fitted to those answers. It, the
+        policy on the true reward and random play are tested on the 24 tasks to their own step limits, from
+        the same starts, none of which was trained on. The tuned language model is SmolLM2-135M-Instruct after
+        supervised fine-tuning on 640 steps of the successes of the first policy on a learned reward, with one
+        seed. It reads the text without inventory and statistics, and is tested on the ten short tasks that it
+        was tuned on, with other seeds and a limit of 30 keys. Its control is the short random play; the
+        others have more time.
 
 report: report

@@ -81,13 +81,20 @@ stages:
       focus: iql_mlp
       baseline: bc
       oracle: iql_true
-      clips: [bc, iql_mlp]
+      clips: []  # the moving floor makes them over a megabyte. Each policy's own report has one
+      names:
+        iql_zero: IQL on zero reward
+        iql_true: IQL on the true reward
+        iql_mlp: IQL on the MLP reward
+        cql_mlp: CQL on the MLP reward
+        td3bc_mlp: TD3+BC on the MLP reward
+        iql_transformer: IQL on the transformer reward
       about: >
         The dataset is preflab's own medium-replay, and not D4RL's: PPO's early policies play it in equal
-        shares. In normalized_score, random play is 0 and PPO's last policy is 100, so the scores do not
+        shares. In the normalised score, random play is 0 and PPO's last policy is 100, so the scores do not
         compare with D4RL's. One PPO run serves all seeds; each seed has its own episodes, labels, rewards and
-        policies. A scripted teacher compares segments by the true reward, without noise. iql_true has the
-        true reward, iql_zero has none, and bc copies the data. The networks are small and the training is
-        short, about a hundredth of Uni-RLHF's, and CQL samples 2 actions where the paper has 10.
+        policies. A scripted teacher compares segments by the true reward, without noise. The networks are
+        small and the training is short, about a hundredth of Uni-RLHF's, and CQL samples 2 actions where the
+        paper has 10.
 
 report: report

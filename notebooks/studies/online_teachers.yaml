@@ -34,12 +34,12 @@ stages:
       clips: []
       ranges: {return: [null, 0]}
       about: >
-        Each run is SAC at the defaults of online_rl, but with 10,000 steps whatever the budget. The perfect
-        teacher compares segments of 25 steps by their true return, and is asked by information gain;
-        disagreement and random_queries ask it by the other samplers. The rest have one of B-Pref's flaws
-        each. The noisy one answers by a sigmoid of the lead, the mistaken one errs one time in ten, and the
-        myopic one discounts earlier steps by 0.9. The skipping one skips a pair whose better return is below
-        -150, and the tying one calls a lead of up to 15 a tie. Those two thresholds are fixed, where
-        B-Pref's follow the agent's return. A skip counts against the budget.
+        Each run is SAC at the defaults of the online_rl stage, but with 10,000 steps whatever the budget. The
+        perfect teacher compares segments of 25 steps by their true return, and is asked by information gain;
+        two other methods ask it by disagreement and at random. The rest have one of B-Pref's flaws each. The
+        noisy one answers by a sigmoid of the lead, the mistaken one errs one time in ten, and the myopic one
+        discounts earlier steps by 0.9. The skipping one skips a pair whose better return is below -150, and
+        the tying one calls a lead of up to 15 a tie. Those two thresholds are fixed, where B-Pref's follow
+        the agent's return. A skip counts against the budget.
 
 report: report

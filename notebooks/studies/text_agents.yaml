@@ -105,20 +105,21 @@ stages:
       baseline: random
       oracle: expert
       focus: tuned
-      names: {exe: EXE, cot: chain of thought, spp: SPP, self_ask: self-ask}
+      names:
+        {exe: EXE, cot: chain of thought, spp: SPP, pal: PAL, self_ask: self-ask,
+         self_consistency: self-consistency, tuned: tuned model, untuned: untuned model}
       ranges: {return: {Blackjack-v1: [-1, 1], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}}
       clips: []
       about: >
-        All language actors are one small model. untuned plays the action whose words it finds likeliest,
-        and tuned does so after supervised fine-tuning on an expert's play of that game. The games have few
-        states, so it is tested mostly on states that it was tuned on. The eight agents are the untuned
-        model with short replies, held to the admissible actions; self_consistency plays only 50 hands of
-        Blackjack. ppo learned from the game's numbers, and expert is optimal play. Episodes end after 200
-        steps. CliffWalking has no chance, so an actor that does not sample plays one episode over and
-        over, and one that merely keeps off the cliff scores -200. Tokens are a run's totals.
-        Where level 3 is run, its last trial is scored. In Blackjack, the default model does not learn to
-        read its sum: tuned sticks on every hand, which happens to beat random play. Of two other recipes,
-        on all the states that the expert met, one hit by the dealer's card and one always hit, and both
-        lost to random play.
+        All language actors are one small model. Untuned, it plays the action whose words it finds likeliest,
+        and tuned, it does so after supervised fine-tuning on an expert's play of that game. The games have
+        few states, so it is tested mostly on states that it was tuned on. The eight agents are the untuned
+        model with short replies, held to the admissible actions; self-consistency plays only 50 hands of
+        Blackjack. PPO learned from the game's numbers, and the expert is optimal play. Episodes end after 200
+        steps. CliffWalking has no chance, so an actor that does not sample plays one episode over and over,
+        and one that merely keeps off the cliff scores -200. Tokens are a run's totals. Where level 3 is run,
+        its last trial is scored. In Blackjack, the default model does not learn to read its sum: once tuned,
+        it sticks on every hand, which happens to beat random play. Of two other recipes, on all the states
+        that the expert met, one hit by the dealer's card and one always hit, and both lost to random play.
 
 report: report

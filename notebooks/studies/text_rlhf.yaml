@@ -164,17 +164,22 @@ stages:
       units: prompts
       focus: dpo
       aggregate: false
+      names:
+        start: starting model
+        overoptimised: over-optimised GRPO
+        reward: learned reward
+        n_replies: n
+        checkpoint: update
       about: >
         A sentiment classifier is the true reward. It labels pairs of the starting model's replies, and
-        decides each win against start on held-out prompts. best_of_n, ppo and grpo see only a reward that
-        is learned from those labels; iterated_dpo spreads as many labels over its rounds, which ask the
-        same third of the prompts with the same random numbers. overoptimised is grpo with three times the
-        learning rate and a fifth of the KL penalty, to show what goes wrong. The win rate of start is
-        against its own other samples. Two measures watch for a win by gibberish: reference_loss, the
-        starting model's loss on the replies in nats per character, rises with nonsense, and repetition_rate
-        with loops. The settings were chosen on seed 100, with replies to 64 of the held-out prompts. The
-        exception is grpo's penalty, which was lowered to ppo's after twice as much had won 73% on these
-        seeds.
+        decides each win against the starting model on held-out prompts. Best-of-n, PPO and GRPO see only a
+        reward that is learned from those labels; iterated DPO spreads as many labels over its rounds, which
+        ask the same third of the prompts with the same random numbers. Over-optimised GRPO has three times
+        the learning rate and a fifth of the KL penalty, to show what goes wrong. The starting model's win
+        rate is against its own other samples. Two measures watch for a win by gibberish: the reference loss,
+        which is the starting model's on the replies, rises with nonsense, and the repetition rate with loops.
+        The settings were chosen on seed 100, with replies to 64 of the held-out prompts. The exception is
+        GRPO's penalty, which was lowered to PPO's after twice as much had won 73% on these seeds.
 
 rounds:
   iterated_dpo:

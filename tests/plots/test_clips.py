@@ -79,3 +79,19 @@ def test_captions_follow_their_clips_alone_and_side_by_side(tmp_path, capsys):
     run.finish()
     lines = Image.open(run.dir / "figures/clips.gif").info["comment"].decode().splitlines()
     assert [line.partition(". ")[2] for line in lines] == [facts for _, _, facts in cases.values()]
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"), [({}, ["Behaviour cloning", "IQL"]), ({"bc": "Ours", "iql": "Ours"}, ["bc", "iql"])]
+)
+def test_clips_have_display_names_that_tell_them_apart(names, shown, tmp_path, request):
+    for method in ["bc", "iql"]:
+        run = open_run(tmp_path / method, "offline_rl", method)
+        plots.show_clip(run, walk(f"{__name__}:Drawn", 3), 0, "")
+        run.finish()
+    request.addfinalizer(plots.style.current.__init__)
+    plots.use_style(["bc", "iql"], names)
+    plots.show_run_clips(run := open_run(tmp_path / "plots"), [tmp_path / "bc", tmp_path / "iql"])
+    run.finish()
+    lines = Image.open(run.dir / "figures/clips.gif").info["comment"].decode().splitlines()
+    assert [line.partition(". ")[0] for line in lines] == shown

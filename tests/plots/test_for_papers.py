@@ -172,4 +172,8 @@ def test_a_tie_does_not_rename_the_gap_and_a_given_range_replaces_a_guessed_one(
     scores = stats.final_scores(results({"tied": THREE["bc"]} | THREE), baseline="bc", oracle="true_reward")
     assert "from bc to true_reward" in plots.describe_scores(scores, "iql_mlp")
     gains = results({"a": [[0.01], [0.2], [0.02]]}, metric="accuracy_gain")
-    assert stats.final_scores(gains, ranges={"accuracy_gain": [-1, 1]})["low"].item() < 0
+    ranges = {"accuracy_gain": [-1, 1]}
+    low = stats.final_scores(gains, ranges=ranges)["low"].item()
+    overall = stats.aggregate_scores(stats.normalized_scores(gains), ranges=ranges)["mean_low"].item()
+    assert overall == pytest.approx(low)
+    assert low < 0

@@ -20,7 +20,7 @@ from preflab.plots.rewards import plot_heldout, plot_learned_against_true, plot_
 from preflab.plots.samples import show_run_clips, show_run_samples
 from preflab.plots.scores import plot_aggregates, plot_improvement, plot_scores, plot_tasks, plot_versus
 from preflab.plots.sentences import describe_contrasts, describe_intervals, describe_scores, describe_tasks
-from preflab.plots.style import use_style
+from preflab.plots.style import name_of, use_style
 from preflab.plots.text_figures import plot_replies, plot_shares
 
 __all__ = compat.exports(globals())

@@ -18,7 +18,7 @@ _NAMES = {
     "length": "episode length (steps)",
     "reply_length": "reply length (tokens)",
     "kl": "KL divergence (nats)",
-    "reference_loss": "reference loss (nats per token)",
+    "reference_loss": "reference loss (nats per character)",
     "train_seconds": "training time (s)",
     "search_seconds": "search time (s)",
     "train_solved": "share solved in training",

@@ -1,7 +1,7 @@
 """What each method did with the same cases, side by side: its clip, or its replies."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +11,7 @@ from preflab.errors import InputError, first_few, suggest
 from preflab.files import StrPath, read_json
 from preflab.paths import locate
 from preflab.plots.clips import side_by_side
+from preflab.plots.style import group_label, name_of
 from preflab.runs import Run
 from preflab.runs.folder import SIDECAR
 from preflab.runs.results import varied_columns
@@ -37,8 +38,8 @@ def show_run_clips(
             raise InputError(f"clips: there is no clip of {name!r}. {suggest(name, found)}")
     chosen = {name: found[name] for name in names[:MAX_TILES] if name in found}
     if chosen:
-        gif = side_by_side({name: (folder / _CLIP).read_bytes() for name, folder in chosen.items()})
-        rest = f" Left out: {first_few(names[MAX_TILES:])}." * (len(names) > MAX_TILES)
+        gif = side_by_side({label: (chosen[x] / _CLIP).read_bytes() for x, label in _labels(chosen).items()})
+        rest = f" Left out: {first_few([name_of(x) for x in names[MAX_TILES:]])}." * (len(names) > MAX_TILES)
         run.show(gif, "clips", _caption(chosen) + rest)
     return list(chosen.values())
 
@@ -49,12 +50,19 @@ def show_run_samples(run: Run, results: Sequence[StrPath]) -> list[Path]:
         tables = {name: read_table(found[name] / _SAMPLES, ["case", "reply", "outcome"]) for name in found}
         run.heading("Samples")
         rows = pd.concat(tables, names=["method"]).reset_index("method")
+        rows["method"] = rows["method"].map(_labels(found))
         if "assistant" in rows:  # of a run that had several
             rows["method"] += ("/" + rows["assistant"]).fillna("").to_numpy()
         for index, (case, own) in enumerate(list(rows.groupby("case", sort=False))[:MAX_CASES]):
             run.say(f"Case {index + 1}:\n\n" + "\n\n".join(str(case).splitlines()))
             run.show(own.set_index("method")[["reply", "outcome"]], f"sample_{index}")
     return list(found.values())
+
+
+def _labels(groups: Collection[str]) -> dict[str, str]:
+    """Display names, unless two groups would share one."""
+    labels = {name: group_label(name) for name in groups}
+    return labels if len(set(labels.values())) == len(groups) else {name: name for name in groups}
 
 
 def _first_runs(results: Sequence[StrPath], artifact: str, by_setting: bool = False) -> dict[str, Path]:
@@ -80,5 +88,5 @@ def _caption(runs: dict[str, Path]) -> str:
         record = read_json(folder / "run.json")
         settings = _settings(folder)
         which = f"{_EPISODES.get(record['stage'], 'One episode')}, with seed {record['parameters']['seed']}"
-        methods[which].append(f"{name} ({settings})" if settings else name)
+        methods[which].append(f"{name_of(name)} ({name_of(settings)})" if settings else name_of(name))
     return " ".join(f"{which}: {', '.join(names)}." for which, names in methods.items())

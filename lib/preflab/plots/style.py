@@ -82,7 +82,7 @@ def _hue(group: str) -> str:
 
 
 def name_of(group: str) -> str:
-    """For a sentence."""
+    """A group's or a metric's display name under `use_style`, for a sentence."""
     return group if current.names is None else group_name(group, current.names)
 
 

@@ -60,11 +60,11 @@ def seeds_by_tasks(main: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {name: means.xs(name).unstack("task").sort_index() for name in main["group"].unique()}
 
 
-def scale_of_scores(main: pd.DataFrame) -> Scale:
+def scale_of_scores(main: pd.DataFrame, ranges: Ranges | None = None) -> Scale:
     """Normalised ones have none."""
     metric = main["metric"].iloc[0]
     is_normalised = metric.startswith("normalised ")
-    return UNBOUNDED if is_normalised else scale_of(metric, main["value"].min(), main["value"].max())
+    return UNBOUNDED if is_normalised else scale_of(metric, main["value"].min(), main["value"].max(), ranges)
 
 
 def aggregate_scores(
@@ -75,7 +75,7 @@ def aggregate_scores(
     A group that lacks a task has neither, since its figure would not compare with the others'.
     """
     rows, n_tasks = [], main["task"].nunique()
-    low, high = map(float, scale_of_scores(main))
+    low, high = map(float, scale_of_scores(main, ranges))
     by_task = clip_to_ranges(main.drop_duplicates("task").assign(mean=np.nan, low=low, high=high), ranges)
     scale = by_task["low"].min(), by_task["high"].max()
     for name, runs in seeds_by_tasks(main).items():

@@ -58,9 +58,8 @@ def summarize(
     # An estimate of a KL divergence may be negative for one reply.
     extremes["min"] = runs.groupby("metric")["seed_mean"].min()
     for metric, least, most in () if are_differences else extremes.itertuples():
-        scale, own = scale_of(metric, least, most), summary["metric"] == metric
-        if not isinstance((ranges or {}).get(metric), Sequence):
-            summary.loc[own, _ENDS] = summary.loc[own, _ENDS].clip(*scale)
+        scale, own = scale_of(metric, least, most, ranges), summary["metric"] == metric
+        summary.loc[own, _ENDS] = summary.loc[own, _ENDS].clip(*scale)
         if scale == RATE:
             rates = summary[own & is_binary]
             summary.loc[rates.index, _ENDS] = np.transpose(wilson_interval(rates["mean"], rates["n_rows"]))

@@ -31,8 +31,10 @@ def _has_word(words: str, metric: str) -> bool:
     return bool(re.search(rf"(?<![^\W_])(?:{words})(?![^\W_])", metric, re.IGNORECASE))
 
 
-def scale_of(metric: str, least: float, most: float) -> Scale:
+def scale_of(metric: str, least: float, most: float, ranges: Ranges | None = None) -> Scale:
     """Values outside the usual scale, such as a success in percent, show that the name means another."""
+    if isinstance(given := (ranges or {}).get(metric), Sequence):
+        return _read_range(metric, given)
     for words, (low, high) in _SCALES.items():
         if _has_word(words, metric):
             return (low, high) if low <= least and most <= high else UNBOUNDED
