@@ -164,6 +164,7 @@ stages:
       units: prompts
       focus: dpo
       aggregate: false
+      ranges: {reference_loss: [0, null], reply_length: [0, $max_new_tokens]}
       names:
         start: starting model
         overoptimised: over-optimised GRPO

@@ -177,3 +177,15 @@ def test_a_tie_does_not_rename_the_gap_and_a_given_range_replaces_a_guessed_one(
     overall = stats.aggregate_scores(stats.normalized_scores(gains), ranges=ranges)["mean_low"].item()
     assert overall == pytest.approx(low)
     assert low < 0
+
+
+def test_a_long_name_keeps_a_setting_with_its_value():
+    scores = stats.final_scores(results({"iterated_dpo, round=1": [[1.0], [2.0]]}))
+    plots.use_style(scores["group"], {}, "one_column")
+    assert plots.plot_scores(scores).axes[0].get_yticklabels()[0].get_text() == "Iterated DPO,\nround = 1"
+
+
+def test_a_shortened_list_names_the_nearest_and_the_furthest():
+    rows = results({name: [[10.0 * place], [10.0 * place + 1]] for place, name in enumerate("abcdef")})
+    text = plots.describe_scores(stats.final_scores(rows), paired=False)
+    assert "clearly above e (40.5), d (30.5), a (0.5) and 2 others." in text

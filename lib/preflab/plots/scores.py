@@ -34,8 +34,9 @@ _CENTRED: dict = {"ha": "center", "va": "center"}
 
 
 def _wrapped(name: str, width: int = 22) -> str:
-    """On paper, a long name would leave its panel no room."""
-    return textwrap.fill(name, width, break_long_words=False) if current.width else name
+    """On paper, a long name would leave its panel no room. A setting stays on the line of its value."""
+    lines = textwrap.fill(name.replace(" = ", "\0=\0"), width, break_long_words=False)
+    return lines.replace("\0", " ") if current.width else name
 
 
 def _draw_interval(

@@ -107,8 +107,8 @@ def _mean(rows: Mapping[str, Any], tasks: Sequence[str] = ()) -> float:
 
 
 def _listed(items: Sequence[str], last: str = " and ") -> str:
-    if len(items) > MAX_NAMED:
-        items = [*items[: MAX_NAMED - 1], f"{len(items) - MAX_NAMED + 1} others"]
+    if len(items) > MAX_NAMED:  # of ranked ones, both ends are named: the last is often the control
+        items = [*items[: MAX_NAMED - 2], items[-1], f"{len(items) - MAX_NAMED + 1} others"]
     return last.join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
