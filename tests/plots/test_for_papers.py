@@ -189,3 +189,12 @@ def test_a_shortened_list_names_the_nearest_and_the_furthest():
     rows = results({name: [[10.0 * place], [10.0 * place + 1]] for place, name in enumerate("abcdef")})
     text = plots.describe_scores(stats.final_scores(rows), paired=False)
     assert "clearly above e (40.5), d (30.5), a (0.5) and 2 others." in text
+
+
+def test_tasks_list_their_methods_alike_and_a_baseline_is_at_zero():
+    back = {name: [[x / 7] for (x,) in THREE[name]] for name in reversed(THREE)}
+    rows = pd.concat([results(THREE), results(back, task="u")])
+    for ax in plots.plot_scores(stats.final_scores(rows)).axes:
+        assert [x.get_text() for x in ax.get_yticklabels()] == list(THREE)
+    means = stats.aggregate_scores(stats.normalized_scores(rows, baseline="bc", oracle="true_reward"))
+    assert plots.aggregate_table(means.assign(mean=-2e-17))["mean"][0].startswith("0 (-0.")

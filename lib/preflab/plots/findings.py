@@ -16,7 +16,8 @@ def number(value: float) -> str:
 
 
 def with_interval(value: float, low: float, high: float) -> str:
-    """Such as "0.5 (0.4 to 0.6)"."""
+    """Such as "0.5 (0.4 to 0.6)". A rounding error, as in a baseline's normalised mean, reads 0."""
+    value = 0 if abs(value) < 1e-12 * (high - low) else value
     return number(value) + ("" if np.isnan(low) else f" ({number(low)} to {number(high)})")
 
 

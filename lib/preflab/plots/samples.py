@@ -22,6 +22,7 @@ _CLIP, _SAMPLES = "figures/clip.gif", "samples.csv"
 _EPISODES = {  # the one that each stage makes its clip of
     "experts": "The first test episode",
     "offline_rl": "The first test episode",
+    "online_rl": "The first test episode",
     "few_shot": "The first episode",
     "rollouts": "The middle episode by return",
 }

@@ -61,7 +61,8 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
     """`final_scores`: a panel for each task and metric, with the mean, its interval and each seed."""
     order = group_order(scores.dropna(subset="mean")["group"])
     scores = on_one_basis(scores if metrics is None else scores[scores["metric"].isin(metrics)])
-    parts = list(scores.groupby(["task", "metric"], sort=False))
+    scores = scores.assign(row=scores.groupby(["metric", "group"], sort=False).ngroup())  # alike in all tasks
+    parts = [(key, own.sort_values("row")) for key, own in scores.groupby(["task", "metric"], sort=False)]
     figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.4 * max(len(rows) for _, rows in parts))
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
         _draw_forest(ax, rows, ["mean", "low", "high"], order)
