@@ -78,6 +78,12 @@ stages:
       ranges: {return: [-1, 1.5]}
       names:
         learned: learned reward
+        teacher: the teacher
+        teacher=scripted: scripted
+        teacher=judge: judge
+        labelled: the time of labeling
+        labelled=at_once: at once
+        labelled=in_hindsight: in hindsight
         random: random play
         true_accuracy: accuracy
         hindsight_true_accuracy: accuracy in hindsight

@@ -86,7 +86,18 @@ stages:
       x: num_query
       contrast: [sampler, answers]
       clips: []
-      names: {learned: learned reward}
+      names:
+        learned: learned reward
+        num_query=50: 50 labels
+        num_query=300: 300 labels
+        num_query: labels
+        sampler: the sampler
+        sampler=random: random
+        sampler=disagreement: disagreement
+        sampler=information_gain: information gain
+        answers: the answers
+        answers=clean: clean
+        answers=noisy: noisy
       about: >
         Each seed records its own demonstrations, as in the quickstart. A scripted teacher compares segments
         of 25 steps; the noisy one gives the opposite answer one time in ten. The samplers by disagreement and

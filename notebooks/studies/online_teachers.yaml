@@ -32,6 +32,15 @@ stages:
       metrics: [return]
       x: num_query
       clips: []
+      names:
+        perfect: perfect teacher
+        random_queries: perfect teacher on random queries
+        disagreement: perfect teacher by disagreement
+        noisy: noisy teacher
+        mistaken: mistaken teacher
+        myopic: myopic teacher
+        skipping: skipping teacher
+        tying: tying teacher
       ranges: {return: [null, 0]}
       about: >
         Each run is SAC at the defaults of the online_rl stage, but with 10,000 steps whatever the budget. The
