@@ -75,6 +75,10 @@ stages:
       matrix: [method, data]
       units: prompts
       names:
+        judge: Judging replies
+        data=PandaLM: PandaLM
+        data=LLMBar: LLMBar
+        data=HH: HH
         prompt_accuracy: accuracy over prompts
         accuracy: accuracy over pairs
         longer_accuracy: accuracy of the longer reply

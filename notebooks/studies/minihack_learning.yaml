@@ -138,6 +138,7 @@ stages:
         supervised fine-tuning on 640 steps of the successes of the first policy on a learned reward, with one
         seed. It reads the text without inventory and statistics, and is tested on the ten short tasks that it
         was tuned on, with other seeds and a limit of 30 keys. Its control is the short random play; the
-        others have more time.
+        others have more time. One policy plays all tasks, so the bootstrap's intervals, which take the tasks
+        as independent, are too narrow; those of means and differences are over seeds.
 
 report: report

@@ -198,3 +198,21 @@ def test_tasks_list_their_methods_alike_and_a_baseline_is_at_zero():
         assert [x.get_text() for x in ax.get_yticklabels()] == list(THREE)
     means = stats.aggregate_scores(stats.normalized_scores(rows, baseline="bc", oracle="true_reward"))
     assert plots.aggregate_table(means.assign(mean=-2e-17))["mean"][0].startswith("0 (-0.")
+
+
+def test_the_columns_of_a_matrix_are_ranked_apart():
+    parts = [results({"a": [[9.0]], "b": [[8.0]]}), results({"a": [[1.0]], "b": [[2.0]]})]
+    rows = pd.concat(part.assign(data=name) for part, name in zip(parts, ["easy", "hard"], strict=True))
+    easy, hard = plots.describe_scores(stats.final_scores(rows), matrix=["method", "data"]).split("\n\n")
+    assert easy.startswith("On data=easy, a has a mean return of 9, the best here.")
+    assert hard.startswith("On data=hard, b has a mean return of 2, the best here.")
+
+
+def test_one_bad_seed_on_many_tasks_is_one_piece_of_evidence():
+    runs = {"a": [[1.0], [1.0], [0.0]], "b": [[1.0], [1.0], [1.0]]}
+    rows = pd.concat(results(runs, task=f"task_{n}") for n in range(24))
+    assert "within noise of" in plots.describe_tasks(stats.final_scores(rows), "a")
+    main = stats.normalized_scores(rows)
+    student = pytest.approx(4.3027 / 3, abs=1e-4)
+    assert stats.compare_groups(main, "a")["difference_high"].item() + 1 / 3 == student
+    assert stats.aggregate_scores(main)["mean_high"][0] - 2 / 3 == student

@@ -32,6 +32,15 @@ def _split(scores: pd.DataFrame, matrix: Sequence[str]) -> tuple[pd.DataFrame, p
     return scores[is_cell], scores[~is_cell]
 
 
+def columns_as_tasks(scores: pd.DataFrame, matrix: Sequence[str]) -> pd.DataFrame:
+    """With one task and no control, the columns may be what is tested on, so they are not ranked together."""
+    cells, controls = _split(scores, matrix)
+    if len(controls) or cells["task"].nunique() > 1:
+        return scores
+    tasks = [name_of(f"{matrix[1]}={value}") for value in cells[matrix[1]]]
+    return cells.assign(task=tasks, group=cells[matrix[0]].astype(str), has_gap=False)
+
+
 def _pivot(cells: pd.DataFrame, matrix: Sequence[str], values: str) -> pd.DataFrame:
     table = cells.pivot(index=matrix[0], columns=matrix[1], values=values)
     return table.reindex(index=_in_order(cells[matrix[0]]), columns=_in_order(cells[matrix[1]]))

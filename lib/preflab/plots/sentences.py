@@ -10,6 +10,7 @@ import pandas as pd
 
 from preflab.errors import check_choice
 from preflab.plots.findings import count_seeds, number, of_metric
+from preflab.plots.matrix import columns_as_tasks
 from preflab.plots.names import capitalized
 from preflab.plots.style import metric_name, name_of, task_label
 from preflab.stats.mean_scores import verdict
@@ -24,9 +25,12 @@ def describe_scores(
     focus: str | None = None,
     better: Better | None = None,
     paired: bool | None = None,
+    matrix: Sequence[str] = (),
 ) -> str:
     """The first metric in a paragraph for each task: `focus`, or else the best, against the rest."""
     rows = of_metric(scores)
+    if matrix and focus is None:
+        rows = columns_as_tasks(rows, matrix)
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
     by_task = rows.dropna(subset="mean").groupby("task", sort=False)

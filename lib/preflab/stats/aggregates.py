@@ -70,7 +70,7 @@ def scale_of_scores(main: pd.DataFrame, ranges: Ranges | None = None) -> Scale:
 def aggregate_scores(
     main: pd.DataFrame, *, widen: bool = True, seed: int = 0, ranges: Ranges | None = None
 ) -> pd.DataFrame:
-    """The interquartile mean and the mean of `normalized_scores`, with a bootstrap interval and Welch's.
+    """The interquartile mean and the mean of `normalized_scores`, with a bootstrap interval and a t interval.
 
     A group that lacks a task has neither, since its figure would not compare with the others'.
     """
@@ -81,10 +81,9 @@ def aggregate_scores(
     for name, runs in seeds_by_tasks(main).items():
         values = [np.nan] * 6
         if runs.shape[1] == n_tasks:
-            mean = estimators.welch_interval([runs[task].dropna().to_numpy() / n_tasks for task in runs])
             values = [
                 *estimators.stratified_bootstrap(estimators.interquartile_mean, runs, widen=widen, seed=seed),
-                *mean,
+                *estimators.seed_interval(runs),
             ]
         rows.append((name, runs.shape[1], runs.count().sum(), *np.clip(values, *scale)))
     columns = ["group", "n_tasks", "n_runs", "iqm", "iqm_low", "iqm_high", "mean", "mean_low", "mean_high"]

@@ -104,6 +104,19 @@ def welch_interval(samples: list[np.ndarray]) -> Estimate:
     return Estimate(total, total - half_width, total + half_width)
 
 
+def seed_interval(*scores: ArrayLike) -> Estimate:
+    """Of the sum of the arrays' means. One policy may play every task, so a row counts as one repeat.
+
+    Where runs are missing, rows do not compare, and the tasks are taken as independent.
+    """
+    samples = []
+    for runs in map(_checked, scores):
+        runs = runs[~np.isnan(runs).all(1)]
+        by_task = [task[~np.isnan(task)] / runs.shape[1] for task in runs.T]
+        samples += by_task if np.isnan(runs).any() else [runs.mean(1)]
+    return welch_interval(samples)
+
+
 def wilson_interval(rate: Any, count: Any) -> tuple[Any, Any]:
     """The 95% interval of a share among `count` trials. Unlike scipy's, it takes arrays and half wins."""
     z = ndtri(0.975)

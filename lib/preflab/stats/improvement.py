@@ -8,7 +8,7 @@ import pandas as pd
 from preflab.errors import InputError, check_choice
 from preflab.stats import estimators
 from preflab.stats.aggregates import scale_of_scores, seeds_by_tasks
-from preflab.stats.estimators import Estimate, welch_interval, wilson_interval
+from preflab.stats.estimators import Estimate, seed_interval, welch_interval, wilson_interval
 from preflab.stats.scales import Better, direction_of
 
 _COLUMNS = [
@@ -71,8 +71,8 @@ def compare_runs(
     statistic = partial(estimators.probability_of_improvement, paired=paired)
     chance = estimators.stratified_bootstrap(statistic, ours, theirs, paired=paired, widen=widen, seed=seed)
     n_runs = min(np.isfinite(ours).sum(), np.isfinite(theirs).sum())
-    tasks = [(x[~np.isnan(x)], y[~np.isnan(y)]) for x, y in zip(ours.T, theirs.T, strict=True)]
-    return _as_probability(chance, n_runs) if widen else chance, _difference(tasks, paired)
+    difference = seed_interval(ours - theirs) if paired else seed_interval(ours, -theirs)
+    return _as_probability(chance, n_runs) if widen else chance, difference
 
 
 def _compare_episodes(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> tuple[Estimate, Estimate]:

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from preflab.errors import InputError, check_choice, first_few, warn
 from preflab.runs import RESULT_COLUMNS
-from preflab.stats.estimators import welch_interval, wilson_interval
+from preflab.stats.estimators import seed_interval, welch_interval, wilson_interval
 from preflab.stats.grouping import check_columns, default_groups, group_columns, group_names
 from preflab.stats.scales import RATE, Ranges, clip_to_ranges, is_outcome, scale_of
 
@@ -129,9 +129,8 @@ def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int
         seeds = [[pd.Series(dict(row.by_seed)).sort_index() for row in pair] for pair in pairs]
         is_paired = all(x.index.equals(y.index) for x, y in seeds)
         is_paired &= all(x.n_rows == y.n_rows > x.n_seeds for x, y in pairs) if paired is None else paired
-        _, low, high = welch_interval(
-            [z.to_numpy() for x, y in seeds for z in ([x - y] if is_paired else [x, -y])]
-        )
+        ours, theirs = (pd.concat(side, axis=1) for side in zip(*seeds, strict=True))
+        _, low, high = seed_interval(ours - theirs) if is_paired else seed_interval(ours, -theirs)
     elif paired is not False and (differences := _unit_differences(pairs)):
         _, low, high = welch_interval(differences)
     else:
