@@ -106,7 +106,7 @@ stages:
       oracle: expert
       focus: tuned
       names:
-        {exe: EXE, cot: chain of thought, spp: SPP, pal: PAL, self_ask: self-ask,
+        {exe: EXE, cot: chain of thought, spp: SPP, pal: PAL, reflexion: Reflexion, self_ask: self-ask,
          self_consistency: self-consistency, tuned: tuned model, untuned: untuned model}
       ranges: {return: {Blackjack-v1: [-1, 1], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}}
       clips: []
@@ -119,7 +119,8 @@ stages:
         steps. CliffWalking has no chance, so an actor that does not sample plays one episode over and over,
         and one that merely keeps off the cliff scores -200. Tokens are a run's totals. Where level 3 is run,
         its last trial is scored. In Blackjack, the default model does not learn to read its sum: once tuned,
-        it sticks on every hand, which happens to beat random play. Of two other recipes, on all the states
-        that the expert met, one hit by the dealer's card and one always hit, and both lost to random play.
+        it sticks on nearly every hand, which happens to beat random play. Of two other recipes, on all the
+        states that the expert met, one hit by the dealer's card and one always hit, and both lost to random
+        play.
 
 report: report
