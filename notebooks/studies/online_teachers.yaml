@@ -31,8 +31,10 @@ stages:
       title: How many answers does a live pendulum need?
       metrics: [return]
       x: num_query
+      focus: perfect, num_query=30
       clips: []
       names:
+        num_query: answers
         perfect: perfect teacher
         random_queries: perfect teacher on random queries
         disagreement: perfect teacher by disagreement
