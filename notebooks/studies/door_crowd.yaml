@@ -62,11 +62,11 @@ stages:
         crowd_mlp: {door-human-v1: 5.05}
         crowd_transformer: {door-human-v1: 3.22}
       about: >
-        The data is D4RL's door-human: 25 demonstrations by people (Rajeswaran et al.). The 2,000 crowd
-        labels are by Uni-RLHF's workers, and the scripted ones are its teacher's, on the same pairs. IQL
-        trains on each reward and is scored in Gymnasium-Robotics' Adroit door, with D4RL's reward and its
-        returns for 0 and 100. The crosses are the IQL row of Uni-RLHF (Yuan et al., 2024), from larger
-        networks, a million updates and an older MuJoCo. Every demonstration opens the door, so a reward has
-        little to choose between: read the learned rewards against zero_reward and bc.
+        The data is D4RL's door-human: 25 demonstrations by people (Rajeswaran et al.). The 2,000 crowd labels
+        are by Uni-RLHF's workers, and the scripted ones are its teacher's, on the same pairs. IQL trains on
+        each reward and is scored in Gymnasium-Robotics' Adroit door, with D4RL's reward and its returns for 0
+        and 100. The crosses are the IQL row of Uni-RLHF (Yuan et al., 2024), from larger networks, a million
+        updates and an older MuJoCo. Every demonstration opens the door, so a reward has little to choose
+        between: read the learned rewards against the zero reward and behaviour cloning.
 
 report: report

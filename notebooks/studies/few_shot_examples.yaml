@@ -35,9 +35,9 @@ stages:
         return: {CartPole-v0: [0, 200], Blackjack-v1: [-1, 1], FrozenLake-v1: [0, 1], CliffWalking-v1: [null, -13]}
       clips: []
       about: >
-        Each of the 18 files holds the first five episodes that were played, cut at 200 steps as in the
-        paper, so a return says little of its actor. expert_return is the test that each expert passed first:
-        100 other episodes, to the game's own limit. Blackjack, Taxi, CliffWalking and FrozenLake are solved
+        Each of the 18 files holds the first five episodes that were played, cut at 200 steps as in the paper,
+        so a return says little of its actor. The expert return is the test that each expert passed first: 100
+        other episodes, to the game's own limit. Blackjack, Taxi, CliffWalking and FrozenLake are solved
         exactly, and the other games have a controller. The references are the mean returns in the files of
         Text-Gym-Agents (Sheng et al., 2023), whose Taxi expert only drives west.
       reference:
