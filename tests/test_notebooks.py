@@ -82,8 +82,8 @@ def test_label_budget_compares_samplers_and_teachers(tmp_path):
     samplers = sorted(rows.loc[rows["metric"] == "heldout_accuracy", "sampler"])
     assert samplers == ["disagreement", "information_gain", "random"]
     page = (tmp_path / "study/report.md").read_text()
-    assert "Changing sampler from random to information gain cannot be tested with one seed" in page
-    assert "| Information gain - random at comparisons = 10 |" in page
+    assert "Changing the sampler from random to information gain cannot be tested with one seed" in page
+    assert "| Information gain - random at labels = 10 |" in page
 
 
 def test_start_here_under_plain_papermill(tmp_path):
