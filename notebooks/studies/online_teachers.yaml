@@ -31,10 +31,13 @@ stages:
       title: How many answers does a live pendulum need?
       metrics: [return]
       x: num_query
-      focus: perfect, num_query=30
+      focus: perfect
       clips: []
       names:
         num_query: answers
+        num_query=10: 10 answers
+        num_query=30: 30 answers
+        num_query=100: 100 answers
         perfect: perfect teacher
         random_queries: perfect teacher on random queries
         disagreement: perfect teacher by disagreement

@@ -211,8 +211,38 @@ def test_the_columns_of_a_matrix_are_ranked_apart():
 def test_one_bad_seed_on_many_tasks_is_one_piece_of_evidence():
     runs = {"a": [[1.0], [1.0], [0.0]], "b": [[1.0], [1.0], [1.0]]}
     rows = pd.concat(results(runs, task=f"task_{n}") for n in range(24))
-    assert "within noise of" in plots.describe_tasks(stats.final_scores(rows), "a")
+    assert "within noise of" in plots.describe_tasks(stats.final_scores(rows.assign(metric="success")), "a")
     main = stats.normalized_scores(rows)
     student = pytest.approx(4.3027 / 3, abs=1e-4)
     assert stats.compare_groups(main, "a")["difference_high"].item() + 1 / 3 == student
     assert stats.aggregate_scores(main)["mean_high"][0] - 2 / 3 == student
+
+
+def test_returns_of_unlike_scales_are_counted_by_task_and_not_averaged():
+    wins = [results({"a": THREE["iql_mlp"], "b": THREE["bc"]}, task=task) for task in "tuv"]
+    loss = results({"a": [[1000.0], [1001.0], [1002.0]], "b": [[9000.0], [9001.0], [9002.0]]}, task="w")
+    text = plots.describe_tasks(stats.final_scores(pd.concat([*wins, loss])), "a")
+    assert text == "In return, a is clearly above b on 3 of 4 tasks, and clearly below it on w."
+    assert plots.describe_tasks(stats.final_scores(pd.concat(wins))).endswith("above b on all 3 tasks.")
+
+
+def test_a_line_in_focus_gets_a_sentence_at_each_value():
+    rows = pd.concat([results(THREE, n="10"), results(dict.fromkeys(THREE, THREE["bc"]), n="30")])
+    scores = stats.final_scores(rows, x="n")
+    few, many = plots.describe_scores(scores, "true_reward", matrix=["method", "n"]).split("\n\n")
+    assert few.startswith("On n=10, true_reward has a mean return of 22. That is clearly above iql_mlp (12)")
+    assert many.endswith("This data cannot tell any two methods apart.")
+
+
+def test_a_difference_stays_within_the_width_of_a_given_range():
+    rows = results({"a": [[1.0], [5.0]], "b": [[5.0], [2.0]]}, metric="stars")
+    ranges = {"stars": [1, 5]}
+    contrast = stats.contrast_scores(rows, "method", ranges=ranges)
+    comparison = stats.compare_groups(stats.normalized_scores(rows), ranges=ranges)
+    assert contrast[["low", "high"]].to_numpy().tolist() == [[-4, 4]]
+    assert comparison[["difference_low", "difference_high"]].to_numpy().tolist() == [[-4, 4]]
+
+
+def test_a_seed_that_diverged_leaves_the_gap_unclear():
+    rows = results(THREE | {"bc": [[1.0], [2.0], [-np.inf]]})
+    assert not stats.final_scores(rows, baseline="bc", oracle="true_reward")["has_gap"].any()

@@ -86,3 +86,16 @@ def test_every_figure_leads_back_to_its_runs_and_labels(drawn):
     assert labels["path"].endswith("votes.csv")
     assert labels["sha256"] == hashlib.sha256((drawn.parent / "votes.csv").read_bytes()).hexdigest()
     assert record["unfinished"] == {"policy-seed=2": "failed", "report": "blocked"}
+
+
+def test_a_task_scaled_by_an_unclear_gap_is_named_though_a_run_is_missing(tmp_path):
+    floor = [[0.0], [1.0], [2.0]]
+    wide = results({"floor": floor, "ours": floor, "top": [[20.0], [21.0], [22.0]]}, task="wide")
+    narrow = results({"floor": floor, "ours": floor, "top": [[2.0], [0.0], [2.0]]}, task="narrow")
+    rows = pd.concat([wide, narrow])
+    rows[(rows["task"] == "wide") | (rows["method"] != "ours")].to_csv(tmp_path / "all.csv", index=False)
+    values = {"results": "all.csv", "baseline": "floor", "oracle": "top", "export": "[]"}
+    flags = [word for pair in values.items() for word in ("-p", *pair)]
+    command = [sys.executable, "-m", "preflab", "run", "plots", *flags, "--out", "drawn"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=300)
+    assert "The gap that sets the scale is not clear on narrow." in (tmp_path / "drawn/report.md").read_text()

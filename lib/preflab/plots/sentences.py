@@ -1,11 +1,12 @@
 """The sentences with which a report states its finding. "Clearly" is by a difference's 95% interval."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from preflab.errors import check_choice
@@ -14,7 +15,7 @@ from preflab.plots.matrix import columns_as_tasks
 from preflab.plots.names import capitalized
 from preflab.plots.style import metric_name, name_of, task_label
 from preflab.stats.mean_scores import verdict
-from preflab.stats.scales import Better, direction_of
+from preflab.stats.scales import Better, direction_of, scale_of
 
 MAX_NAMED = 4
 _VERDICTS = {1: "clearly above", -1: "clearly below", 0: "within noise of", None: "untested against"}
@@ -29,7 +30,7 @@ def describe_scores(
 ) -> str:
     """The first metric in a paragraph for each task: `focus`, or else the best, against the rest."""
     rows = of_metric(scores)
-    if matrix and focus is None:
+    if matrix and focus not in set(rows["group"]):
         rows = columns_as_tasks(rows, matrix)
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
@@ -43,20 +44,53 @@ def describe_tasks(
     better: Better | None = None,
     paired: bool | None = None,
 ) -> str:
-    """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have."""
+    """The first metric over all tasks. Each group is set beside `focus` on the tasks that both have.
+
+    A bounded metric is averaged. Any other, such as a return, may have another scale on each task, so the
+    tasks are counted.
+    """
     rows = of_metric(scores)
     if focus is not None:
         check_choice("focus", focus, list(rows["group"].unique()))
-    return _describe(rows.dropna(subset="mean"), focus, better, paired)
+    rows = rows.dropna(subset="mean")
+    is_bounded = np.isfinite(scale_of(rows["metric"].iloc[0], rows["mean"].min(), rows["mean"].max())).all()
+    counts = "" if is_bounded or rows["task"].nunique() == 1 else _count_tasks(rows, focus, better, paired)
+    return counts or _describe(rows, focus, better, paired)
+
+
+def _ranked(rows: pd.DataFrame, focus: str | None, better: Better | None) -> tuple[str, dict[str, dict]]:
+    """The group to speak of, and all groups' rows by task, from the best down."""
+    groups = {
+        str(name): {row.task: row for row in own.itertuples()}
+        for name, own in rows.groupby("group", sort=False)
+    }
+    sign = direction_of(rows["metric"].iloc[0], better) or 1
+    ranked = dict(sorted(groups.items(), key=lambda group: (-len(group[1]), -sign * _mean(group[1]))))
+    return focus if focus and focus in groups else next(iter(ranked)), ranked
+
+
+def _count_tasks(rows: pd.DataFrame, focus: str | None, better: Better | None, paired: bool | None) -> str:
+    leader, groups = _ranked(rows, focus, better)
+    lead, sentences = groups.pop(leader), []
+    subject = f"In {metric_name(rows['metric'].iloc[0])}, {_subject(leader)}"
+    for name, other in groups.items():
+        found = {task: verdict([(lead[task], other[task])], paired) for task in lead if task in other}
+        clauses: list[str] = []
+        for key, count in Counter(found.values()).most_common():
+            tasks = [task_label(task) for task in found if found[task] == key]
+            share = f"{count} of {len(found)} tasks" if count < len(found) else f"all {count} tasks"
+            where = _listed(tasks) if count <= 2 else share
+            clauses.append(f"{_VERDICTS[key]} {'it' if clauses else _subject(name)} on {where}")
+        if clauses:
+            sentences.append(f"{'It' if sentences else subject} is {_listed(clauses, ', and ')}.")
+    if sentences and (few := _few_seeds(lead)):
+        sentences.append(f"It has {few}.")
+    return " ".join(sentences)
 
 
 def _describe(rows: pd.DataFrame, focus: str | None, better: Better | None, paired: bool | None) -> str:
-    groups = {
-        name: {row.task: row for row in own.itertuples()} for name, own in rows.groupby("group", sort=False)
-    }
+    leader, groups = _ranked(rows, focus, better)
     sign = direction_of(metric := rows["metric"].iloc[0], better)
-    ranked = sorted(groups, key=lambda name: (-len(groups[name]), -(sign or 1) * _mean(groups[name])))
-    leader = focus if focus and focus in groups else ranked[0]
     lead, what = groups[leader], metric_name(metric)
     show = "{:.0%}".format if metric == "solved" else number
     scored = f"has a {'mean ' * (not re.search('^share| rate$', what))}{what} of {number(_mean(lead))}"
@@ -66,7 +100,7 @@ def _describe(rows: pd.DataFrame, focus: str | None, better: Better | None, pair
     where = f"Over {len(lead)} tasks" if len(lead) > 1 else f"On {task_label(next(iter(lead)))}"
     text = f"{where}, {_subject(leader)} {scored}{best}."
     by_tasks: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for name in (name for name in ranked if name != leader):
+    for name in (name for name in groups if name != leader):
         by_tasks[tuple(task for task in lead if task in groups[name])].append(name)
     for tasks, names in by_tasks.items():
         verdicts = defaultdict(list)

@@ -9,7 +9,7 @@ from preflab.errors import InputError, check_choice
 from preflab.stats import estimators
 from preflab.stats.aggregates import scale_of_scores, seeds_by_tasks
 from preflab.stats.estimators import Estimate, seed_interval, welch_interval, wilson_interval
-from preflab.stats.scales import Better, direction_of
+from preflab.stats.scales import Better, Ranges, direction_of
 
 _COLUMNS = [
     *("focus", "group", "metric", "n_tasks", "all_tasks", "paired", "over"),
@@ -25,6 +25,7 @@ def compare_groups(
     widen: bool = True,
     seed: int = 0,
     better: Better | None = None,
+    ranges: Ranges | None = None,
 ) -> pd.DataFrame:
     """`focus`, by default the best group of `normalized_scores`, against each other on the tasks of both.
 
@@ -38,7 +39,7 @@ def compare_groups(
         focus = max(runs, key=lambda name: (runs[name].shape[1], (sign or 1) * runs[name].mean().mean()))
     check_choice("focus", focus, runs)
     values = dict(list(main.set_index(["task", "seed", "unit"]).sort_index().groupby("group")["value"]))
-    rows, width = [], np.ptp(scale_of_scores(main))
+    rows, width = [], np.ptp(scale_of_scores(main, ranges))
     for name in (name for name in runs if name != focus):
         tasks = list(runs[focus].columns.intersection(runs[name].columns))
         labels = (focus, name, metric, len(tasks), main["task"].nunique())

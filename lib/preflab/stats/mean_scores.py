@@ -123,7 +123,7 @@ def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int
     pairing, the interval is Newcombe's.
     """
     bases = {row.over for pair in pairs for row in pair}
-    if len(bases) > 1 or "" in bases:
+    if len(bases) > 1 or "" in bases or not all(np.isfinite(row.mean) for pair in pairs for row in pair):
         return None
     if bases == {"seeds"}:
         seeds = [[pd.Series(dict(row.by_seed)).sort_index() for row in pair] for pair in pairs]
@@ -148,7 +148,9 @@ def _unit_differences(pairs: Sequence[tuple[Any, Any]]) -> list[np.ndarray]:
     return differences if any(map(np.ptp, differences)) else []
 
 
-def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) -> pd.DataFrame:
+def contrast_scores(
+    results: pd.DataFrame, column: str, x: str | None = None, *, ranges: Ranges | None = None
+) -> pd.DataFrame:
     """Each later value of `column` against its first, paired by seed and by every other setting.
 
     The differences are averaged within a seed, apart for each value of `x`; the interval is over seeds.
@@ -168,7 +170,8 @@ def contrast_scores(results: pd.DataFrame, column: str, x: str | None = None) ->
         raise InputError(f"contrast: no two runs share their seed and every setting but {column!r}.")
     scores = summarize(differences, group_columns(differences, ["change"], x), are_differences=True)
     for metric, values in final.groupby("metric")["value"]:
-        own, width = scores["metric"] == metric, np.ptp(scale_of(str(metric), values.min(), values.max()))
+        own = scores["metric"] == metric
+        width = np.ptp(scale_of(str(metric), values.min(), values.max(), ranges))
         scores.loc[own, _ENDS] = scores.loc[own, _ENDS].clip(-width, width)
     if x:
         scores = scores.sort_values(x, key=lambda cells: pd.to_numeric(cells, errors="coerce"), kind="stable")
