@@ -73,7 +73,7 @@ stages:
       title: Two teachers, with and without hindsight
       metrics:
         [return, reward_correlation, true_accuracy, hindsight_true_accuracy, length_bias, hindsight_change_rate]
-      contrast: [teacher, labelled]
+      contrast: [teacher]  # hindsight may move the two teachers in opposite ways, so it is not averaged
       clips: []
       ranges: {return: [-1, 1.5]}
       names:
@@ -81,7 +81,6 @@ stages:
         teacher: the teacher
         teacher=scripted: scripted
         teacher=judge: judge
-        labelled: the time of labeling
         labelled=at_once: at once
         labelled=in_hindsight: in hindsight
         random: random play

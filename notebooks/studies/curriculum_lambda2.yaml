@@ -61,6 +61,7 @@ stages:
       baseline: uniform
       oracle: oracle
       units: tasks
+      ranges: {search_reward: [null, 0]}
       clips: []
       names: {uniform: uniform weights, oracle: oracle weights, search_attempts: attempts to find programs}
       about: >

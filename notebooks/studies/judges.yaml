@@ -70,7 +70,7 @@ stages:
     collect: {results: [asked, calibrated, classifier, frozen_reward, tuned_reward]}
     parameters:
       title: Judges against people's labels
-      metrics: [prompt_accuracy, lead_over_longer, accuracy, longer_accuracy]
+      metrics: [lead_over_longer, prompt_accuracy, accuracy, longer_accuracy]
       group_by: [method, data]
       matrix: [method, data]
       units: prompts

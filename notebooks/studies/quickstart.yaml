@@ -81,7 +81,7 @@ stages:
         little noise, 10% by the same with much noise, and 75% by random play. A scripted teacher compares
         short segments by their true return, in five rounds, each chosen by information gain after the first.
         A linear reward is fitted to its answers. All four methods then get the same data, network, updates
-        and test starts. bc clones the data; the others are IQL on the zero, learned and true reward. An
+        and test starts. Behaviour cloning imitates the data; the others are IQL on the zero, learned and true reward. An
         episode is solved at a return of 200. Held-out accuracy is on the chosen pairs, which are hard ones.
 
 report: report

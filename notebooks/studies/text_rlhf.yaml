@@ -166,6 +166,7 @@ stages:
       aggregate: false
       ranges: {reference_loss: [0, null], reply_length: [0, $max_new_tokens]}
       names:
+        replies: held-out prompts
         start: starting model
         overoptimised: over-optimised GRPO
         reward: learned reward

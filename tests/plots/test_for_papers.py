@@ -8,11 +8,14 @@ import pandas as pd
 import pytest
 from made_up_results import results, write_runs
 from programs import need
+from scipy.stats import ttest_ind
 
 from preflab import InputError, plots, stats
 from preflab.files import read_json, write_json
 from preflab.plots import style
 from preflab.plots.paper_table import paper_table
+from preflab.plots.scores import split_into_pages
+from preflab.stats.estimators import seed_interval
 
 THREE = {
     "bc": [[1.0], [2.0], [3.0]],
@@ -246,3 +249,37 @@ def test_a_difference_stays_within_the_width_of_a_given_range():
 def test_a_seed_that_diverged_leaves_the_gap_unclear():
     rows = results(THREE | {"bc": [[1.0], [2.0], [-np.inf]]})
     assert not stats.final_scores(rows, baseline="bc", oracle="true_reward")["has_gap"].any()
+
+
+def test_a_missing_run_does_not_turn_one_bad_seed_into_many():
+    runs = {"a": [[1.0], [1.0], [0.0]], "b": [[1.0], [1.0], [1.0]]}
+    rows = pd.concat(results(runs, task=f"task_{n}", metric="success") for n in range(24)).iloc[1:]
+    assert "within noise of" in plots.describe_tasks(stats.final_scores(rows), "a")
+    means = stats.aggregate_scores(stats.normalized_scores(rows.assign(metric="return"))).set_index("group")
+    assert means.loc["a", "mean_high"] - means.loc["a", "mean"] == pytest.approx(4.3027 / 3, rel=0.02)
+
+
+def test_tasks_with_seeds_of_their_own_have_the_interval_of_welch():
+    first, second, none = np.array([1.0, 2.0, 4.0]), np.array([3.0, 9.0, 4.0]), np.full(3, np.nan)
+    runs = np.array([[*first, *none], [*none, *second]]).T
+    expected = ttest_ind(first / 2, -second / 2, equal_var=False).confidence_interval()
+    assert seed_interval(runs)[1:] == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize(("width", "n_pages"), [("one_column", 4), ("two_columns", 2)])
+def test_many_scores_are_drawn_on_pages(width, n_pages):
+    rows = results({f"method_{n}": [[1.0], [2.0]] for n in range(12)})
+    scores = stats.final_scores(pd.concat(rows.assign(metric=f"metric_{n}") for n in range(7)))
+    plots.use_style(scores["group"], width=width)
+    pages = split_into_pages(scores)
+    assert len(pages) == n_pages and pd.concat(pages).equals(scores)
+    assert max(plots.plot_scores(page).get_figheight() for page in pages) <= 9
+
+
+def test_a_matrix_names_its_numeric_rows_and_takes_given_names_for_its_columns():
+    scores = stats.final_scores(
+        pd.concat(results({"a": [[float(n)]]}, n=n) for n in ("50", "300")), ["n", "method"]
+    )
+    plots.use_style(names={"method=a": "Ours"})
+    assert plots.describe_scores(scores, matrix=["n", "method"]).startswith("On Ours, n = 300 has")
+    assert list(plots.matrix_table(scores, ["n", "method"], "return")) == ["Ours"]

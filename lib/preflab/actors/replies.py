@@ -125,8 +125,10 @@ class Replies:
     def _samples(self) -> pd.DataFrame:
         """For `plots`, which sets methods side by side."""
         rows = self.readable().loc[self.kept.drop_duplicates("unit").index[:N_SAMPLES]]
-        rewards = rows.filter(like="reward").to_dict("index").values()
-        outcomes = [", ".join(f"{name} {value:.2f}" for name, value in own.items()) for own in rewards]
+        rewards = rows.filter(like="reward").rename(columns={"true_reward": "true reward"})
+        outcomes = [
+            ", ".join(f"{name} {value:.2f}" for name, value in own.items()) for _, own in rewards.iterrows()
+        ]
         return pd.DataFrame({"case": rows["prompt"], "reply": rows["reply"], "outcome": outcomes})
 
     def _chats(self, rows: pd.DataFrame) -> list[Messages]:

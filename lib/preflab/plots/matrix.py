@@ -10,6 +10,7 @@ from preflab.plots.findings import number, of_metric, score_cells
 from preflab.plots.style import (
     GREY,
     axis_label,
+    current,
     group_label,
     metric_name,
     name_of,
@@ -17,7 +18,7 @@ from preflab.plots.style import (
     styled,
     task_label,
 )
-from preflab.stats.grouping import check_columns
+from preflab.stats.grouping import check_columns, group_names
 
 
 def _split(scores: pd.DataFrame, matrix: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -38,7 +39,7 @@ def columns_as_tasks(scores: pd.DataFrame, matrix: Sequence[str]) -> pd.DataFram
     if len(controls) or cells["task"].nunique() > 1:
         return scores
     tasks = [name_of(f"{matrix[1]}={value}") for value in cells[matrix[1]]]
-    return cells.assign(task=tasks, group=cells[matrix[0]].astype(str), has_gap=False)
+    return cells.assign(task=tasks, group=group_names(cells, matrix[:1]), has_gap=False)
 
 
 def _pivot(cells: pd.DataFrame, matrix: Sequence[str], values: str) -> pd.DataFrame:
@@ -94,9 +95,10 @@ def matrix_table(scores: pd.DataFrame, matrix: Sequence[str], metric: str) -> pd
     """One metric's means and intervals. The controls get a column of their own."""
     rows = of_metric(scores, metric)
     cells, controls = _split(rows.assign(cell=score_cells(rows)), matrix)
-    tables = {}
+    tables, names = {}, current.names or {}
     for task, own in cells.groupby("task", sort=False):
-        table = _pivot(own, matrix, "cell").add_prefix(f"{matrix[1]} ")
+        table = _pivot(own, matrix, "cell")
+        table.columns = [names.get(f"{matrix[1]}={x}", f"{matrix[1]} {x}") for x in table.columns]
         beside = controls[controls["task"] == task].set_index("group")["cell"]
         tables[task] = pd.concat([table, beside.to_frame("control")]) if len(beside) else table
     if not tables:

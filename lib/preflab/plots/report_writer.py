@@ -16,6 +16,8 @@ from preflab.plots.export import FIGURE_FORMATS, TABLE_FORMATS, export_figure, e
 from preflab.plots.lineage import lineage_table, trace
 from preflab.plots.names import capitalized
 from preflab.plots.paper_table import paper_table
+from preflab.plots.scores import plot_scores, split_into_pages
+from preflab.plots.sentences import describe_intervals
 from preflab.plots.style import axis_label, current, group_label, metric_name, name_of, task_label
 from preflab.runs import Run, markup
 from preflab.runs.folder import safe_name, write_text
@@ -61,6 +63,12 @@ class ReportWriter:
         rows = self._sources.rows
         is_used = rows["metric"].isin(metrics) & (rows["step"].notna() == curves)
         self.note(name, self._sources.origins_of(is_used), files, metrics=list(metrics), curves=curves)
+
+    def show_scores(self, scores: pd.DataFrame, name: str, note: str = "") -> None:
+        """`plot_scores`, in as many figures as it needs pages: `name`, `name_2` and so on."""
+        for page, own in enumerate(split_into_pages(scores), 1):
+            caption, metrics = f"{describe_intervals(own)} {note}".strip(), list(own["metric"].unique())
+            self.show(plot_scores(own), name + f"_{page}" * (page > 1), caption, metrics=metrics)
 
     def export_scores(self, scores: pd.DataFrame, better: Better | None = None) -> None:
         """`final_scores` as the table for a paper."""

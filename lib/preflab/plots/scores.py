@@ -24,6 +24,7 @@ from preflab.plots.style import (
     name_of,
     on_one_basis,
     panels,
+    panels_on_a_page,
     styled,
     task_label,
 )
@@ -56,6 +57,16 @@ def _draw_forest(ax: Axes, rows: pd.DataFrame, columns: list[str], order: dict[s
     label_rows(ax, list(map(group_label, rows["group"])))
 
 
+def _panel_height(scores: pd.DataFrame) -> float:
+    return 1.1 + 0.4 * int(scores.groupby(["task", "metric"]).size().max())
+
+
+def split_into_pages(scores: pd.DataFrame) -> list[pd.DataFrame]:
+    """Parts of `final_scores`, such that `plot_scores` of each fits on a page."""
+    pages = scores.groupby(["task", "metric"], sort=False).ngroup() // panels_on_a_page(_panel_height(scores))
+    return [own for _, own in scores.groupby(pages)]
+
+
 @styled
 def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> Figure:
     """`final_scores`: a panel for each task and metric, with the mean, its interval and each seed."""
@@ -63,7 +74,7 @@ def plot_scores(scores: pd.DataFrame, metrics: Sequence[str] | None = None) -> F
     scores = on_one_basis(scores if metrics is None else scores[scores["metric"].isin(metrics)])
     scores = scores.assign(row=scores.groupby(["metric", "group"], sort=False).ngroup())  # alike in all tasks
     parts = [(key, own.sort_values("row")) for key, own in scores.groupby(["task", "metric"], sort=False)]
-    figure, axes = panels(len(parts), width=4.8, height=1.1 + 0.4 * max(len(rows) for _, rows in parts))
+    figure, axes = panels(len(parts), width=4.8, height=_panel_height(scores))
     for ax, ((task, metric), rows) in zip(axes, parts, strict=True):
         _draw_forest(ax, rows, ["mean", "low", "high"], order)
         names = []

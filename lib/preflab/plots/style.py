@@ -24,6 +24,7 @@ MAX_GROUPS = 60
 WIDTHS = {"screen": None, "one_column": 3.3, "two_columns": 6.8}  # inches
 PAPER_SCALE = 0.8  # of letters and heights, so that text has 8 points
 PAPER_DPI = 170
+PAGE_HEIGHT = 8.5  # inches, which leaves room for a legend
 
 Function = TypeVar("Function")
 
@@ -160,15 +161,28 @@ def panels(count: int, width: float = 4.2, height: float = 3.2) -> tuple[Figure,
     if count > MAX_PANELS:
         raise InputError(f"That figure would have {count} panels; the limit is {MAX_PANELS}. Choose metrics.")
     n_columns = 2 if count == 4 else min(count, 3)
-    n_columns = min(count, int(current.width // 3)) if current.width else n_columns
+    n_columns = min(count, _columns_on_paper(current.width)) if current.width else n_columns
     n_rows = -(-count // n_columns)
     figure = Figure(figsize=(max(width * n_columns, 6.8), height * n_rows), layout="constrained")
     if current.width:
-        figure.set(figwidth=current.width, figheight=PAPER_SCALE * height * n_rows, dpi=PAPER_DPI)
+        wanted = PAPER_SCALE * height * n_rows
+        fitted = min(wanted, max(PAGE_HEIGHT, 0.6 * wanted))  # squeezed further, its rows would overlap
+        figure.set(figwidth=current.width, figheight=fitted, dpi=PAPER_DPI)
     axes = [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(count)]
     for ax in axes:  # a factor such as "1e6" would stand where the title is
         ax.ticklabel_format(axis="y", scilimits=(-9, 12), useOffset=False)
     return figure, axes
+
+
+def panels_on_a_page(height: float) -> int:
+    """How many of that height a figure for paper has room for, if it is squeezed only a little."""
+    if not current.width:
+        return MAX_PANELS
+    return max(1, int(1.2 * PAGE_HEIGHT / (PAPER_SCALE * height))) * _columns_on_paper(current.width)
+
+
+def _columns_on_paper(width: float) -> int:
+    return int(width // 3)
 
 
 def group_order(groups: Iterable[str]) -> dict[str, int]:

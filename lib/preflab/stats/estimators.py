@@ -107,14 +107,25 @@ def welch_interval(samples: list[np.ndarray]) -> Estimate:
 def seed_interval(*scores: ArrayLike) -> Estimate:
     """Of the sum of the arrays' means. One policy may play every task, so a row counts as one repeat.
 
-    Where runs are missing, rows do not compare, and the tasks are taken as independent.
+    Only tasks that share no row are taken as independent.
     """
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     samples = []
     for runs in map(_checked, scores):
-        runs = runs[~np.isnan(runs).all(1)]
-        by_task = [task[~np.isnan(task)] / runs.shape[1] for task in runs.T]
-        samples += by_task if np.isnan(runs).any() else [runs.mean(1)]
+        is_run = ~np.isnan(runs)
+        n_sets, sets = connected_components(is_run.T @ is_run)
+        samples += [_row_totals(runs[:, sets == index]) / runs.shape[1] for index in range(n_sets)]
     return welch_interval(samples)
+
+
+def _row_totals(runs: np.ndarray) -> np.ndarray:
+    """Each row's sum over tasks. With runs missing: values with that sum's mean and clustered variance."""
+    runs = runs[~np.isnan(runs).all(1)]
+    means, counts, n_rows = np.nanmean(runs, 0), (~np.isnan(runs)).sum(0), len(runs)
+    if counts.min() < 2:
+        return means.sum(keepdims=True)
+    return means.sum() + np.nansum((runs - means) * np.sqrt(n_rows * (n_rows - 1) / counts / (counts - 1)), 1)
 
 
 def wilson_interval(rate: Any, count: Any) -> tuple[Any, Any]:
