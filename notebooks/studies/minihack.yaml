@@ -48,7 +48,7 @@ stages:
     parameters:
       title: Small language models play MiniHack
       metrics: [success, death, invalid_action_rate]
-      focus: random
+      focus: smollm2_chat
       clips: []
       names:
         random: random play

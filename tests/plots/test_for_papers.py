@@ -15,7 +15,7 @@ from preflab.files import read_json, write_json
 from preflab.plots import style
 from preflab.plots.paper_table import paper_table
 from preflab.plots.scores import split_into_pages
-from preflab.stats.estimators import seed_interval
+from preflab.stats.estimators import episode_difference, seed_interval
 
 THREE = {
     "bc": [[1.0], [2.0], [3.0]],
@@ -283,3 +283,18 @@ def test_a_matrix_names_its_numeric_rows_and_takes_given_names_for_its_columns()
     plots.use_style(names={"method=a": "Ours"})
     assert plots.describe_scores(scores, matrix=["n", "method"]).startswith("On Ours, n = 300 has")
     assert list(plots.matrix_table(scores, ["n", "method"], "return")) == ["Ours"]
+
+
+@pytest.mark.parametrize(("n_tasks", "is_clear"), [(1, False), (10, True)])
+def test_the_sentence_and_the_table_agree_on_rare_successes(n_tasks, is_clear):
+    played = {"often": [[1.0] * 8 + [0.0] * 42], "never": [[0.0] * 8]}
+    rows = pd.concat(results(played, task=f"task_{n}", metric="success") for n in range(n_tasks))
+    assert ("clearly above" in plots.describe_tasks(stats.final_scores(rows), "often")) == is_clear
+    assert (stats.compare_groups(stats.normalized_scores(rows))["difference_low"].item() > 0) == is_clear
+
+
+def test_a_difference_of_two_rates_has_the_interval_of_agresti_and_caffo():
+    first, second = np.arange(50) < 8, np.zeros(8)
+    middle, error = 9 / 52 - 1 / 10, np.sqrt(9 * 43 / 52**3 + 9 / 10**3)
+    expected = 0.16, middle - 1.96 * error, middle + 1.96 * error
+    assert episode_difference([(first * 1.0, second)], paired=False) == pytest.approx(expected, abs=1e-4)

@@ -128,6 +128,23 @@ def _row_totals(runs: np.ndarray) -> np.ndarray:
     return means.sum() + np.nansum((runs - means) * np.sqrt(n_rows * (n_rows - 1) / counts / (counts - 1)), 1)
 
 
+def episode_difference(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> Estimate:
+    """The mean over tasks of the first episodes' mean less the second's.
+
+    Two wins of two are no certainty. So differences that never vary are not paired, and rows of 0 and 1
+    get the interval of Price and Bonett (2004), which for one task is Agresti and Caffo's.
+    """
+    if paired and any(np.ptp(x - y) for x, y in tasks):
+        return welch_interval([(x - y) / len(tasks) for x, y in tasks])
+    estimate = welch_interval([part / len(tasks) for x, y in tasks for part in (x, -y)])
+    if np.isnan(estimate.low) or not all(np.isin(part, [0, 1]).all() for pair in tasks for part in pair):
+        return estimate
+    counts = np.array([[len(x), len(y)] for x, y in tasks]) + 2 / len(tasks)
+    rates = (np.array([[x.sum(), y.sum()] for x, y in tasks]) + 1 / len(tasks)) / counts
+    middle, spread = (rates[:, 0] - rates[:, 1]).mean(), np.sqrt((rates * (1 - rates) / counts).sum())
+    return Estimate(estimate.value, *(middle + np.array([-1, 1]) * ndtri(0.975) * spread / len(tasks)))
+
+
 def wilson_interval(rate: Any, count: Any) -> tuple[Any, Any]:
     """The 95% interval of a share among `count` trials. Unlike scipy's, it takes arrays and half wins."""
     z = ndtri(0.975)

@@ -84,11 +84,8 @@ def _compare_episodes(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) 
         # Brunner and Munzel's interval: each side's spread counts, and the second adds nothing to the mean.
         shares = [(_share_beaten(x, y), _share_beaten(y, x)) for x, y in tasks]
         chance = welch_interval([part / len(tasks) for x, y in shares for part in (x, y - y.mean())])
-    return _as_probability(chance, sum(min(map(len, pair)) for pair in tasks)), _difference(tasks, paired)
-
-
-def _difference(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> Estimate:
-    return welch_interval([part / len(tasks) for x, y in tasks for part in ([x - y] if paired else [x, -y])])
+    count = sum(min(map(len, pair)) for pair in tasks)
+    return _as_probability(chance, count), estimators.episode_difference(tasks, paired)
 
 
 def _share_beaten(values: np.ndarray, others: np.ndarray) -> np.ndarray:

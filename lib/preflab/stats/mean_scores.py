@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from preflab.errors import InputError, check_choice, first_few, warn
 from preflab.runs import RESULT_COLUMNS
-from preflab.stats.estimators import seed_interval, welch_interval, wilson_interval
+from preflab.stats.estimators import episode_difference, seed_interval, wilson_interval
 from preflab.stats.grouping import check_columns, default_groups, group_columns, group_names
 from preflab.stats.scales import RATE, Ranges, clip_to_ranges, is_outcome, scale_of
 
@@ -119,8 +119,8 @@ def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int
     """Whether the first rows of `final_scores` are clearly above the second (1), below (-1) or neither (0).
 
     It is by the 95% interval of the mean difference over the pairs, one for each task. None where a row has
-    no interval, or only some are over seeds. Pairing is as in `compare_groups`; with a single seed and no
-    pairing, the interval is Newcombe's.
+    no interval, or only some are over seeds. The interval is that of `compare_groups`, or Newcombe's for
+    a single seed whose rows have no units.
     """
     bases = {row.over for pair in pairs for row in pair}
     if len(bases) > 1 or "" in bases or not all(np.isfinite(row.mean) for pair in pairs for row in pair):
@@ -131,8 +131,9 @@ def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int
         is_paired &= all(x.n_rows == y.n_rows > x.n_seeds for x, y in pairs) if paired is None else paired
         ours, theirs = (pd.concat(side, axis=1) for side in zip(*seeds, strict=True))
         _, low, high = seed_interval(ours - theirs) if is_paired else seed_interval(ours, -theirs)
-    elif paired is not False and (differences := _unit_differences(pairs)):
-        _, low, high = welch_interval(differences)
+    elif all(len(row.by_unit) > 1 for pair in pairs for row in pair):
+        is_paired = paired is not False and all(x.by_unit.keys() == y.by_unit.keys() for x, y in pairs)
+        _, low, high = episode_difference([(_in_order(x), _in_order(y)) for x, y in pairs], is_paired)
     else:
         total = sum(x.mean - y.mean for x, y in pairs)
         low = total - np.linalg.norm([(x.mean - x.low, y.high - y.mean) for x, y in pairs])
@@ -140,12 +141,8 @@ def verdict(pairs: Sequence[tuple[Any, Any]], paired: bool | None = None) -> int
     return int(low > 0) - int(high < 0)
 
 
-def _unit_differences(pairs: Sequence[tuple[Any, Any]]) -> list[np.ndarray]:
-    """None unless the units are the same, and the differences vary: two wins of two are no certainty."""
-    if any(len(x.by_unit) < 2 or x.by_unit.keys() != y.by_unit.keys() for x, y in pairs):
-        return []
-    differences = [np.array([own - y.by_unit[unit] for unit, own in x.by_unit.items()]) for x, y in pairs]
-    return differences if any(map(np.ptp, differences)) else []
+def _in_order(row: Any) -> np.ndarray:
+    return np.array([row.by_unit[unit] for unit in sorted(row.by_unit, key=lambda key: str(key[1]))])
 
 
 def contrast_scores(
