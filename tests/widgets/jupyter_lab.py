@@ -38,7 +38,7 @@ class Lab:
 
     def command(self, name, **arguments):
         self.page.evaluate(
-            "([name, args]) => jupyterapp.commands.execute(name, args).then()", [name, arguments]
+            "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, arguments]
         )
 
     def wait_for_kernel(self):
