@@ -1,3 +1,4 @@
+import nbformat
 import pandas as pd
 import pytest
 from test_notebooks import ROOT, assert_released_metrics, final, papermill, run
@@ -6,6 +7,17 @@ from preflab.runner.plan import plan_study
 from preflab.runner.study_file import read_study
 from preflab.runs import read_results
 from preflab.synthesis import SearchConfig
+
+
+def training_twice(path):
+    """The notebook, and then again from its training cell on, which must not train the same model further."""
+    notebook, cell = nbformat.read(ROOT / "notebooks/curriculum.ipynb", 4), nbformat.v4.new_code_cell
+    sources = [x.source for x in notebook.cells if x.cell_type == "code"]
+    (start,) = (index for index, source in enumerate(sources) if "rounds = teach(" in source)
+    again = ["first = rounds", *sources[start:], "assert rounds['loss'].equals(first['loss'])"]
+    notebook.cells += map(cell, again)
+    nbformat.write(notebook, path)
+    return path
 
 
 def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
@@ -24,7 +36,7 @@ def test_a_search_on_a_language_of_ones_own_and_then_its_policy(tmp_path):
     assert final(tmp_path / "again")["search_steps"] == 0
     assert pd.read_csv(tmp_path / "again/weights.csv")["weight"].nunique() == 4
     run(
-        "curriculum",
+        training_twice(tmp_path / "twice.ipynb"),
         tmp_path / "found",
         n_warmup_programs=0,
         weights="bootstrap",
