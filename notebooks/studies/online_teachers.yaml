@@ -22,7 +22,13 @@ stages:
         myopic: {method: myopic, gamma: 0.9}
         skipping: {method: skipping, skip_below: -150}
         tying: {method: tying, tie_margin: 15}
-    parameters: {env: Pendulum-v1, n_steps: $n_steps, n_episodes: $n_episodes, n_curve_episodes: 1, clips: false}
+    parameters:
+      env: Pendulum-v1
+      n_steps: $n_steps
+      n_recent_episodes: null  # so that the samplers choose from the same play
+      n_episodes: $n_episodes
+      n_curve_episodes: 1
+      clips: false
 
   report:
     stage: plots
@@ -50,7 +56,7 @@ stages:
       about: >
         Each run is SAC at the defaults of the online_rl stage, but with 10,000 steps whatever the budget. The
         perfect teacher compares segments of 25 steps by their true return, and is asked by information gain;
-        two other methods ask it by disagreement and at random. The rest have one of B-Pref's flaws each. The
+        two other methods ask it by disagreement and at random, also among all play. The rest have one of B-Pref's flaws each. The
         noisy one answers by a sigmoid of the lead, the mistaken one errs one time in ten, and the myopic one
         discounts earlier steps by 0.9. The skipping one skips a pair whose better return is below -150, and
         the tying one calls a lead of up to 15 a tie. Those two thresholds are fixed, where B-Pref's follow

@@ -227,3 +227,15 @@ def test_the_schedule_spends_the_whole_budget(schedule):
 def test_bad_settings_are_refused_before_any_play(options, cause):
     with pytest.raises(InputError, match=cause):
         live(**options)
+
+
+@pytest.mark.parametrize(("sampler", "reaches_back"), [("information_gain", True), ("disagreement", False)])
+def test_only_information_gain_sets_new_play_against_all_earlier_play(sampler, reaches_back):
+    class Ensemble:
+        def predict(self, episodes):
+            return np.random.default_rng(0).normal(size=(episodes.n_steps, 16))
+
+    episodes = roll_out(slider(), "random", 60)
+    queries = choose(episodes, 10, Labels(), Ensemble(), OnlineConfig(len_query=4, sampler=sampler))
+    early = set(map(episodes.fingerprint, range(30)))
+    assert any(item.fingerprint in early for query in queries for item in query.items) == reaches_back

@@ -36,7 +36,7 @@ class OnlineConfig:
     len_query: Length | Literal["auto"] = "auto"  # see `for_step_limit`. For words: episode
     include_ends: bool = True
     only_in_view: bool = False  # for people: no segment in which a lunar lander is above the frame
-    n_recent_episodes: int | None = 30  # that queries come from. None: all
+    n_recent_episodes: int | Literal["auto"] | None = "auto"  # that queries come from. None: all
     n_crops: int = 0  # SURF: further copies of each comparison, cropped at random
     reward_shift: float = 0.0  # added to each step's reward, after it is scaled
     first_max_cost: float | None = 10.0  # of a step, after scaling. The limit lifts as the run goes on
@@ -58,7 +58,9 @@ class OnlineConfig:
         check_range(1, n_steps=self.n_steps, n_rounds=self.n_rounds)
         if self.len_query != "auto":
             check_length(self.len_query)
-        check_range(1, n_recent_episodes=self.n_recent_episodes, n_curve_episodes=self.n_curve_episodes)
+        if self.n_recent_episodes != "auto":
+            check_range(1, n_recent_episodes=self.n_recent_episodes)
+        check_range(1, n_curve_episodes=self.n_curve_episodes)
         check_range(0, MAX_QUERIES, num_query=self.num_query)
         check_range(0, n_crops=self.n_crops, updates_per_step=self.updates_per_step)
         check_range(0, 1, query_share=self.query_share, discount=self.discount)

@@ -17,6 +17,7 @@ from preflab.rewards.linear import LinearReward
 from preflab.seeds import derive_seed, stream
 
 SHORTEST_CROP = 0.8  # of a segment
+N_RECENT_EPISODES = 30
 
 
 def without_rewards(episodes: Episodes) -> Episodes:
@@ -26,7 +27,10 @@ def without_rewards(episodes: Episodes) -> Episodes:
 def choose(
     episodes: Episodes, count: int, so_far: Labels, reward_model: RewardModel | None, config: OnlineConfig
 ) -> list[Query]:
-    """Mostly from the latest play, where a better reward changes what the agent does (Hu et al., 2024)."""
+    """Mostly from the latest play, where a better reward changes what the agent does (Hu et al., 2024).
+
+    Information gain chooses from all play: among the latest alone, nothing shows that earlier was better.
+    """
     names = ("len_query", "sampler", "include_ends", "only_in_view", "seed")
     if config.sampler == "auto":
         usual = "information_gain" if isinstance(reward_model, LinearReward) else "disagreement"
@@ -39,9 +43,12 @@ def choose(
         chooser = QueryChooser(episodes=some, **{name: getattr(config, name) for name in names})
         return chooser.choose(count, so_far, reward_model)
 
-    if reward_model and config.n_recent_episodes:
+    n_recent = config.n_recent_episodes
+    if n_recent == "auto":
+        n_recent = None if config.sampler == "information_gain" else N_RECENT_EPISODES
+    if reward_model and n_recent:
         with suppress(InputError):  # they are too short or too alike. Any other fault shows again below
-            return among(episodes[range(len(episodes))[-config.n_recent_episodes :]])
+            return among(episodes[range(len(episodes))[-n_recent:]])
     return among(episodes)
 
 
