@@ -32,6 +32,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/reward.py
 	$(BIN)/python benchmarks/online.py
+	$(BIN)/python benchmarks/person.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/stores.py
 	$(BIN)/python benchmarks/transformer.py

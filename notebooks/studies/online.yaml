@@ -53,7 +53,7 @@ stages:
       about: >
         Each method is SAC at the defaults of the online_rl stage, with the same steps and test starts: 30,000
         steps on Pendulum and 300,000 on continuous LunarLander. For the learned reward, a scripted teacher
-        compares 30 pairs of 25 steps, or 300 of 50, from the agent's latest play by their true return. The
+        compares 30 pairs of 25 steps, or 300 of 50, from all the agent's play by their true return. The
         agent sees only the linear reward that is fitted to those answers. The form of that reward and the
         learner's settings were chosen on these two tasks, with other seeds.
 

@@ -71,7 +71,8 @@ def _ranked(rows: pd.DataFrame, focus: str | None, better: Better | None) -> tup
 
 def _count_tasks(rows: pd.DataFrame, focus: str | None, better: Better | None, paired: bool | None) -> str:
     leader, groups = _ranked(rows, focus, better)
-    lead, sentences = groups.pop(leader), []
+    lead = groups.pop(leader)
+    sentences: list[str] = []
     subject = f"In {metric_name(rows['metric'].iloc[0])}, {_subject(leader)}"
     for name, other in groups.items():
         found = {task: verdict([(lead[task], other[task])], paired) for task in lead if task in other}

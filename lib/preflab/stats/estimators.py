@@ -4,7 +4,7 @@ NaN is a missing run, and every task weighs the same however many runs it has. A
 batches, so that the bootstrap can pass many resamples at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,13 +93,16 @@ def stratified_bootstrap(
     return Estimate(value, value + stretch * (low - value), value + stretch * (high - value))
 
 
-def welch_interval(samples: list[np.ndarray]) -> Estimate:
-    """Of the sum of the samples' means. For a single sample it is Student's."""
+def welch_interval(samples: Sequence[np.ndarray], freedoms: Sequence[float] = ()) -> Estimate:
+    """Of the sum of the samples' means. For a single sample it is Student's.
+
+    Each sample has a degree of freedom less than its size, unless `freedoms` says otherwise.
+    """
     total, sizes = sum(sample.mean() for sample in samples), np.array(list(map(len, samples)))
     if sizes.min() < 2:
         return Estimate(total, np.nan, np.nan)
     variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum() if variances.any() else 1
+    freedom = variances.sum() ** 2 / (variances**2 / (freedoms or sizes - 1)).sum() if variances.any() else 1
     half_width = stdtrit(freedom, 0.975) * np.sqrt(variances.sum())
     return Estimate(total, total - half_width, total + half_width)
 
@@ -111,21 +114,26 @@ def seed_interval(*scores: ArrayLike) -> Estimate:
     """
     from scipy.sparse.csgraph import connected_components  # slow to import
 
-    samples = []
+    parts = []
     for runs in map(_checked, scores):
         is_run = ~np.isnan(runs)
         n_sets, sets = connected_components(is_run.T @ is_run)
-        samples += [_row_totals(runs[:, sets == index]) / runs.shape[1] for index in range(n_sets)]
-    return welch_interval(samples)
+        parts += [_row_totals(runs[:, sets == index] / runs.shape[1]) for index in range(n_sets)]
+    return welch_interval(*zip(*parts, strict=True))
 
 
-def _row_totals(runs: np.ndarray) -> np.ndarray:
-    """Each row's sum over tasks. With runs missing: values with that sum's mean and clustered variance."""
+def _row_totals(runs: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each row's sum over tasks. With runs missing: values with that sum's mean and clustered variance.
+
+    Their degrees of freedom are mostly those of the tasks that vary most.
+    """
     runs = runs[~np.isnan(runs).all(1)]
     means, counts, n_rows = np.nanmean(runs, 0), (~np.isnan(runs)).sum(0), len(runs)
     if counts.min() < 2:
-        return means.sum(keepdims=True)
-    return means.sum() + np.nansum((runs - means) * np.sqrt(n_rows * (n_rows - 1) / counts / (counts - 1)), 1)
+        return means.sum(keepdims=True), 0
+    offsets = np.nan_to_num(runs - means) * np.sqrt(n_rows * (n_rows - 1) / counts / (counts - 1))
+    weights = (offsets**2).sum(0) if offsets.any() else None
+    return means.sum() + offsets.sum(1), 1 / np.average(1 / (counts - 1), weights=weights)
 
 
 def episode_difference(tasks: list[tuple[np.ndarray, np.ndarray]], paired: bool) -> Estimate:
