@@ -9,6 +9,7 @@ import nbformat
 import pandas as pd
 import pytest
 from made_up_results import results
+from test_notebooks import run
 
 METHOD = "<i>$ours$</i> & 5%"
 PARAMETERS = """\
@@ -42,7 +43,7 @@ report: report
 
 @pytest.fixture(scope="module")
 def drawn(tmp_path_factory):
-    def run(*arguments):
+    def preflab_run(*arguments):
         command = [sys.executable, "-m", "preflab", "run", *arguments]
         return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300).stderr
 
@@ -52,8 +53,8 @@ def drawn(tmp_path_factory):
     (folder / "study.yaml").write_text(STUDY)
     (folder / "votes.csv").write_text("query_id,annotator,label\n")
     results({"theirs": [[1, 2], [3, 4], [5, 6], [7, 8]]}, task="toy").to_csv(folder / "old.csv", index=False)
-    output = run("study.yaml", "--out", "study")
-    output += run(
+    output = preflab_run("study.yaml", "--out", "study")
+    output += preflab_run(
         "plots", "-p", "results", "[study, old.csv]", "-p", "export", "[svg, tex]", "--out", "drawn"
     )
     assert (folder / "drawn/report.html").is_file(), output
@@ -94,8 +95,5 @@ def test_a_task_scaled_by_an_unclear_gap_is_named_though_a_run_is_missing(tmp_pa
     narrow = results({"floor": floor, "ours": floor, "top": [[2.0], [0.0], [2.0]]}, task="narrow")
     rows = pd.concat([wide, narrow])
     rows[(rows["task"] == "wide") | (rows["method"] != "ours")].to_csv(tmp_path / "all.csv", index=False)
-    values = {"results": "all.csv", "baseline": "floor", "oracle": "top", "export": "[]"}
-    flags = [word for pair in values.items() for word in ("-p", *pair)]
-    command = [sys.executable, "-m", "preflab", "run", "plots", *flags, "--out", "drawn"]
-    subprocess.run(command, cwd=tmp_path, check=True, timeout=300)
+    run("plots", tmp_path / "drawn", results="all.csv", baseline="floor", oracle="top", export=[])
     assert "The gap that sets the scale is not clear on narrow." in (tmp_path / "drawn/report.md").read_text()
