@@ -62,6 +62,7 @@ def _stand_in(address: str) -> None:
 def _serve(listener: socket.socket) -> None:
     """Returns only in a fork, which has taken on the arguments, environment and output of a launcher."""
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")  # as a kernel does
+    import ipykernel.debugger  # every kernel loads it as it starts
     import ipykernel.kernelapp  # noqa: F401
 
     from preflab.runs.reads import hash_package
