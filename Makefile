@@ -6,19 +6,23 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 export NO_MKDOCS_2_WARNING := 1
 
-.PHONY: report test lab docs bench gpu publish
+.PHONY: report test lint lab docs bench gpu publish
 
 report: .venv/installed
 	@$(BIN)/preflab run quickstart --out reports/runs/quickstart
 
+# Where PYTHONDONTWRITEBYTECODE is set, each of the suite's kernels would compile the package again.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q lib
+	$(MAKE) --no-print-directory --jobs 2 lint docs
+	$(BIN)/python tests/programs.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/mypy
-	$(BIN)/mkdocs build
-	$(BIN)/python tests/programs.py
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/mypy --num-workers 2
 
 lab: .venv/installed
 	$(BIN)/jupyter lab --notebook-dir=. notebooks/start_here.ipynb

@@ -1,4 +1,6 @@
+import gc
 import os
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +16,14 @@ from preflab.data import Episode, Episodes
 os.environ.setdefault("MPLBACKEND", "agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+gc.set_threshold(20_000)  # as in the runner's kernels
+
+
+def pytest_collection_modifyitems(items):
+    """Files of few tests run notebooks. They come first, so that no worker is left alone with one."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: sizes[item.path])
+    gc.freeze()  # opening a model collects garbage, which would go through all that is imported
 
 
 def pytest_unconfigure(config):

@@ -10,7 +10,6 @@ from collections import Counter
 import torch
 from torch.utils import backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 WAITS = Counter()
 _COPIES, _INDEXING = ("copy_", "_to_copy"), ("index", "index_put", "index_put_", "_index_put_impl_")
@@ -61,9 +60,18 @@ class OnDevice(torch.Tensor):
         return f"OnDevice({self.held})"
 
 
+def _map(kind, function, tree):
+    """As torch's `tree_map_only`, which would take most of the time."""
+    if isinstance(tree, list | tuple):
+        return type(tree)([_map(kind, function, x) for x in tree])
+    if isinstance(tree, dict):
+        return {name: _map(kind, function, x) for name, x in tree.items()}
+    return function(tree) if isinstance(tree, kind) else tree
+
+
 def _run(op, args, kwargs):
-    name, given = op.overloadpacket.__name__, [x for x in tree_leaves((args, kwargs)) if torch.is_tensor(x)]
-    here, there = ([x for x in given if isinstance(x, OnDevice) == own] for own in (True, False))
+    name, here, there = op.overloadpacket.__name__, [], []
+    _map(torch.Tensor, lambda x: (here if isinstance(x, OnDevice) else there).append(x), (args, kwargs))
     ends_here = kwargs["device"].type == DEVICE.type if kwargs.get("device") else bool(here)
     if not here and not ends_here:
         return op(*args, **kwargs)
@@ -81,11 +89,11 @@ def _run(op, args, kwargs):
     is_read |= torch.Tag.dynamic_output_shape in op.tags and name != "index"
     is_uploaded = may_mix and is_mixed and not kwargs.get("non_blocking")
     WAITS[name] += is_read or is_uploaded or (may_mix and not ends_here)
-    inner, options = tree_map_only(OnDevice, lambda x: x.held, (args, kwargs))
+    inner, options = _map(OnDevice, lambda x: x.held, (args, kwargs))
     result = op(*inner, **options | ({"device": "cpu"} if kwargs.get("device") else {}))
     if not ends_here or result is None or (name == "copy_" and not isinstance(args[0], OnDevice)):
         return result.clone() if name == "_to_copy" else result
-    return return_and_correct_aliasing(op, args, kwargs, tree_map_only(torch.Tensor, OnDevice, result))
+    return return_and_correct_aliasing(op, args, kwargs, _map(torch.Tensor, OnDevice, result))
 
 
 class _Factories(TorchDispatchMode):
@@ -116,7 +124,7 @@ class _Generator(torch.Generator):
 
 def _gru(*args):
     """On a device, torch calls a fused cell that the CPU lacks."""
-    outputs = torch.gru(*tree_map_only(OnDevice, OnDevice.cpu, args))
+    outputs = torch.gru(*_map(OnDevice, OnDevice.cpu, args))
     return tuple(x.to(args[0].device) for x in outputs)
 
 

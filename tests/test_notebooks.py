@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from warm_kernels import call_warm
 
 import preflab
 from preflab.data import Dialogue, Label, LabelWriter, Message, Query
@@ -18,20 +19,25 @@ from preflab.runs import read_results
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
 
 
+def options_for(parameters):
+    return [text for name, value in parameters.items() for text in ("-p", name, str(value))]
+
+
 def call(command, folder, parameters):
-    options = [text for name, value in parameters.items() for text in ("-p", name, str(value))]
+    """In a new process, whose kernels start as a user's do."""
+    command = [*command, *options_for(parameters)]
     environment = os.environ | {
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(ROOT / "tests"),
     }
     merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.run([*command, *options], cwd=folder, env=environment, text=True, timeout=800, **merged)
+    return subprocess.run(command, cwd=folder, env=environment, text=True, timeout=800, **merged)
 
 
 def run(name, out, succeeds=True, **parameters):
-    done = call([BIN / "preflab", "run", name, "--out", out], out.parent, parameters)
-    assert (done.returncode == 0) == succeeds, done.stdout
-    return done.stdout
+    has_succeeded, output = call_warm(out.parent, "run", name, "--out", out, *options_for(parameters))
+    assert has_succeeded == succeeds, output
+    return output
 
 
 def papermill(name, out, **parameters):
@@ -55,7 +61,8 @@ def quickstart(tmp_path_factory):
     out = tmp_path_factory.mktemp("quickstart") / "study"
     tiny = {"seeds": [0], "n_demonstrations": 20, "num_query": 60, "n_updates": 20, "n_episodes": 2}
     tiny |= {"n_evaluations": 1, "n_curve_episodes": 1}
-    assert run("quickstart", out, **tiny).splitlines()[-1].endswith("report.html")
+    done = call([BIN / "preflab", "run", "quickstart", "--out", out], out.parent, tiny)
+    assert done.returncode == 0 and done.stdout.splitlines()[-1].endswith("report.html"), done.stdout
     assert "started" not in run("quickstart", out, **tiny)
     return out
 

@@ -1,16 +1,12 @@
-import io
 import re
 import signal
 import subprocess
 import sys
 import time
-from contextlib import redirect_stderr, redirect_stdout
-from unittest.mock import patch
 
 import nbformat
 import pytest
-
-from preflab.cli import main
+from warm_kernels import call_main
 
 PARAMETERS = """\
 output_dir: str | None = None  # where the run goes
@@ -84,17 +80,8 @@ class Project:
 
     def call(self, *arguments, status=0):
         """The command's output. It runs in this process, which saves its imports."""
-        output = io.StringIO()
-        with (
-            patch("sys.argv", ["preflab", *arguments]),
-            redirect_stdout(output),
-            redirect_stderr(output),
-            pytest.raises(SystemExit) as ending,
-        ):
-            main()
-        code = ending.value.code
-        text = output.getvalue() + (code if isinstance(code, str) else "")
-        assert int(bool(code)) == status, text
+        has_succeeded, text = call_main(*arguments)
+        assert has_succeeded == (status == 0), text
         return text
 
     def states(self, *arguments):
