@@ -16,6 +16,10 @@ Precision = Literal["auto", "fp32", "bf16", "fp16"]  # fp16 is for language mode
 MAX_NARROW_MATRIX = 128 * 128
 MAX_WORK_FOR_ONE_THREAD = 5e8  # a narrow network's weights, times the rows of a batch
 
+# glibc hands freed memory back above twice the largest block that it has seen freed, up to 32 MB. Mapping
+# that memory again at every update would take a fifth of a reward's fit.
+torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
 
 def pick_device(name: str = "auto") -> torch.device:
     """The named device, or for "auto" a GPU where there is one."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from preflab.data import Episode, Episodes
-from preflab.data.labels.comparisons import Spans
+from preflab.data.labels.comparisons import Spans, distinct
 from preflab.data.labels.locator import Locator
 from preflab.nn.devices import upload
 from preflab.nn.encoders import allocate
@@ -28,7 +28,7 @@ class StepTable:
         device: torch.device | str = "cpu",
     ) -> None:
         self._history, self._locator, self._first_rows = history, Locator(episodes), episodes.first_rows
-        self._rows = self._with_history(np.unique(rows))
+        self._rows = self._with_history(distinct(rows))
         indices, firsts = np.unique(self._locator.episode_of(self._rows), return_index=True)
         for index, start, stop in zip(indices.tolist(), firsts, [*firsts[1:], len(self._rows)], strict=True):
             parts = inputs(episodes[index])
@@ -61,6 +61,6 @@ class StepTable:
     def _with_history(self, rows: np.ndarray) -> np.ndarray:
         """Each once, in order."""
         if not self._history:
-            return rows if (np.diff(rows) > 0).all() else np.unique(rows)
+            return rows if (np.diff(rows) > 0).all() else distinct(rows)
         firsts = self._first_rows[self._locator.episode_of(rows)]
-        return np.unique(np.maximum(rows[:, None] - np.arange(self._history + 1), firsts[:, None]))
+        return distinct(np.maximum(rows[:, None] - np.arange(self._history + 1), firsts[:, None]))

@@ -51,7 +51,7 @@ class Spans:
     def select(self, pairs: np.ndarray) -> Self:
         """Some of the items, with `rows` cut down to the steps that they show."""
         starts, stops = self.starts[pairs], self.stops[pairs]
-        kept = np.unique(_ranges(starts.ravel(), stops.ravel()))
+        kept = distinct(_ranges(starts.ravel(), stops.ravel()))
         firsts, targets, folds = np.searchsorted(kept, starts), self.targets[pairs], self.folds[pairs]
         ends = firsts + stops - starts
         return replace(self, rows=self.rows[kept], starts=firsts, stops=ends, targets=targets, folds=folds)
@@ -77,6 +77,11 @@ def locate(episodes: Episodes, labels: Labels, own: Iterable[Label], n_items: in
             raise InputError(f"{labels.name} does not say which {what.format(label.query_id)}.")
         found.append(locator.rows(query))
     return found
+
+
+def distinct(rows: np.ndarray) -> np.ndarray:
+    """Each once, in order. Without the counts, NumPy would hash them, which takes several times as long."""
+    return np.unique(rows, return_counts=True)[0]
 
 
 def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
