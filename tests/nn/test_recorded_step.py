@@ -11,7 +11,7 @@ CPU = torch.device("cpu")
 
 
 def descent(state):
-    """It has views, noise, constants, a buffer that is filled in place, and a result that nothing reads."""
+    """It has views, noise, constants, plain numbers, a buffer filled in place, and a result nobody reads."""
     weights, inputs = state["weights"], state["inputs"]
     hidden = torch.nn.functional.dropout((inputs @ weights).tanh(), 0.2) + torch.ones(3)
     total = torch.tensor([0.0, 1.0, 2.0])
@@ -21,7 +21,8 @@ def descent(state):
     torch.rand(2)
     with torch.no_grad():
         weights -= 0.1 * gradient.to(torch.bfloat16)
-        state["seen"].copy_(total)
+        state["seen"].copy_(total * 0.1 + (total.bfloat16() * 0.1).float() + total.long() * 0.1 - 0.3)
+        state["seen"].add_(0.7, alpha=3).mul_(1.1)
 
 
 def test_it_has_the_effect_of_the_step_to_the_last_bit_and_calls_it_once():

@@ -69,6 +69,7 @@ class _Recorder(Observer):
         changes = _storages([given.get(x.name) for x in op._schema.arguments if x.is_write])
         makes = _storages(kept) - (reads := _storages(given))
         if (makes or changes) and torch.Tag.inplace_view not in op.tags:  # a view follows its tensor
+            args = _with_numbers_as_tensors(op, args)
             call = _writing_into(kept, op, args, kwargs) if makes else partial(op, *args, **kwargs)
             reads = set() if name.endswith("_like") or name.startswith("new_") else reads
             tensors = _tensors((given, kept))
@@ -84,6 +85,14 @@ def _storages(tree: Any) -> set[int]:
     return {x.untyped_storage().data_ptr() for x in _tensors(tree)}
 
 
+def _with_numbers_as_tensors(op: Any, args: Any) -> Any:
+    """As in `2 * x`, where torch would make a tensor of the 2 and convert it at every call."""
+    is_arithmetic = op.overloadpacket.__name__.removesuffix("_") in ("add", "sub", "mul")
+    if is_arithmetic and op._overloadname == "Tensor" and getattr(args[0], "dtype", None) == torch.float32:
+        return args[0], args[1] if isinstance(args[1], Tensor) else args[0].new_tensor(args[1])
+    return args
+
+
 def _writing_into(result: Any, op: Any, args: Any, kwargs: Any) -> Callable[[], object]:
     name = op.overloadpacket.__name__
     if name in ("_to_copy", "clone"):
@@ -95,6 +104,8 @@ def _writing_into(result: Any, op: Any, args: Any, kwargs: Any) -> Callable[[], 
             with suppress(TypeError, RuntimeError):
                 (call := partial(function, *args, **kwargs, **out))()
                 return call
+    if isinstance(result, Tensor):
+        return lambda: result.copy_(op(*args, **kwargs))
 
     def copy() -> None:
         for place, new in zip(tree_leaves(result), tree_leaves(op(*args, **kwargs)), strict=True):
