@@ -26,7 +26,7 @@ CASES = {
     "small iql": {"algorithm": "iql", "n_updates": 3000, **SMALL},
     "iql": {"algorithm": "iql", "n_updates": 750, **LARGE},
     "td3bc": {"algorithm": "td3bc", "n_updates": 750, **LARGE},
-    "cql": {"algorithm": "cql", "n_updates": 20, **LARGE},
+    "cql": {"algorithm": "cql", "n_updates": 60, **LARGE},
 }
 
 
