@@ -11,7 +11,7 @@ import torch
 from gymnasium.spaces import Text
 from torch import Tensor, nn
 
-from preflab.data.labels.comparisons import Comparisons, Spans
+from preflab.data.labels.comparisons import Comparisons, Spans, distinct
 from preflab.errors import InputError, warn
 from preflab.nn.adam import Adam, cosine_decay
 from preflab.nn.checkpoints import ResumableLoop, check_finite
@@ -198,7 +198,7 @@ class Fitter(nn.Module):
         if self.model.reads_pixels:
             return min(n_labels, math.ceil(self._n_steps_shown() / IMAGES_IN_A_BATCH))
         # Imported segments that cross episodes list their steps a second time.
-        n_steps = sum(len(np.unique(part.rows)) for part in self.parts.values())
+        n_steps = sum(len(distinct(part.rows)) for part in self.parts.values())
         return 1 if n_steps <= MAX_STEPS_IN_ONE_BATCH else math.ceil(n_labels / DEFAULT_BATCH_SIZE)
 
     def _draw(self, question: Question, n_items: int) -> Tensor:
