@@ -31,7 +31,7 @@ CASES = {
 
 
 def rate(python, script, case, lib="", **options):
-    given = case | options | {"repeats": 1}
+    given = case | options
     variables = os.environ | {"OMP_NUM_THREADS": "1"} | ({"PYTHONPATH": str(lib)} if lib else {})
     command = [python, Path(__file__).with_name(f"updates_{script}.py"), json.dumps(given)]
     seconds = float(subprocess.check_output(command, text=True, env=variables).splitlines()[-1])

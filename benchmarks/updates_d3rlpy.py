@@ -1,4 +1,4 @@
-"""d3rlpy's side of updates.py, which runs it in an environment of its own. Prints each turn's seconds."""
+"""d3rlpy's side of updates.py, which runs it in an environment of its own. Prints a turn's seconds."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 N_STEPS = 20_000
 
 case = json.loads(sys.argv[1])
-algorithm, n_updates, repeats = case["algorithm"], case["n_updates"], case["repeats"]
+algorithm, n_updates = case["algorithm"], case["n_updates"]
 rng = np.random.default_rng(0)
 dataset = d3rlpy.dataset.MDPDataset(
     observations=rng.standard_normal((N_STEPS, 17), dtype=np.float32),
@@ -30,10 +30,7 @@ learner = config(
 ).create("cpu:0")
 learner.build_with_dataset(dataset)
 
-seconds = []
-for _ in range(repeats):
-    started = time.perf_counter()
-    for _ in range(n_updates):
-        learner.update(dataset.sample_transition_batch(256))
-    seconds.append(time.perf_counter() - started)
-print(*seconds)
+started = time.perf_counter()
+for _ in range(n_updates):
+    learner.update(dataset.sample_transition_batch(256))
+print(time.perf_counter() - started)

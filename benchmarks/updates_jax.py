@@ -1,6 +1,6 @@
 """IQL and TD3+BC as one fused JAX step each, in an environment of its own: pip install jax optax.
 
-Prints the seconds of each turn, compilation aside. All of a turn's updates are one compiled loop, and
+Prints the seconds of one turn, compilation aside. All of a turn's updates are one compiled loop, and
 several runs are one `vmap`.
 """
 
@@ -62,7 +62,7 @@ def td3bc_loss(nets, targets, batch, key, moves_policy):
     return loss
 
 
-def main(algorithm, n_states, n_actions, width, n_runs, n_updates, repeats):
+def main(algorithm, n_states, n_actions, width, n_runs, n_updates):
     is_iql, hidden = algorithm == "iql", [width, width]
     sizes = [n_states, n_actions, n_states, 1]
     table = [jax.random.normal(jax.random.key(n), (N_STEPS, size)) for n, size in enumerate(sizes)]
@@ -98,10 +98,9 @@ def main(algorithm, n_states, n_actions, width, n_runs, n_updates, repeats):
     if n_runs > 1:
         state, train = jax.vmap(start)(jax.random.split(jax.random.key(0), n_runs)), jax.vmap(train)
     compiled = jax.jit(train).lower(state).compile()
-    for _ in range(repeats):
-        started = time.perf_counter()
-        state = jax.block_until_ready(compiled(state))
-        print(time.perf_counter() - started, end=" ")
+    started = time.perf_counter()
+    jax.block_until_ready(compiled(state))
+    print(time.perf_counter() - started)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Our side of updates.py and gpu.py, and the plain one. Prints each turn's seconds, set-up included."""
+"""Our side of updates.py and gpu.py, and the plain one. Prints a turn's seconds, set-up included."""
 
 import json
 import sys
@@ -58,4 +58,4 @@ def turns(n_updates, repeats, **case):
 
 
 if __name__ == "__main__":
-    print(*turns(**json.loads(sys.argv[1])))
+    print(*turns(repeats=1, **json.loads(sys.argv[1])))
